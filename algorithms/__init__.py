@@ -1,0 +1,1 @@
+"""Built-in algorithms, one to a file, by family."""

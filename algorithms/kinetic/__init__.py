@@ -1,0 +1,1 @@
+"""Samplers that move with a velocity."""

@@ -1,0 +1,80 @@
+"""The moves that compiled samplers are made of. Arrays are (dim, chains), and coefficients (chains,)."""
+
+from samplerbench.core.arrays import Array
+from samplerbench.core.compiled import compiled
+from samplerbench.core.engine.block_ensemble import Block
+from samplerbench.core.noise import Noise, draw
+from samplerbench.core.numerics import log
+from samplerbench.core.oracle import Oracle, evaluate, evaluate_gradient
+
+
+@compiled
+def drift(x: Array, v: Array, time: Array) -> None:
+    """x ← x + t·v."""
+    for i in range(x.shape[0]):
+        for c in range(x.shape[1]):
+            x[i, c] += time[c] * v[i, c]
+
+
+@compiled
+def kick(v: Array, gradient: Array, time: Array) -> None:
+    """v ← v − t·∇V."""
+    for i in range(v.shape[0]):
+        for c in range(v.shape[1]):
+            v[i, c] -= time[c] * gradient[i, c]
+
+
+@compiled
+def refresh(v: Array, noise: Noise, xi: Array, decay: Array, spread: Array) -> None:
+    """v ← decay·v + spread·ξ: the exact Ornstein–Uhlenbeck move. `xi` is scratch space."""
+    draw(noise.normal, xi)
+    for i in range(v.shape[0]):
+        for c in range(v.shape[1]):
+            v[i, c] = decay[c] * v[i, c] + spread[c] * xi[i, c]
+
+
+@compiled
+def leapfrog(x: Array, v: Array, gradient: Array, target: Oracle, step: Array, half_step: Array) -> None:
+    """One velocity Verlet step. `gradient` is ∇V(x) before and after."""
+    kick(v, gradient, half_step)
+    drift(x, v, step)
+    evaluate_gradient(target, x, gradient)
+    kick(v, gradient, half_step)
+
+
+@compiled
+def metropolis(
+    block: Block, noise: Noise, log_ratio: Array, potential: Array, proposed: Array, u: Array
+) -> Array:
+    """Accept each chain's proposal with probability min(1, exp(V − V′ + log_ratio)); NaN is rejected.
+
+    Updates `potential`. Returns 1 for an accepted chain and 0 for the others, in the scratch space `u`.
+    """
+    draw(noise.uniform, u)
+    for c in range(u.size):
+        u[c] = log(u[c]) < potential[c] - proposed[c] + log_ratio[c]
+    for c in range(u.size):
+        block.rejected[c] += 1.0 - u[c]
+        new, old = proposed[c], potential[c]
+        potential[c] = new if u[c] else old
+    return u
+
+
+@compiled
+def take_accepted(current: Array, proposed: Array, accepted: Array) -> None:
+    for i in range(current.shape[0]):
+        for c in range(current.shape[1]):
+            new, old = proposed[i, c], current[i, c]
+            current[i, c] = new if accepted[c] else old
+
+
+@compiled
+def cache_gradient(block: Block, target: Oracle) -> None:
+    """An `init` that puts ∇V(x) in the first field."""
+    evaluate_gradient(target, block.free[0], block.fields[0])
+
+
+@compiled
+def cache_potential_and_gradient(block: Block, target: Oracle) -> None:
+    """An `init` that also puts V(x) in the first scalar."""
+    evaluate(target, block.free[0], block.scalars[0], block.fields[0])

@@ -1,0 +1,51 @@
+import math
+
+from samplerbench.algorithms.moves import cache_potential_and_gradient, metropolis, take_accepted
+from samplerbench.algorithms.stepped import SteppedAlgorithm
+from samplerbench.core.compiled import compiled, unstack
+from samplerbench.core.engine.block_ensemble import Block, Program
+from samplerbench.core.noise import Noise, draw
+from samplerbench.core.oracle import Oracle, evaluate
+
+
+@compiled
+def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
+    x = block.free[0]
+    gradient, y, gradient_y, xi = unstack(block.fields, 4)
+    potential, potential_y, log_ratio, u = unstack(block.scalars, 4)
+    h, spread = unstack(block.settings, 2)
+
+    draw(noise.normal, xi)
+    for i in range(x.shape[0]):
+        for c in range(x.shape[1]):
+            y[i, c] = x[i, c] - h[c] * gradient[i, c] + spread[c] * xi[i, c]
+    evaluate(target, y, potential_y, gradient_y)
+
+    # log q(y → x) − log q(x → y) = (|ξ|² − |ξ − √(h/2)(∇V(x) + ∇V(y))|²)/2, expanded so that nothing cancels.
+    log_ratio[:] = 0.0
+    for i in range(x.shape[0]):
+        for c in range(x.shape[1]):
+            shift = 0.5 * spread[c] * (gradient[i, c] + gradient_y[i, c])
+            log_ratio[c] += shift * (xi[i, c] - 0.5 * shift)
+
+    accepted = metropolis(block, noise, log_ratio, potential, potential_y, u)
+    take_accepted(x, y, accepted)
+    take_accepted(gradient, gradient_y, accepted)
+
+
+class Mala(SteppedAlgorithm):
+    """The Metropolis-adjusted Langevin algorithm.
+
+    Proposes y = x − h∇V(x) + √(2h)ξ, and accepts by Metropolis–Hastings. One evaluation a step.
+    """
+
+    name = "mala"
+    promise = "keeps-target"
+    source = "Roberts and Tweedie (1996)"
+
+    def default_step(self, curvature: float, dim: int) -> float:
+        return 0.7 / (curvature * math.cbrt(dim))  # half the best for N(0, I), which stalls from a cold start
+
+    def program(self) -> Program:
+        settings = (self.h, math.sqrt(2 * self.h))
+        return Program(_step, settings, fields=4, scalars=4, init=cache_potential_and_gradient)

@@ -1,0 +1,54 @@
+import math
+from typing import Annotated
+
+from pydantic import Field
+
+from samplerbench.algorithms.stepped import SteppedAlgorithm
+from samplerbench.core.compiled import compiled, unstack
+from samplerbench.core.component import Positive
+from samplerbench.core.engine.block_ensemble import Block, Program
+from samplerbench.core.noise import Noise, draw
+from samplerbench.core.oracle import Oracle, evaluate_gradient
+
+
+@compiled
+def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
+    x = block.free[0]
+    gradient, xi = unstack(block.fields, 2)
+    h, spread = unstack(block.scalars, 2)
+    first_step, decay, offset = unstack(block.settings, 3)
+
+    shrink = (1.0 + index / offset[0]) ** -decay[0] if decay[0] else 1.0
+    for c in range(x.shape[1]):
+        h[c] = first_step[c] * shrink
+        spread[c] = math.sqrt(2.0 * h[c])
+
+    evaluate_gradient(target, x, gradient)
+    draw(noise.normal, xi)
+    for i in range(x.shape[0]):
+        for c in range(x.shape[1]):
+            x[i, c] += -h[c] * gradient[i, c] + spread[c] * xi[i, c]
+
+
+class Ula(SteppedAlgorithm):
+    """The unadjusted Langevin algorithm, with a fixed or a shrinking step.
+
+    x′ = x − hₖ∇V(x) + √(2hₖ)ξ, where hₖ = step·(1 + k/offset)^(−decay). One evaluation a step.
+    """
+
+    name = "ula"
+    promise = "bias-vanishes"
+    source = "Roberts and Tweedie (1996)"
+
+    decay: Annotated[float, Field(ge=0, le=1)] = 0.0  # above 1 the steps sum to a finite time
+    offset: Positive = 1.0
+
+    def default_step(self, curvature: float, dim: int) -> float:
+        return 0.1 / curvature  # inflates the stiffest variance by 5%
+
+    @property
+    def changes_with_time(self) -> bool:
+        return self.decay > 0
+
+    def program(self) -> Program:
+        return Program(_step, settings=(self.h, self.decay, self.offset), fields=2, scalars=2)

@@ -1,0 +1,30 @@
+"""What compiled samplers with a step size share."""
+
+from typing import Self
+
+from samplerbench.core.component import Positive
+from samplerbench.core.kernel_algorithm import KernelAlgorithm
+from samplerbench.core.target import Target
+
+
+class SteppedAlgorithm(KernelAlgorithm):
+    needs = frozenset({"gradient"})
+
+    step: Positive | None = None
+
+    def default_step(self, curvature: float, dim: int) -> float:
+        """A stable step for a target of this largest curvature."""
+        raise NotImplementedError
+
+    def with_defaults(self, target: Target) -> Self:
+        if self.step is not None:
+            return self
+        # Three digits, so that a report can print the value that was used.
+        return self.replace(step=float(f"{self.default_step(self.curvature_of(target), target.dim):.3g}"))
+
+    @property
+    def h(self) -> float:
+        """The step, once defaults are filled in."""
+        if self.step is None:
+            raise ValueError(f"{self.name} has no step yet: call prepared(target) first.")
+        return self.step

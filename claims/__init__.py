@@ -1,0 +1,1 @@
+"""Stating, measuring and judging a convergence rate."""

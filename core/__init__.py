@@ -1,0 +1,1 @@
+"""Interfaces, noise, shared numerics, the registry and the driver."""

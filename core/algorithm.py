@@ -1,0 +1,76 @@
+"""The interface of an algorithm."""
+
+from collections.abc import Mapping
+from typing import ClassVar, Literal, Self
+
+from samplerbench.core.array_noise import ArrayNoise
+from samplerbench.core.component import Component
+from samplerbench.core.engine.array_ensemble import ArrayEnsemble
+from samplerbench.core.engine.ensemble import Ensemble, Setup
+from samplerbench.core.engine.state import State
+from samplerbench.core.errors import Unsupported
+from samplerbench.core.target import Target
+
+Kind = Literal["independent", "interacting", "external"]
+Promise = Literal["keeps-target", "bias-vanishes", "improves-with-particles", "minimises"]
+
+
+class Algorithm(Component):
+    """A sampler or optimiser in NumPy. Annotated attributes are its parameters.
+
+    A subclass defines `update`, and `init` if it keeps more than the position and a velocity.
+    """
+
+    role = "algorithm"
+    kind: ClassVar[Kind] = "interacting"  # sees all chains at once; independent chains run in blocks
+    promise: ClassVar[Promise | None] = None  # what the conformance suite holds it to
+    needs: ClassVar[frozenset[str]] = frozenset()  # of `Target.offers`
+    fixed_cost: ClassVar[bool] = False  # every step costs the same, so a budget is met without watching
+    tune: ClassVar[Mapping[str, tuple[float, float]]] = {}  # sensible ranges of parameters besides the step
+    source: ClassVar[str] = ""
+
+    def init(self, state: State, target: Target) -> None:
+        """Build `state.cache` from the free variables, and set up `state.memory` and any weights."""
+
+    def update(self, state: State, target: Target, noise: ArrayNoise, index: int) -> None:
+        """Take step number `index`, counted from 0, by assigning new arrays to `state`."""
+        raise NotImplementedError(
+            f"The algorithm {self.name} must define update(state, target, noise, index)."
+        )
+
+    def with_defaults(self, target: Target) -> Self:
+        """A copy in which parameters that were left out follow from the target's constants."""
+        return self
+
+    @property
+    def velocity_variance(self) -> float | None:
+        """Set for a kinetic method, whose velocity starts as N(0, this·I)."""
+        return None
+
+    @property
+    def changes_with_time(self) -> bool:
+        """Whether the step may depend on its index."""
+        return True
+
+    def prepared(self, target: Target) -> Self:
+        """This algorithm as it runs on `target`. Raises `Unsupported` where it cannot."""
+        target.require(self.needs, self.name)
+        return self.with_defaults(target)
+
+    def curvature_of(self, target: Target) -> float:
+        """The curvature from which a default step follows."""
+        if target.curvature is None:
+            raise Unsupported(
+                f"{self.name} has no default step on {target.spec}, which declares no L. "
+                f"Write {self.name}:step=VALUE, or give the target its L."
+            )
+        return target.curvature
+
+    @property
+    def arrays_per_chain(self) -> int:
+        """About how many arrays of the position's size a run holds, for the check on memory."""
+        return 8
+
+    def ensemble(self, setup: Setup) -> Ensemble:
+        """The chains of one run, ready to step."""
+        return ArrayEnsemble(self, setup)

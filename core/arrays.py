@@ -1,0 +1,49 @@
+"""Array types, and checks on arrays and counts that users supply."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from samplerbench.core.errors import Error
+
+Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Indices = NDArray[np.int64]
+Words = NDArray[np.uint64]
+
+_CACHE_LINE = 64
+
+
+def aligned_zeros(*shape: int) -> Array:
+    """Zeros that begin on a cache line, so that no vector load straddles two."""
+    size = int(np.prod(shape))
+    padded = np.zeros(size + _CACHE_LINE // 8)
+    skip = -padded.ctypes.data % _CACHE_LINE // 8
+    return padded[skip : skip + size].reshape(shape)
+
+
+def as_floats(value: object, what: str) -> Array:
+    """`value` as float64. Unlike a cast, this refuses None, text and complex numbers."""
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise Error(f"{what} must be a rectangular array of numbers: {error}") from None
+    if array.dtype.kind not in "fiub":
+        found = "None" if value is None else f"{type(value).__name__} of {array.dtype}"
+        raise Error(f"{what} must be an array of real numbers, not {found}.")
+    return array.astype(np.float64, copy=False)
+
+
+def with_shape(value: object, shape: tuple[int, ...], what: str) -> Array:
+    """`value` as float64 of exactly this shape: broadcasting would hide a user's mistake."""
+    array = as_floats(value, what)
+    if array.shape != shape:
+        raise Error(f"{what} has shape {array.shape}, but must have shape {shape}: points are rows.")
+    return array
+
+
+def as_count(value: object, what: str, least: int = 1) -> int:
+    """`value` as an integer of at least `least`; 1e5 is accepted."""
+    whole = isinstance(value, int | np.integer) or (isinstance(value, float) and value.is_integer())
+    if not whole or isinstance(value, bool) or (count := int(value)) < least:  # type: ignore[call-overload]
+        raise Error(f"{what} must be a whole number of at least {least}, not {value!r}.")
+    return int(count)

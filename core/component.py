@@ -1,0 +1,102 @@
+"""What targets, algorithms and metrics share: a name, and checked parameters that a spec can set."""
+
+import dataclasses
+import inspect
+from functools import cache
+from typing import Annotated, Any, ClassVar, Self, dataclass_transform, get_type_hints
+
+import numpy as np
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+
+from samplerbench.core.errors import Error, unknown
+from samplerbench.core.specs import format_spec, normal_name
+
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+AtLeastOne = Annotated[float, Field(ge=1, allow_inf_nan=False)]
+Probability = Annotated[float, Field(gt=0, lt=1)]
+Count = Annotated[int, Field(ge=1)]
+Dimension = Annotated[int, Field(ge=1, le=10**7)]
+Seed = Annotated[int, Field(ge=0)]
+
+# Every class that sets a `name`, by (role, name, whether it is built in). The registry reads this.
+DEFINED: dict[tuple[str, str, bool], "type[Component] | Component"] = {}
+
+
+@cache
+def _validators(cls: "type[Component]") -> dict[str, TypeAdapter[Any]]:
+    hints = get_type_hints(cls, include_extras=True)
+    config = ConfigDict(arbitrary_types_allowed=True)
+    return {field.name: TypeAdapter(hints[field.name], config=config) for field in dataclasses.fields(cls)}
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+class _Parameterised:
+    """Makes every subclass a frozen dataclass, whose annotated attributes are its parameters."""
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(cls, init=False, frozen=True, kw_only=True, eq=False, repr=False)
+
+
+class Component(_Parameterised):
+    """A subclass that sets `name` is registered under it."""
+
+    role: ClassVar[str]
+    name: ClassVar[str] = "unnamed"
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "name" in vars(cls):
+            cls.name = normal_name(cls.name)
+            DEFINED[cls.role, cls.name, cls.__module__.startswith("samplerbench.")] = cls
+
+    def __init__(self, **parameters: object) -> None:
+        validators = _validators(type(self))
+        keys = {normal_name(key): key for key in validators}
+        values = self.defaults()
+        for written, value in parameters.items():
+            if (key := written if written in validators else keys.get(normal_name(written))) is None:
+                raise unknown(f"parameter of {self.name}", written, validators)
+            try:
+                values[key] = validators[key].validate_python(
+                    value.item() if isinstance(value, np.generic) else value
+                )
+            except ValidationError as error:
+                reason = error.errors()[0]["msg"].replace("Input", "it")
+                raise Error(f"{self.name}: {key}={value!r} is not valid: {reason}.") from None
+        for key, value in values.items():
+            if value is dataclasses.MISSING:
+                raise Error(f"{self.name} has no default for {key!r}. Write {self.name}:{key}=VALUE.")
+        vars(self).update(values)
+        self.check()
+
+    def check(self) -> None:
+        """Refuse parameters that are each valid but do not go together."""
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        return {field.name: field.default for field in dataclasses.fields(cls)}
+
+    @classmethod
+    def summary(cls) -> str:
+        """The first line of the class's own docstring."""
+        return inspect.cleandoc(vars(cls).get("__doc__") or "").partition("\n")[0]
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in self.defaults()}
+
+    @property
+    def spec(self) -> str:
+        """The shortest spec that gives this object. Equal settings give equal specs."""
+        defaults = self.defaults()
+        changed = {key: value for key, value in self.parameters.items() if value != defaults[key]}
+        return format_spec(self.name, changed)
+
+    def replace(self, **changes: object) -> Self:
+        """A copy with some parameters changed."""
+        return type(self)(**(self.parameters | changes))
+
+    def __repr__(self) -> str:
+        return f"<{self.role} {self.spec}>"

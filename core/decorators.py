@@ -1,0 +1,121 @@
+"""`@sampler` and `@external`: a user's function becomes an algorithm, and its keywords its parameters."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, cast, get_args, overload
+
+from samplerbench.core.algorithm import Algorithm, Promise
+from samplerbench.core.array_noise import ArrayNoise
+from samplerbench.core.arrays import Array
+from samplerbench.core.component import Finite, Positive
+from samplerbench.core.engine.state import State
+from samplerbench.core.errors import Error, unknown
+from samplerbench.core.external import ExternalAlgorithm
+from samplerbench.core.target import Target
+
+UserFunction = Callable[..., Any]
+
+
+def _parameter_type(name: str, default: object) -> object:
+    if name == "step":
+        return Positive | None if default is None else Positive
+    if isinstance(default, bool | str):
+        return type(default)
+    if isinstance(default, int):
+        return int | Finite  # `friction=1` does not mean that only whole numbers will do
+    return Finite if isinstance(default, float) else Any
+
+
+def _subclass(
+    base: type[Algorithm], function: UserFunction, leading: list[str], members: dict[str, object]
+) -> type[Algorithm]:
+    """A subclass of `base` named after the function, whose parameters are the function's keywords."""
+    name, declared = function.__name__, list(inspect.signature(function).parameters.values())
+    required = declared[: len(leading)]
+    if len(required) < len(leading) or any(p.default is not p.empty for p in required):
+        raise Error(f"{name} must begin with the arguments ({', '.join(leading)}).")
+    keywords = [
+        p
+        for p in declared[len(leading) :]
+        if p.name != "index" and p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
+    ]
+    for keyword in keywords:
+        if hasattr(base, keyword.name):
+            raise Error(
+                f"{name} has a parameter {keyword.name!r}, a name that algorithms reserve. Rename it."
+            )
+    namespace = {
+        "name": name,
+        "__doc__": function.__doc__,
+        "__module__": function.__module__,
+        "__annotations__": {p.name: _parameter_type(p.name, p.default) for p in keywords},
+        **{p.name: p.default for p in keywords if p.default is not p.empty},
+        **members,
+    }
+    return cast(type[Algorithm], type(name, (base,), namespace))
+
+
+@overload
+def sampler(function: UserFunction, /) -> type[Algorithm]: ...
+@overload
+def sampler(
+    *,
+    velocity: bool = False,
+    independent: bool = False,
+    tune: Mapping[str, tuple[float, float]] | None = None,
+    promise: Promise | None = None,
+) -> Callable[[UserFunction], type[Algorithm]]: ...
+def sampler(
+    function: UserFunction | None = None,
+    /,
+    *,
+    velocity: bool = False,
+    independent: bool = False,
+    tune: Mapping[str, tuple[float, float]] | None = None,
+    promise: Promise | None = None,
+) -> type[Algorithm] | Callable[[UserFunction], type[Algorithm]]:
+    """Make an algorithm of one NumPy step: `f(x, target, noise, step=…)` returns the new x.
+
+    With `velocity`, it is `f(x, v, target, noise, …)` and returns (x, v). It receives all chains at once
+    unless it is `independent`. A parameter named `index` receives the number of the step, from 0.
+    """
+    if promise is not None and promise not in get_args(Promise):
+        raise unknown("promise", promise, get_args(Promise))
+
+    def decorate(step: UserFunction) -> type[Algorithm]:
+        declared = inspect.signature(step).parameters
+        timed = "index" in declared
+        for key in tune or {}:
+            if key not in declared:
+                raise unknown(f"parameter of {step.__name__} in tune", key, declared)
+
+        def update(self: Algorithm, state: State, target: Target, noise: ArrayNoise, index: int) -> None:
+            keywords = self.parameters | {"index": index} if timed else self.parameters
+            if not velocity:
+                state.x = step(state.x, target, noise, **keywords)
+                return
+            pair = step(state.x, state.v, target, noise, **keywords)
+            if not isinstance(pair, tuple | list) or len(pair) != 2:
+                raise Error(f"{self.name} has velocity=True, so it must return the pair (x, v).")
+            state.x, state.v = pair
+
+        members = {
+            "update": update,
+            "kind": "independent" if independent else "interacting",
+            "promise": promise,
+            "tune": dict(tune or {}),
+            "velocity_variance": 1.0 if velocity else None,
+            "changes_with_time": timed,
+        }
+        return _subclass(Algorithm, step, ["x", *["v"] * velocity, "target", "noise"], members)
+
+    return decorate if function is None else decorate(function)
+
+
+def external(function: UserFunction, /) -> type[Algorithm]:
+    """Make an algorithm of `f(target, start, evaluations, seed)`, which returns (chain, draw, dim)."""
+
+    def run(self: Algorithm, target: Target, start: Array, evaluations: int, seed: int) -> Any:
+        return function(target, start, evaluations, seed, **self.parameters)
+
+    return _subclass(ExternalAlgorithm, function, ["target", "start", "evaluations", "seed"], {"run": run})

@@ -1,0 +1,166 @@
+"""Runs any algorithm on any target."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from samplerbench.core.algorithm import Algorithm
+from samplerbench.core.arrays import Array, Mask, as_count
+from samplerbench.core.engine.ensemble import Ensemble, Setup
+from samplerbench.core.errors import Error
+from samplerbench.core.external import ExternalEnsemble
+from samplerbench.core.noise import SeededNoise
+from samplerbench.core.registry import resolve
+from samplerbench.core.resources import require_memory
+from samplerbench.core.seeds import derive_seed
+from samplerbench.core.start import Start, start_points
+from samplerbench.core.target import Target
+
+AlgorithmSpec = str | Algorithm | type[Algorithm]
+TargetSpec = str | Target | type[Target]
+
+_BLOWN_UP = 1e6  # a rise of V for each coordinate that no chain near its target makes
+_OUT_OF_RANGE = 1e100
+
+
+@dataclass(frozen=True)
+class Run:
+    """The outcome of a run, or its state at a checkpoint."""
+
+    algorithm: Algorithm  # with its defaults filled in
+    positions: Array  # (chain, dim) after the last step
+    draws: Array  # (chain, keep, dim): the last steps
+    steps: int
+    evaluations: float  # mean for a chain
+    seconds: float
+    acceptance: float | None  # mean over chains and steps
+    diverged: Mask  # (chain,)
+    log_weights: Array | None
+    log_z: float | None
+
+    def __repr__(self) -> str:
+        return (
+            f"<run of {self.algorithm.spec}: draws {self.draws.shape}, {self.evaluations:g} evaluations, "
+            f"{self.diverged.sum()} diverged>"
+        )
+
+
+def check_memory(algorithm: Algorithm, dim: int, chains: int, keep: int = 1) -> None:
+    """Refuse a run that cannot fit. Its size follows what is kept, not the number of steps."""
+    numbers = chains * (float(dim) * (algorithm.arrays_per_chain + keep) + SeededNoise.NUMBERS_PER_CHAIN + 16)
+    what = f"A run of {chains:,} chains in {dim:,} dimensions that keeps {keep:,} draws of each"
+    require_memory(numbers, what, "Use fewer chains, or keep fewer draws.")
+
+
+class Chains:
+    """A run in progress. `algorithm` has been `prepared` for the target."""
+
+    def __init__(self, algorithm: Algorithm, target: Target, x: Array, seed: int, threads: int | None = None):
+        self.algorithm, self.target = algorithm, target
+        with np.errstate(all="ignore"):
+            self._start_potential = target.potential(x.copy(order="F"))
+        if not (inside := np.isfinite(self._start_potential)).all():
+            chain = inside.argmin()
+            raise Error(
+                f"The potential of {target.spec} is {self._start_potential[chain]} at the start of chain {chain}. "
+                "Start every chain inside the target's support."
+            )
+        v = None
+        if (variance := algorithm.velocity_variance) is not None:
+            v = start_points({"variance": variance}, target, len(x), derive_seed(seed, "velocity"))
+        noise = SeededNoise(derive_seed(seed, "noise"), len(x))
+        self.ensemble: Ensemble = algorithm.ensemble(
+            Setup(target, x, v, noise, derive_seed(seed, "own"), threads)
+        )
+
+    def _diverged(self, x: Array, log_weights: Array | None) -> Mask:
+        diverged: Mask = ~(np.abs(x).max(axis=1) < _OUT_OF_RANGE)
+        with np.errstate(all="ignore"):
+            # A user's potential is spared points that are not finite.
+            safe = (
+                np.where(diverged[:, None], self.ensemble.setup.x, x) if diverged.any() else x.copy(order="F")
+            )
+            diverged |= ~(self.target.potential(safe) - self._start_potential < _BLOWN_UP * x.shape[1])
+        if log_weights is not None:
+            # A point of zero weight is out of the sample, wherever it is.
+            weightless = log_weights == -np.inf
+            diverged = (diverged & ~weightless) | ~(log_weights < np.inf) | weightless.all()
+        return diverged
+
+    def snapshot(self, draws: Array | None = None) -> Run:
+        ensemble = self.ensemble
+        x, log_weights = ensemble.positions(), ensemble.log_weights
+        return Run(
+            algorithm=self.algorithm,
+            positions=x,
+            draws=x[:, None] if draws is None else draws,
+            steps=ensemble.steps,
+            evaluations=ensemble.evaluations,
+            seconds=ensemble.seconds,
+            acceptance=ensemble.acceptance,
+            diverged=self._diverged(x, log_weights),
+            log_weights=log_weights,
+            log_z=ensemble.log_z,
+        )
+
+    def checkpoints(self, budgets: Iterable[float]) -> Iterator[Run]:
+        """The run at each of these rising budgets. One that allows no further step is passed over."""
+        reached = None
+        for budget in budgets:
+            self.ensemble.spend(budget)
+            if reached != (reached := (self.ensemble.steps, self.ensemble.evaluations)):
+                yield self.snapshot()
+
+
+def sample(
+    algorithm: AlgorithmSpec,
+    target: TargetSpec,
+    *,
+    chains: int = 1024,
+    steps: int | None = None,
+    evaluations: int | None = None,
+    seed: int = 0,
+    start: Start = None,
+    keep: int = 1,
+    threads: int | None = None,
+    progress: Callable[[int], None] | None = None,
+) -> Run:
+    """Run `chains` chains for `steps` steps, or for a mean budget of `evaluations`.
+
+    `start` is one point, a point for each chain, {"mean": …, "variance": …}, or "target" for exact draws.
+    An external algorithm takes `steps` as its budget. `progress` is told the steps taken so far.
+    """
+    target = resolve(Target, target)
+    method = resolve(Algorithm, algorithm).prepared(target)
+    if (steps is None) == (evaluations is None):
+        raise Error("Give either steps or evaluations, to say how long the chains run.")
+    length = as_count(steps, "steps") if evaluations is None else as_count(evaluations, "evaluations")
+    chains, seed = as_count(chains, "chains"), as_count(seed, "seed", least=0)
+    keep = as_count(keep, "keep", least=0)
+    if method.kind != "external" and keep > (1 if steps is None else length):
+        raise Error(f"keep={keep} needs steps of at least {keep}. Raise steps, or keep fewer draws.")
+    threads = None if threads is None else as_count(threads, "threads")
+    check_memory(method, target.dim, chains, keep)
+
+    running = Chains(
+        method, target, start_points(start, target, chains, derive_seed(seed, "start")), seed, threads
+    )
+    ensemble = running.ensemble
+    if progress is not None:
+        ensemble.on_progress = lambda: progress(ensemble.steps)
+    if isinstance(ensemble, ExternalEnsemble):
+        ensemble.spend(length)
+        if keep > (made := ensemble.draws.shape[1]):
+            raise Error(f"keep={keep}, but {method.name} returned {made} draws a chain. Raise its budget.")
+        return running.snapshot(ensemble.draws[:, made - keep :].copy())
+    if steps is None:
+        ensemble.spend(length)
+    elif keep > 1:
+        draws = np.empty((chains, keep, target.dim))
+        ensemble.advance(length - keep)
+        ensemble.advance(keep, draws)
+        return running.snapshot(draws)
+    else:
+        ensemble.advance(length)
+    return running.snapshot(None if keep else np.empty((chains, 0, target.dim)))

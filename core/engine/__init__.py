@@ -1,0 +1,1 @@
+"""The ways in which an algorithm's chains are held and stepped."""

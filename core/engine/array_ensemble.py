@@ -1,0 +1,128 @@
+"""Chains stepped by NumPy code: all at once if they may interact, and otherwise in blocks."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from samplerbench.core.array_noise import ArrayNoise
+from samplerbench.core.arrays import Array, with_shape
+from samplerbench.core.engine.block_ensemble import lanes_for
+from samplerbench.core.engine.ensemble import Ensemble, Setup, Usage, for_each_block, spans
+from samplerbench.core.engine.meter import MeteredTarget
+from samplerbench.core.engine.state import State
+from samplerbench.core.errors import Error
+from samplerbench.core.noise import draw
+from samplerbench.core.seeds import derive_seed
+from samplerbench.core.target import Target
+
+if TYPE_CHECKING:
+    from samplerbench.core.algorithm import Algorithm
+
+
+@dataclass
+class _Part:
+    chains: slice
+    state: State
+    target: MeteredTarget
+    noise: ArrayNoise
+    moves: int = 0
+
+
+def _frozen(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+class ArrayEnsemble(Ensemble):
+    def __init__(self, algorithm: "Algorithm", setup: Setup) -> None:
+        super().__init__(setup, algorithm.fixed_cost)
+        self._algorithm = algorithm
+        self._in_blocks = algorithm.kind == "independent"
+        lanes = lanes_for(self.chains, self.dim, compiled_target=False) if self._in_blocks else self.chains
+        self._parts = [self._part(first, stop) for first, stop in spans(self.chains, lanes)]
+        self._slice = 1  # the cost of a step is unknown
+
+    def _part(self, first: int, stop: int) -> _Part:
+        setup, chains = self.setup, slice(first, stop)
+        # Column-major, like the noise and the built-in targets' gradients, so that nothing is transposed.
+        x, v = (None if a is None else np.array(a[chains], order="F") for a in (setup.x, setup.v))
+        state, target = State(cast(Array, x), v), MeteredTarget(setup.target, stop - first)
+        noise = ArrayNoise(setup.noise.block(first, stop), derive_seed(setup.seed, first))
+        draw(noise.streams.normal, np.empty((0, stop - first)))  # compiled before the clock starts
+        with np.errstate(all="ignore"):
+            self._algorithm.init(state, cast(Target, target))
+        return _Part(chains, state, target, noise)
+
+    def step(self, steps: int, record: Array | None) -> None:
+        def run(part: _Part) -> None:
+            with np.errstate(all="ignore"):  # overflow is reported as divergence
+                for k in range(steps):
+                    self._update(part, self.index + k)
+                    if record is not None:
+                        record[part.chains, k] = part.state.x
+
+        if self._in_blocks:
+            for_each_block(run, self._parts, self.setup.threads or 1)
+        else:
+            run(self._parts[0])
+
+    def _update(self, part: _Part, index: int) -> None:
+        state, name = part.state, self._algorithm.name
+        before = state.x = _frozen(state.x)
+        try:
+            self._algorithm.update(state, cast(Target, part.target), part.noise, index)
+        except ValueError as error:
+            if "read-only" not in str(error):
+                raise
+            raise Error(f"{name} changes x in place. Write x = x + …, or copy it first.") from error
+        state.x = with_shape(state.x, before.shape, f"The position that {name} returns")
+        if self.setup.v is not None:
+            state.v = with_shape(state.v, before.shape, f"The velocity that {name} returns")
+        part.moves += np.count_nonzero((state.x != before).any(axis=1))
+
+    def positions(self) -> Array:
+        return np.concatenate([part.state.x for part in self._parts], out=np.empty((self.chains, self.dim)))
+
+    def velocities(self) -> Array | None:
+        return None if self.setup.v is None else np.concatenate([cast(Array, p.state.v) for p in self._parts])
+
+    @property
+    def evaluations(self) -> float:
+        return sum(part.target.evaluations for part in self._parts) / self.chains
+
+    @property
+    def acceptance(self) -> float | None:
+        """The share of steps that moved their chain."""
+        return (
+            float(sum(part.moves for part in self._parts) / (self.chains * self.steps))
+            if self.steps
+            else None
+        )
+
+    @property
+    def log_weights(self) -> Array | None:
+        if self._parts[0].state.log_weights is None:
+            return None
+        what = f"The log_weights of {self._algorithm.name}"
+        return np.concatenate(
+            [with_shape(p.state.log_weights, p.state.x.shape[:1], what) for p in self._parts]
+        )
+
+    @property
+    def log_z(self) -> float | None:
+        estimates = [part.state.log_z for part in self._parts if part.state.log_z is not None]
+        if not estimates:
+            return None
+        shares = [len(part.state.x) / self.chains for part in self._parts]
+        return float(np.logaddexp.reduce(np.add(estimates, np.log(shares))))
+
+    @property
+    def usage(self) -> Usage:
+        return Usage.of(
+            [part.noise.streams for part in self._parts],
+            potential=any(part.target.read_potential for part in self._parts),
+            shared_noise=any(part.noise.shared_draws for part in self._parts),
+            memory=any(part.state.memory or part.state.log_weights is not None for part in self._parts),
+        )

@@ -1,0 +1,142 @@
+"""Independent chains, stepped by a compiled kernel in blocks that fit the cache."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from samplerbench.core.arrays import Array, aligned_zeros
+from samplerbench.core.compiled import address, borrow, call, compiled, type_of
+from samplerbench.core.engine.ensemble import Ensemble, Setup, Usage, for_each_block, spans
+from samplerbench.core.noise import Noise
+from samplerbench.core.oracle import Oracle
+from samplerbench.core.resources import usable_cores
+from samplerbench.core.target import CompiledTarget
+
+_COMPILED_COORDINATES = 2**12  # in one array of a block: a step's arrays then stay in the cache
+_PYTHON_COORDINATES = 2**15  # enough to hide the cost of calling a NumPy target
+_VECTOR_LANES = 32  # what the compiler's unrolled vector loop takes at a time
+_THREADED_WORK = 2**17  # fewer coordinate updates take less time than starting a thread
+
+
+class Block(NamedTuple):
+    """The state of a block of chains. The chain index is innermost."""
+
+    free: Array  # (1 or 2, dim, chains): position and velocity. `init` rebuilds all else from these
+    fields: Array  # (k, dim, chains): caches and scratch space
+    scalars: Array  # (k, chains): caches and scratch space
+    settings: Array  # (k, chains): parameters, which may differ between chains
+    rejected: Array  # (chains,): proposals turned down so far
+
+
+class Program(NamedTuple):
+    """A compiled sampler."""
+
+    step: Callable[[Block, Oracle, Noise, int], None]
+    settings: Sequence[float | Array]
+    fields: int
+    scalars: int = 0
+    init: Callable[[Block, Oracle], None] | None = None
+
+
+class _Part(NamedTuple):
+    chains: slice
+    block: Block
+    target: Oracle
+    noise: Noise
+
+
+def lanes_for(chains: int, dim: int, compiled_target: bool) -> int:
+    """Chains in a block. It never depends on the number of threads."""
+    if not compiled_target:
+        return max(_VECTOR_LANES, _PYTHON_COORDINATES // dim)
+    fitting = min(_COMPILED_COORDINATES // dim, 256, chains // 2)
+    return max(1, fitting // _VECTOR_LANES) * _VECTOR_LANES
+
+
+@compiled
+def _run(
+    step: int, block: Block, target: Oracle, noise: Noise, index: int, steps: int, record: Array
+) -> None:
+    state, oracle, streams = borrow((block, target, noise))
+    x = state.free[0]
+    for k in range(steps):
+        call(step, (state, oracle, streams, index + k))
+        for chain in range(record.shape[0]):
+            for i in range(x.shape[0]):
+                record[chain, k, i] = x[i, chain]
+
+
+@compiled
+def _initialise(init: int, block: Block, target: Oracle) -> None:
+    call(init, (block, target))
+
+
+class BlockEnsemble(Ensemble):
+    def __init__(self, program: Program, setup: Setup, fixed_cost: bool) -> None:
+        super().__init__(setup, fixed_cost)
+        compiled_target = isinstance(setup.target, CompiledTarget)
+        self._threads = setup.threads or (usable_cores() if compiled_target else 1)
+        lanes = lanes_for(self.chains, self.dim, compiled_target)
+        self._parts = [self._part(program, first, stop) for first, stop in spans(self.chains, lanes)]
+
+        block, oracle, noise = map(type_of, self._parts[0][1:])
+        self._step = address(program.step, block, oracle, noise, numba.int64)
+        # Loaded now, so that the clock never includes it. One layout serves every slice of a record.
+        run_types = (numba.int64, block, oracle, noise, numba.int64, numba.int64, numba.float64[:, :, :])
+        address(_run, *run_types)
+        self._run = _run.get_overload(run_types)  # type: ignore[attr-defined]
+        if program.init is not None:
+            init = address(program.init, block, oracle)
+            for_each_block(lambda part: _initialise(init, part.block, part.target), self._parts, 1)
+
+    def _part(self, program: Program, first: int, stop: int) -> _Part:
+        chains, lanes = slice(first, stop), stop - first
+        given = [array for array in (self.setup.x, self.setup.v) if array is not None]
+        free = aligned_zeros(len(given), self.dim, lanes)
+        for slot, array in zip(free, given, strict=True):
+            slot[:] = array[chains].T
+        settings = aligned_zeros(len(program.settings), lanes)
+        for row, value in zip(settings, program.settings, strict=True):
+            row[:] = value[chains] if isinstance(value, np.ndarray) else value
+        fields, scalars = (
+            aligned_zeros(program.fields, self.dim, lanes),
+            aligned_zeros(program.scalars, lanes),
+        )
+        block = Block(free, fields, scalars, settings, np.zeros(lanes))
+        return _Part(chains, block, self.setup.target.oracle(), self.setup.noise.block(first, stop))
+
+    def step(self, steps: int, record: Array | None) -> None:
+        out = np.empty((0, 0, 0)) if record is None else record
+        for_each_block(
+            lambda part: self._run(self._step, *part[1:], self.index, steps, out[part.chains]),
+            self._parts,
+            self._threads if steps * self.setup.x.size >= _THREADED_WORK else 1,
+        )
+
+    def _gather(self, variable: int) -> Array:
+        out = np.empty((self.chains, self.dim))
+        for part in self._parts:
+            out[part.chains] = part.block.free[variable].T
+        return out
+
+    def positions(self) -> Array:
+        return self._gather(0)
+
+    def velocities(self) -> Array | None:
+        return None if self.setup.v is None else self._gather(1)
+
+    @property
+    def evaluations(self) -> float:
+        return float(sum(part.target.tally[0] for part in self._parts)) / self.chains
+
+    @property
+    def acceptance(self) -> float | None:
+        rejected = float(sum(part.block.rejected.sum() for part in self._parts))
+        return 1 - rejected / (self.chains * self.steps) if self.steps else None
+
+    @property
+    def usage(self) -> Usage:
+        potential = any(part.target.tally[1] for part in self._parts)
+        return Usage.of([part.noise for part in self._parts], potential=potential)

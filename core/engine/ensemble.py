@@ -1,0 +1,155 @@
+"""What the driver asks of a set of running chains, however they are held."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from samplerbench.core.arrays import Array
+from samplerbench.core.noise import Noise, NoiseSource
+from samplerbench.core.target import Target
+
+Item = TypeVar("Item")
+
+_IDLE_STEPS = 100  # a run that spends nothing for this long has converged or died
+_SLICE_SECONDS = 0.2  # compiled code cannot be interrupted, so it returns about this often
+_FIRST_SLICE = 2**22  # coordinate updates
+
+
+@dataclass(frozen=True)
+class Setup:
+    target: Target
+    x: Array  # (chain, dim)
+    v: Array | None
+    noise: NoiseSource
+    seed: int  # for randomness that belongs to no one chain
+    threads: int | None = None  # None: every core for compiled code, one where a user's Python is called
+    first_index: int = 0
+
+
+class Usage(NamedTuple):
+    """What the steps so far have drawn on."""
+
+    normals: int = 0  # for a chain
+    uniforms: int = 0
+    potential: bool = False
+    shared_noise: bool = False  # numbers that belong to no one chain
+    memory: bool = False  # state or weights beyond x and v
+
+    @classmethod
+    def of(cls, noises: Sequence[Noise], **flags: bool) -> "Usage":
+        normals = max(int(noise.normal.rows[1]) for noise in noises)
+        return cls(normals, max(int(noise.uniform.rows[1]) for noise in noises), **flags)
+
+
+class Ensemble(ABC):
+    def __init__(self, setup: Setup, fixed_cost: bool) -> None:
+        self.setup = setup
+        self.chains, self.dim = setup.x.shape
+        self.steps = 0
+        self.seconds = 0.0  # spent stepping; compilation and set-up are left out
+        self.on_progress: Callable[[], None] = lambda: None
+        self._fixed_cost = fixed_cost
+        self._last_cost = 0.0
+        self._idle = 0
+        self._slice = max(1, _FIRST_SLICE // setup.x.size)
+
+    @abstractmethod
+    def step(self, steps: int, record: Array | None) -> None:
+        """Take steps from index `self.index` on, writing each position into `record`, (chain, steps, dim)."""
+
+    @abstractmethod
+    def positions(self) -> Array:
+        """(chain, dim), as an array that later steps leave alone."""
+
+    @property
+    @abstractmethod
+    def evaluations(self) -> float:
+        """The mean cost of a chain so far."""
+
+    def velocities(self) -> Array | None:
+        return None
+
+    @property
+    def index(self) -> int:
+        return self.setup.first_index + self.steps
+
+    @property
+    def acceptance(self) -> float | None:
+        return None
+
+    @property
+    def log_weights(self) -> Array | None:
+        return None
+
+    @property
+    def log_z(self) -> float | None:
+        return None
+
+    @property
+    def usage(self) -> Usage | None:
+        """None where the randomness does not come from the noise source."""
+        return None
+
+    def advance(self, steps: int, record: Array | None = None) -> None:
+        """Take steps, in slices between which progress is shown and Ctrl-C is heard."""
+        done = 0
+        while done < steps:
+            count = min(self._slice, steps - done)
+            began = time.perf_counter()
+            self.step(count, None if record is None else record[:, done : done + count])
+            elapsed = time.perf_counter() - began
+            self.seconds += elapsed
+            self.steps += count
+            done += count
+            self._slice = max(1, min(16 * self._slice, int(count * _SLICE_SECONDS / max(elapsed, 1e-9))))
+            self.on_progress()
+
+    def spend(self, budget: float) -> None:
+        """Step while a step as dear as the last still fits the mean budget. The first is always taken."""
+        while self._idle < _IDLE_STEPS:
+            before = self.evaluations
+            room = budget * (1 + 1e-12) - before
+            if self.steps and (room < self._last_cost or room <= 1e-9):
+                return
+            steps = int(room / self._last_cost) if self._fixed_cost and self._last_cost else 1
+            self.advance(steps)
+            self._last_cost = (self.evaluations - before) / steps
+            self._idle = 0 if self._last_cost else self._idle + 1
+
+
+def spans(chains: int, lanes: int) -> Iterator[tuple[int, int]]:
+    """The first chain of each block, and the one after its last."""
+    return ((first, min(first + lanes, chains)) for first in range(0, chains, lanes))
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401 (Numba's matrix products use SciPy's BLAS, which must be loaded to be seen)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def for_each_block(work: Callable[[Item], None], blocks: Sequence[Item], threads: int) -> None:
+    """Share the blocks among threads. BLAS is held to one, so that the bits do not depend on their number."""
+    waiting = iter(blocks)
+
+    def drain() -> None:
+        for block in waiting:
+            work(block)
+
+    helpers = min(threads, len(blocks)) - 1
+    with _blas().limit(limits=1):
+        if not helpers:
+            return drain()
+        with ThreadPoolExecutor(helpers) as pool:
+            running = [pool.submit(drain) for _ in range(helpers)]
+            drain()
+            for future in running:
+                future.result()
+    return None

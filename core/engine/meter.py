@@ -1,0 +1,82 @@
+"""Counts the evaluations of a NumPy sampler, which does not report its own."""
+
+from collections import OrderedDict
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from samplerbench.core.arrays import Array, Words
+from samplerbench.core.compiled import bits_of, compiled
+from samplerbench.core.target import Target
+
+REMEMBERED = 4  # a chain's most recent points, at which asking again is free
+
+
+@compiled
+def _hash_points(columns: Array) -> Words:
+    hashes = np.ones(columns.shape[1], dtype=np.uint64)
+    for i in range(columns.shape[0]):
+        for k in range(hashes.size):
+            mixed = (hashes[k] ^ np.uint64(bits_of(columns[i, k]))) * np.uint64(0x9E3779B97F4A7C15)
+            hashes[k] = mixed ^ (mixed >> np.uint64(29))
+    return hashes
+
+
+@compiled
+def _count_new(recent: Words, hashes: Words) -> int:
+    """Count the points that their chain does not remember, and move each to the front of its memory."""
+    new = 0
+    for chain in range(hashes.size):
+        moving = point = hashes[chain]
+        for slot in range(recent.shape[1]):
+            moving, recent[chain, slot] = recent[chain, slot], moving
+            if moving == point:
+                break
+        new += moving != point
+    return new
+
+
+class MeteredTarget:
+    """Stands in for a target, and charges for each point that was not asked about just before."""
+
+    def __init__(self, target: Target, chains: int) -> None:
+        self._target = target
+        self._recent = np.zeros((chains, REMEMBERED), dtype=np.uint64)
+        self._pooled: OrderedDict[int, None] | None = None
+        self.evaluations = 0.0
+        self.read_potential = False
+        _count_new(self._recent[:0], _hash_points(np.empty((1, 0))))  # compiled before any clock starts
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith(("_", "compute_")):  # these would go uncounted
+            raise AttributeError(f"A sampler calls target.potential and target.gradient, not target.{name}.")
+        return getattr(self._target, name)
+
+    def potential(self, x: ArrayLike) -> Array:
+        self.read_potential = True
+        return self._target.potential(self._charged(x))
+
+    def gradient(self, x: ArrayLike) -> Array:
+        return self._target.gradient(self._charged(x))
+
+    def _charged(self, x: ArrayLike) -> Array:
+        points = np.array(self._target.as_points(x), order="F")  # a copy, which the target may change
+        hashes = _hash_points(points.T)
+        if self._pooled is None and len(points) == len(self._recent):
+            self.evaluations += _count_new(self._recent, hashes)
+        else:
+            self.evaluations += self._count_pooled(hashes.tolist())
+        return points
+
+    def _count_pooled(self, hashes: list[int]) -> int:
+        """Once a call has held only some of the chains, rows no longer say whose a point is."""
+        if self._pooled is None:
+            self._pooled = OrderedDict.fromkeys(self._recent.T[::-1].ravel().tolist())
+        new = sum(point not in self._pooled for point in hashes)
+        for point in hashes:
+            self._pooled[point] = None
+            self._pooled.move_to_end(point)
+        while len(self._pooled) > self._recent.size:
+            self._pooled.popitem(last=False)
+        return new

@@ -1,0 +1,39 @@
+"""Reading and writing files so that a failure names its cause and loses nothing."""
+
+import os
+import tomllib
+import uuid
+from pathlib import Path
+from typing import Any
+
+from samplerbench.core.errors import Error
+
+
+def write_atomically(path: Path, content: bytes | memoryview) -> None:
+    """After a crash at any moment, `path` holds either what it held before or all of `content`."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise Error(
+            f"Cannot write {path}: {error.strerror}. Free some space, or choose another place."
+        ) from error
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise Error(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise Error(f"{path} is not UTF-8 text, which TOML requires. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise Error(f"{path} is not valid TOML: {error}.") from None

@@ -1,0 +1,26 @@
+"""The interface of a compiled sampler of independent chains."""
+
+from samplerbench.core.algorithm import Algorithm
+from samplerbench.core.engine.block_ensemble import BlockEnsemble, Program
+from samplerbench.core.engine.ensemble import Ensemble, Setup
+
+
+class KernelAlgorithm(Algorithm):
+    """A subclass defines `program`. It is called once defaults are filled in."""
+
+    kind = "independent"
+    fixed_cost = True
+
+    def program(self) -> Program:
+        raise NotImplementedError(f"The algorithm {self.name} must define program().")
+
+    @property
+    def changes_with_time(self) -> bool:
+        return False
+
+    @property
+    def arrays_per_chain(self) -> int:
+        return self.program().fields + (4 if self.velocity_variance is None else 6)
+
+    def ensemble(self, setup: Setup) -> Ensemble:
+        return BlockEnsemble(self.program(), setup, self.fixed_cost)

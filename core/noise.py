@@ -1,0 +1,162 @@
+"""Random numbers for kernels: an SFC64 generator for each chain, run in parallel lanes.
+
+A chain's k-th normal and k-th uniform depend on the seed, the chain and k alone, so they do not change
+with threads, blocks or checkpoints. A script can stand in for the generators.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numba
+import numpy as np
+
+from samplerbench.core.arrays import Array, Indices, Words, aligned_zeros
+from samplerbench.core.compiled import MATRIX, address, bits_of, call, compiled, from_bits, inlined
+from samplerbench.core.numerics import log_positive, sin_octant
+
+CHUNK = 16  # numbers made for each chain at a time. It fixes their order: changing it changes every run.
+_BITS_OF_ONE = 0x3FF << 52
+_FRACTION = (1 << 52) - 1
+
+
+class Stream(NamedTuple):
+    """One kind of noise for a block of chains."""
+
+    refill: int  # address of a kernel (generators, out)
+    generators: Words  # (4, chains)
+    buffer: Array  # (rows, chains), made ahead
+    rows: Indices  # rows of the buffer already used; rows drawn in all
+
+
+class Noise(NamedTuple):
+    normal: Stream
+    uniform: Stream
+
+
+class NoiseSource(Protocol):
+    """Hands each block its noise."""
+
+    def block(self, first: int, stop: int) -> Noise: ...
+
+
+@inlined
+def _sfc64(a: np.uint64, b: np.uint64, c: np.uint64, counter: np.uint64) -> tuple[np.uint64, ...]:
+    """One step of Doty-Humphrey's SFC64: the output, then the new state."""
+    word = a + b + counter
+    rotated = (c << np.uint64(24)) | (c >> np.uint64(40))
+    return word, b ^ (b >> np.uint64(11)), c + (c << np.uint64(3)), rotated + word, counter + np.uint64(1)
+
+
+@compiled
+def raw_words(generators: Words, out: Array) -> None:
+    """Fill an even number of rows with 64-bit words, stored as the bits of floats."""
+    a, b, c, counter = generators[0], generators[1], generators[2], generators[3]
+    for row in range(0, out.shape[0], 2):
+        first, second = out[row], out[row + 1]
+        for lane in range(out.shape[1]):
+            one, p, q, r, n = _sfc64(a[lane], b[lane], c[lane], counter[lane])
+            two, a[lane], b[lane], c[lane], counter[lane] = _sfc64(p, q, r, n)
+            first[lane], second[lane] = from_bits(int(np.int64(one))), from_bits(int(np.int64(two)))
+
+
+@inlined
+def _open_unit(word: float) -> float:
+    """The top 52 bits as the midpoint of one of 2⁵² cells of (0, 1)."""
+    return from_bits(((bits_of(word) >> 12) & _FRACTION) | _BITS_OF_ONE) - (1.0 - 2.0**-53)
+
+
+@compiled
+def _uniforms(generators: Words, out: Array) -> None:
+    raw_words(generators, out)
+    flat = out.reshape(out.size)
+    for k in range(flat.size):
+        flat[k] = _open_unit(flat[k])
+
+
+@compiled
+def _normals(generators: Words, out: Array) -> None:
+    """Box–Muller. The angle is drawn in one quarter of the circle, and two spare bits choose the quarter."""
+    raw_words(generators, out)
+    flat = out.reshape(out.size)
+    left, right = flat[: flat.size // 2], flat[flat.size // 2 :]
+    # Two loops, since the processor overlaps short chains of dependent operations better than one long one.
+    for k in range(left.size):
+        left[k] = math.sqrt(-2.0 * log_positive(_open_unit(left[k])))
+    for k in range(left.size):
+        spare = bits_of(right[k])
+        sine = sin_octant((_open_unit(right[k]) - 0.5) * (math.pi / 2))
+        cosine = math.sqrt(1.0 - sine * sine)
+        radius = -left[k] if spare & 1 else left[k]
+        left[k] = radius * (sine if spare & 2 else cosine)
+        right[k] = radius * (cosine if spare & 2 else sine)
+
+
+@compiled
+def _halves(generators: Words, out: Array) -> None:
+    """What follows the end of a script: ½ is a valid normal and a valid uniform."""
+    out[:] = 0.5
+
+
+@compiled
+def draw(stream: Stream, out: Array) -> None:
+    """Fill `out`, of shape (rows, chains) or (chains,), with each chain's next numbers."""
+    chunk, lanes = stream.buffer.shape
+    flat, buffer = out.reshape(out.size), stream.buffer.reshape(stream.buffer.size)
+    wanted, done, used = out.size // lanes, 0, stream.rows[0]
+    while done < wanted:
+        if used == chunk and wanted - done >= chunk:
+            whole_chunk = flat[done * lanes : (done + chunk) * lanes].reshape(chunk, lanes)
+            call(stream.refill, (stream.generators, whole_chunk))
+            done += chunk
+            continue
+        if used == chunk:
+            call(stream.refill, (stream.generators, stream.buffer))
+            used = 0
+        rows = min(chunk - used, wanted - done)
+        source, destination = buffer[used * lanes :], flat[done * lanes :]
+        for k in range(rows * lanes):
+            destination[k] = source[k]
+        used += rows
+        done += rows
+    stream.rows[0] = used
+    stream.rows[1] += wanted
+
+
+def _stream(refill: Callable[[Words, Array], None], generators: Words, buffer: Array, used: int) -> Stream:
+    kernel = address(refill, numba.uint64[:, ::1], MATRIX)
+    return Stream(kernel, generators, buffer, np.array([used, 0], dtype=np.int64))
+
+
+class SeededNoise:
+    """Two generators for each chain, one for normals and one for uniforms."""
+
+    NUMBERS_PER_CHAIN = 2 * (CHUNK + 8)
+
+    def __init__(self, seed: int, chains: int) -> None:
+        # The three state words come from another generator, so they need no rounds of mixing.
+        self.states = np.ones((chains, 2, 4), dtype=np.uint64)
+        self.states[:, :, :3] = np.random.PCG64DXSM(seed).random_raw((chains, 2, 3))
+
+    def block(self, first: int, stop: int) -> Noise:
+        normal, uniform = (
+            _stream(refill, self.states[first:stop, kind].T.copy(), aligned_zeros(CHUNK, stop - first), CHUNK)
+            for kind, refill in enumerate((_normals, _uniforms))
+        )
+        return Noise(normal, uniform)
+
+
+class ScriptedNoise:
+    """Hands out given numbers, (chain, k) each, in order. Past their end every number is ½."""
+
+    def __init__(self, normals: Array, uniforms: Array) -> None:
+        self._scripts = normals, uniforms
+
+    def block(self, first: int, stop: int) -> Noise:
+        lanes = stop - first
+        streams = []
+        for script in self._scripts:
+            buffer = np.full((script.shape[1] + 1, lanes), 0.5)  # a buffer cannot be empty
+            buffer[:-1] = script[first:stop].T
+            streams.append(_stream(_halves, np.empty((4, 0), np.uint64), buffer, 0))
+        return Noise(*streams)

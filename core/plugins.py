@@ -1,0 +1,57 @@
+"""Loads a user's samplers, targets and metrics from a Python file."""
+
+import hashlib
+import sys
+import traceback
+import types
+from pathlib import Path
+
+from samplerbench.core import registry
+from samplerbench.core.algorithm import Algorithm
+from samplerbench.core.component import DEFINED, Component
+from samplerbench.core.errors import Error
+from samplerbench.core.function_target import FunctionTarget
+from samplerbench.core.metric import Metric
+from samplerbench.core.specs import normal_name
+from samplerbench.core.target import Target
+
+_KINDS: dict[str, type[Component]] = {kind.role: kind for kind in (Algorithm, Target, Metric)}
+
+
+def _execute(path: Path) -> types.ModuleType:
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise Error(f"Cannot read the plug-in {path}: {error.strerror}. Check the path.") from None
+    module = types.ModuleType(f"plugin_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    sys.path.insert(0, str(path.parent))  # as for a script, the files beside it can be imported
+    try:
+        # Not imported, since Python's bytecode cache misses an edit made within the same second.
+        exec(compile(source, path, "exec"), vars(module))
+    except (Exception, SystemExit) as error:
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
+        ]
+        where = f" at line {lines[-1]}" if lines else ""
+        raise Error(f"The plug-in {path} failed{where}: {type(error).__name__}: {error}") from error
+    finally:
+        sys.path.remove(str(path.parent))
+    return module
+
+
+def load_plugin(path: str | Path) -> list[type[Component] | Component]:
+    """Run a plug-in file and return what it defines. An unnamed target takes its variable's name."""
+    before = dict(DEFINED)
+    module = _execute(Path(path).resolve())
+    for variable, value in vars(module).items():
+        if isinstance(value, FunctionTarget) and value.name == Component.name:
+            value.register(normal_name(variable))
+    added = {key: entry for key, entry in DEFINED.items() if not key[2] and before.get(key) is not entry}
+    for key in added:
+        role, name, _ = key
+        if name in registry.built_in(_KINDS[role]):
+            del DEFINED[key]
+            raise Error(f"The plug-in {path} defines the {role} {name!r}, which is built in. Rename it.")
+    return list(added.values())

@@ -1,0 +1,44 @@
+"""Specs: `name` or `name:key=value,key=value`."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from samplerbench.core.errors import Error
+
+
+def normal_name(name: str) -> str:
+    """Names ignore case, and `-` and `_` are the same."""
+    return name.strip().lower().replace("_", "-")
+
+
+def _parse_value(text: str) -> object:
+    for convert in (int, float):
+        with suppress(ValueError):
+            return convert(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def parse_spec(spec: str) -> tuple[str, dict[str, object]]:
+    """The name and the parameters of a spec."""
+    name, _, rest = spec.partition(":")
+    parameters: dict[str, object] = {}
+    for pair in filter(str.strip, rest.split(",")):
+        key, _, value = (part.strip() for part in pair.partition("="))
+        if not key or not value:
+            raise Error(f"Cannot read {pair.strip()!r} in {spec!r}. Write name:key=value,key=value.")
+        if key in parameters:
+            raise Error(f"{spec!r} sets {key!r} twice. Keep one.")
+        parameters[key] = _parse_value(value)
+    return normal_name(name), parameters
+
+
+def _format_value(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def format_spec(name: str, parameters: Mapping[str, object]) -> str:
+    """The inverse of `parse_spec`."""
+    pairs = ",".join(f"{key}={_format_value(value)}" for key, value in parameters.items())
+    return f"{name}:{pairs}" if pairs else name

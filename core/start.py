@@ -1,0 +1,62 @@
+"""Where chains start."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from samplerbench.core.arrays import Array, as_floats
+from samplerbench.core.errors import Error, unknown
+from samplerbench.core.target import NormalLaw, Target
+
+Start = ArrayLike | NormalLaw | Mapping[str, ArrayLike] | Literal["target"] | None
+
+
+def _each_coordinate(value: object, dim: int, what: str) -> Array:
+    array = as_floats(value, what)
+    if array.shape not in ((), (dim,)) or not np.isfinite(array).all():
+        raise Error(f"{what} must be one finite number, or {dim} of them, not {value!r}.")
+    return array
+
+
+def _normal_points(law: Mapping[str, object], shape: tuple[int, int], seed: int) -> Array:
+    for key in law:
+        if key not in NormalLaw._fields:
+            raise unknown("key of start", key, NormalLaw._fields)
+    mean = _each_coordinate(law.get("mean", 0.0), shape[1], "The start's mean")
+    variance = _each_coordinate(law.get("variance", 1.0), shape[1], "The start's variance")
+    if (variance < 0).any():
+        raise Error(f"The start's variance must not be negative, but is {variance}.")
+    points = np.random.default_rng(seed).standard_normal(shape)
+    points *= np.sqrt(variance)
+    points += mean
+    return points
+
+
+def _given_points(start: object, chains: int, dim: int) -> Array:
+    points = as_floats(start, "start")
+    if dim == 1 and points.shape == (chains,):
+        points = points[:, None]
+    if points.shape not in ((), (dim,), (1, dim), (chains, dim)):
+        raise Error(
+            f"start has shape {points.shape}. Give one point, ({dim},), or one for each chain, ({chains}, {dim})."
+        )
+    points = np.broadcast_to(points, (chains, dim))
+    if not (finite := np.isfinite(points).all(axis=1)).all():
+        raise Error(f"The start of chain {finite.argmin()} holds NaN or inf. Give finite points.")
+    return points
+
+
+def start_points(start: Start, target: Target, chains: int, seed: int) -> Array:
+    """(chains, dim) points from given ones, a normal law, "target" for exact draws, or the target's default."""
+    start = target.start if start is None else start
+    if isinstance(start, str):
+        if start != "target":
+            raise Error(f'start={start!r} is not known. Give points, a mean and variance, or "target".')
+        return target.draw(chains, seed)
+    if isinstance(start, NormalLaw):
+        start = start._asdict()
+    if isinstance(start, Mapping):
+        return _normal_points(start, (chains, target.dim), seed)
+    return _given_points(start, chains, target.dim)

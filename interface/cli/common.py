@@ -1,0 +1,86 @@
+"""Options and output that the commands share."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+Plugins = Annotated[
+    Sequence[Path],
+    Parameter(
+        help="A Python file of your samplers, targets and metrics. May be repeated.", show_default=False
+    ),
+]
+Json = Annotated[bool, Parameter(help="Print a list of records as JSON, and nothing else.")]
+
+
+def load_plugins(paths: Iterable[Path]) -> None:
+    for path in paths:
+        from samplerbench.core.plugins import load_plugin
+
+        load_plugin(path)
+
+
+def print_json(records: Iterable[Mapping[Any, object]]) -> None:
+    """Strict JSON has no NaN or infinity, so those become null."""
+    cleaned = [
+        {
+            key: None if isinstance(value, float) and not math.isfinite(value) else value
+            for key, value in row.items()
+        }
+        for row in records
+    ]
+    print(json.dumps(cleaned, indent=1, default=str))
+
+
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[str]], title: str = "", caption: str = ""
+) -> None:
+    """Print a table. Its text is never read as markup, and a long cell is folded, never cut."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    def plain(text: str) -> Text:
+        return Text("".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in text))
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for header in headers:
+        table.add_column(plain(header), overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    console = Console()
+    if not console.is_terminal:
+        console.width = 200
+    if title:
+        console.print(plain(title), style="bold")
+    console.print(table)
+    if caption:
+        console.print(plain(caption), style="dim")
+
+
+@contextmanager
+def progress_bar() -> Iterator["Progress"]:
+    """A bar on standard error. While it shows, whatever a user's code prints goes there too."""
+    import sys
+    from contextlib import redirect_stdout
+
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = (
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}", markup=False),
+    )
+    with redirect_stdout(sys.stderr), Progress(*columns, console=Console(stderr=True)) as progress:
+        yield progress

@@ -1,0 +1,1 @@
+"""Exact laws of chains and diffusions, and distances between laws."""

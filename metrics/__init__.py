@@ -1,0 +1,1 @@
+"""Estimators of the distance between draws and a target."""

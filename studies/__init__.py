@@ -1,0 +1,1 @@
+"""Running and storing studies."""

@@ -1,0 +1,1 @@
+"""Built-in targets, one to a file, by family."""

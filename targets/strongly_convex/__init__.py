@@ -1,0 +1,1 @@
+"""Targets with mI ≤ ∇²V ≤ LI everywhere."""

@@ -1,0 +1,28 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from samplerbench.core.component import DEFINED
+
+# The first example of a property test pays for compilation.
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Public files from other tools, which are kept beside the checkout."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public test data are not beside this checkout")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _forget_plugins():
+    """What a test registers does not reach the next one."""
+    before = dict(DEFINED)
+    yield
+    for key in [key for key in DEFINED if not key[2] and key not in before]:
+        del DEFINED[key]
