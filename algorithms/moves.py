@@ -34,12 +34,32 @@ def refresh(v: Array, noise: Noise, xi: Array, decay: Array, spread: Array) -> N
 
 
 @compiled
-def leapfrog(x: Array, v: Array, gradient: Array, target: Oracle, step: Array, half_step: Array) -> None:
-    """One velocity Verlet step. `gradient` is ∇V(x) before and after."""
+def leapfrog(
+    x: Array, v: Array, gradient: Array, target: Oracle, h: Array, half_step: Array, potential: Array | None
+) -> None:
+    """One velocity Verlet step. `gradient` is ∇V(x) before and after; `potential`, if given, receives V."""
     kick(v, gradient, half_step)
-    drift(x, v, step)
-    evaluate_gradient(target, x, gradient)
+    drift(x, v, h)
+    if potential is None:
+        evaluate_gradient(target, x, gradient)
+    else:
+        evaluate(target, x, potential, gradient)
     kick(v, gradient, half_step)
+
+
+@compiled
+def add_kinetic_energy(total: Array, v: Array, sign: float) -> None:
+    for i in range(v.shape[0]):
+        for c in range(v.shape[1]):
+            total[c] += 0.5 * sign * v[i, c] * v[i, c]
+
+
+@compiled
+def copy_into(copy: Array, original: Array) -> None:
+    """Numba's `copy[:] = original` is several times slower, to run and to compile."""
+    for i in range(copy.shape[0]):
+        for c in range(copy.shape[1]):
+            copy[i, c] = original[i, c]
 
 
 @compiled

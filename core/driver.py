@@ -63,8 +63,8 @@ class Chains:
         if not (inside := np.isfinite(self._start_potential)).all():
             chain = inside.argmin()
             raise Error(
-                f"The potential of {target.spec} is {self._start_potential[chain]} at the start of chain {chain}. "
-                "Start every chain inside the target's support."
+                f"The potential of {target.spec} is {self._start_potential[chain]} "
+                f"at the start of chain {chain}. Start every chain inside the target's support."
             )
         v = None
         if (variance := algorithm.velocity_variance) is not None:

@@ -40,7 +40,8 @@ def _given_points(start: object, chains: int, dim: int) -> Array:
         points = points[:, None]
     if points.shape not in ((), (dim,), (1, dim), (chains, dim)):
         raise Error(
-            f"start has shape {points.shape}. Give one point, ({dim},), or one for each chain, ({chains}, {dim})."
+            f"start has shape {points.shape}. "
+            f"Give one point, ({dim},), or one for each chain, ({chains}, {dim})."
         )
     points = np.broadcast_to(points, (chains, dim))
     if not (finite := np.isfinite(points).all(axis=1)).all():
@@ -49,7 +50,7 @@ def _given_points(start: object, chains: int, dim: int) -> Array:
 
 
 def start_points(start: Start, target: Target, chains: int, seed: int) -> Array:
-    """(chains, dim) points from given ones, a normal law, "target" for exact draws, or the target's default."""
+    """(chains, dim): given points, a normal law, "target" for exact draws, or the target's default."""
     start = target.start if start is None else start
     if isinstance(start, str):
         if start != "target":

@@ -121,7 +121,7 @@ class Target(Component):
 
     @property
     def offers(self) -> frozenset[str]:
-        """What algorithms and metrics may ask of this target. They declare their `needs` in the same words."""
+        """What algorithms and metrics may ask of this target, in the words of their `needs`."""
         return frozenset(
             offer
             for offer, method in self._OFFERED_BY.items()
@@ -153,7 +153,7 @@ class Target(Component):
 
     @property
     def curvature(self) -> float | None:
-        """The largest curvature that a chain meets in practice. It sets default steps, and no theorem uses it."""
+        """The largest curvature that a chain meets in practice. It sets default steps and nothing else."""
         return self.L
 
     @property

@@ -1,0 +1,31 @@
+from samplerbench.algorithms.kinetic.splitting import Splitting
+from samplerbench.algorithms.moves import cache_gradient, leapfrog, refresh
+from samplerbench.core.compiled import compiled, unstack
+from samplerbench.core.engine.block_ensemble import Block, Program
+from samplerbench.core.noise import Noise
+from samplerbench.core.oracle import Oracle
+
+
+@compiled
+def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
+    x, v = unstack(block.free, 2)
+    gradient, xi = unstack(block.fields, 2)
+    h, half_step, decay, spread = unstack(block.settings, 4)
+
+    refresh(v, noise, xi, decay, spread)
+    leapfrog(x, v, gradient, target, h, half_step, None)
+    refresh(v, noise, xi, decay, spread)
+
+
+class Obabo(Splitting):
+    """The OBABO splitting of underdamped Langevin dynamics.
+
+    A leapfrog step between two half refreshments of the velocity. Second order. One evaluation a step.
+    """
+
+    name = "obabo"
+    source = "Bussi and Parrinello (2007)"
+
+    def program(self) -> Program:
+        settings = (self.h, self.h / 2, *self.refreshment(self.h / 2))
+        return Program(_step, settings, fields=2, init=cache_gradient)

@@ -1,0 +1,81 @@
+import math
+from typing import ClassVar, Self
+
+from samplerbench.algorithms.stepped import SteppedAlgorithm
+from samplerbench.core.compiled import compiled, unstack
+from samplerbench.core.component import Positive
+from samplerbench.core.engine.block_ensemble import Block, Program
+from samplerbench.core.noise import Noise, draw
+from samplerbench.core.oracle import Oracle, evaluate_gradient
+from samplerbench.core.target import Target
+
+
+@compiled
+def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
+    x, v = unstack(block.free, 2)
+    gradient, xi, zeta = unstack(block.fields, 3)
+    x_v, x_gradient, x_xi, x_zeta, v_v, v_gradient, v_xi = unstack(block.settings, 7)
+
+    evaluate_gradient(target, x, gradient)
+    draw(noise.normal, xi)
+    draw(noise.normal, zeta)
+    for i in range(x.shape[0]):
+        for c in range(x.shape[1]):
+            x[i, c] += (
+                x_v[c] * v[i, c]
+                - x_gradient[c] * gradient[i, c]
+                + x_xi[c] * xi[i, c]
+                + x_zeta[c] * zeta[i, c]
+            )
+        for c in range(x.shape[1]):
+            v[i, c] = v_v[c] * v[i, c] - v_gradient[c] * gradient[i, c] + v_xi[c] * xi[i, c]
+
+
+def _exp_tail(z: float, order: int) -> float:
+    """e⁻ᶻ less its Taylor terms below z^order, without the cancellation of subtracting them."""
+    if z < 1:
+        return math.fsum((-z) ** k / math.factorial(k) for k in range(order, order + 20))
+    return math.exp(-z) - math.fsum((-z) ** k / math.factorial(k) for k in range(order))
+
+
+class Underdamped(SteppedAlgorithm):
+    """Underdamped Langevin dynamics, integrated exactly with the gradient frozen over each step.
+
+    dx = v dt, dv = −γv dt − u∇V(xₖ) dt + √(2γu) dB, with γ = `friction` and u = `inverse_mass`.
+    The defaults are γ = 2 and u = 1/L. One evaluation a step.
+    """
+
+    name = "underdamped"
+    promise = "bias-vanishes"
+    source = "Cheng, Chatterji, Bartlett and Jordan (2018)"
+    tune: ClassVar = {"friction": (0.1, 10.0)}
+
+    friction: Positive = 2.0
+    inverse_mass: Positive | None = None
+
+    @property
+    def velocity_variance(self) -> float:
+        return self.inverse_mass or 1.0
+
+    def with_defaults(self, target: Target) -> Self:
+        if self.inverse_mass is None:
+            return self.replace(inverse_mass=1 / (target.curvature or 1.0)).with_defaults(target)
+        return super().with_defaults(target)
+
+    def default_step(self, curvature: float, dim: int) -> float:
+        # The stiffest variance is inflated by uLh/(2γ): 5%, as for ULA.
+        return 0.1 * self.friction / (self.velocity_variance * curvature)
+
+    def program(self) -> Program:
+        gamma, u = self.friction, self.velocity_variance
+        z = gamma * self.h
+        lost = -math.expm1(-z)  # 1 − E, where E = e^(−γh)
+        variance_v = -u * math.expm1(-2 * z)
+        covariance = u / gamma * lost**2
+        # 2z − 3 + 4E − E², whose terms cancel down to z³.
+        bracket = 4 * _exp_tail(z, 3) - _exp_tail(2 * z, 3) if z < 1 else 2 * (z - lost) - lost**2
+        shared = covariance / math.sqrt(variance_v)
+        own = math.sqrt(u / gamma**2 * bracket - shared**2)
+        position = (lost / gamma, u / gamma**2 * _exp_tail(z, 2), shared, own)
+        velocity = (math.exp(-z), u / gamma * lost, math.sqrt(variance_v))
+        return Program(_step, settings=position + velocity, fields=3)
