@@ -1,7 +1,7 @@
 """The interface of a metric: an estimate of how far draws are from a target."""
 
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.component import Component
@@ -31,10 +31,20 @@ class Estimate(NamedTuple):
 
 
 class Metric(Component):
-    """Lower is better. A subclass defines `estimate`; the floor comes from running it on exact draws."""
+    """A subclass defines `estimate`. Its floor comes from running that on exact draws."""
 
     role = "metric"
+    # Words of `Target.offers`, or "draws", which exact draws and reference draws both satisfy.
     needs: ClassVar[frozenset[str]] = frozenset()
+    # "points": (n, 1, dim) draws, thinned and resampled until they are independent and unweighted.
+    # "chains": the draws as they were given, with weights that the metric must use or refuse.
+    reads: ClassVar[Literal["points", "chains"]] = "points"
+    floor_samples: ClassVar[int] = 39  # how many exact samples give the floor; 0 where there is none
+    higher_is_better: ClassVar[bool] = False
+
+    def most_points(self, dim: int) -> int | None:
+        """Larger samples are cut at random to this many points, and the note says so."""
+        return None
 
     def estimate(self, sample: Sample, target: Target, seed: int) -> Estimate:
         """Raise `Unsupported` for a sample or a target that this metric cannot judge."""

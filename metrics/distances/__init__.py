@@ -1,0 +1,1 @@
+"""W2, W1, KL and TV from draws, and the single estimators that they choose among."""
