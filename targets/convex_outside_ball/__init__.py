@@ -1,0 +1,1 @@
+"""Targets that are not convex, but strongly convex between points at least R apart."""

@@ -1,0 +1,68 @@
+import math
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from samplerbench.core.arrays import Array
+from samplerbench.core.compiled import compiled, inlined
+from samplerbench.core.oracle import Query, TargetKernel
+from samplerbench.core.target import NormalLaw
+from samplerbench.targets.bases.product import WellProduct, sum_terms
+
+
+@inlined
+def _term(x: float, beta: float, _: float) -> tuple[float, float]:
+    square = x * x
+    return 0.375 * beta * square * (square - 2.0), 1.5 * beta * x * (square - 1.0)
+
+
+@compiled
+def _kernel(parameters: Array, query: Query) -> None:
+    sum_terms(_term, parameters, query)
+
+
+class DoubleWell(WellProduct):
+    """A quartic with wells at ±1 and a barrier of 3β/8 in every coordinate. It is not L-smooth.
+
+    V(x) = β Σ 3xᵢ⁴/8 − 3xᵢ²/4.
+
+    With δ = x − y, a coordinate adds 1.5β δᵢ²(xᵢ² + xᵢyᵢ + yᵢ² − 1) ≥ 1.5β(δᵢ⁴/4 − δᵢ²) to
+    ⟨∇V(x) − ∇V(y), δ⟩, and Σ δᵢ⁴ ≥ ‖δ‖⁴/d. So m = 1.5β holds from R = √(8d), and from no smaller R.
+    """
+
+    name = "double-well"
+    family = "convex-outside-ball"
+
+    beta: Annotated[float, Field(ge=1e-6, le=1e6)] = 1.0
+
+    def kernel(self) -> tuple[TargetKernel, ArrayLike]:
+        return _kernel, self.term_parameters(self.beta, 0.0)
+
+    def _wall(self, height: float) -> float:
+        """The point beyond the right well at which a coordinate's potential has risen by this much."""
+        return math.sqrt(1 + math.sqrt(8 * height / (3 * self.beta)))
+
+    @property
+    def m(self) -> float:
+        return 1.5 * self.beta
+
+    @property
+    def R(self) -> float:
+        return math.sqrt(8 * self.dim)
+
+    @property
+    def curvature(self) -> float:
+        # Less than 0.3% of a coordinate's mass lies further out.
+        return self.beta * (4.5 * self._wall(4.0) ** 2 - 1.5)
+
+    @property
+    def minimiser(self) -> Array:
+        return np.ones(self.dim)
+
+    @property
+    def start(self) -> NormalLaw:
+        # One-sided, since a symmetric start hides the slow mode; narrow, since the walls steepen without end.
+        mean = self._wall(2.0)
+        return NormalLaw(mean, ((mean - 1) / 5) ** 2)

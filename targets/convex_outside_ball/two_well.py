@@ -1,0 +1,86 @@
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from samplerbench.core.arrays import Array
+from samplerbench.core.compiled import compiled, inlined
+from samplerbench.core.oracle import Query, TargetKernel
+from samplerbench.core.target import Factor, NormalLaw
+from samplerbench.targets.bases.padding import padded_factors
+from samplerbench.targets.bases.product import Columns, WellProduct, standard_normal, sum_terms
+
+
+@inlined
+def _term(x: float, a: float, stiffness: float) -> tuple[float, float]:
+    """With a = 0 this is a plain quadratic."""
+    offset = x + 2.0 * a if x < 0 else x - 2.0 * a
+    inside = abs(x) < a
+    value = a * a - 0.5 * x * x if inside else 0.5 * offset * offset
+    return stiffness * value, stiffness * (-x if inside else offset)
+
+
+@compiled
+def _kernel(parameters: Array, query: Query) -> None:
+    sum_terms(_term, parameters, query)
+
+
+class TwoWell(WellProduct):
+    """Two quadratic wells at ±2a, joined by a quadratic barrier of height La², where L is `stiffness`.
+
+    V(x) = f(x₁) + L(x₂² + … + x_d²)/2, where f(t) = L(a² − t²/2) for |t| < a and L(|t| − 2a)²/2 beyond.
+
+    ∇V(x) = Lx − 2L clip(x₁, −a, a) e₁, so ⟨∇V(x) − ∇V(y), x − y⟩ ≥ Lr² − 4aLr at distance r, with
+    equality along e₁. Any m < L therefore holds from R = 4a/(1 − m/L). We declare m = L/2 and R = 8a.
+    """
+
+    name = "two-well"
+    family = "convex-outside-ball"
+
+    a: Annotated[float, Field(ge=1e-6, le=1e3)] = 1.0
+    stiffness: Annotated[float, Field(ge=1e-6, le=1e6)] = 1.0
+
+    def _in_first(self, value: float) -> Array:
+        return np.pad([value], (0, self.dim - 1))
+
+    def kernel(self) -> tuple[TargetKernel, ArrayLike]:
+        return _kernel, self.term_parameters(self._in_first(self.a), self.stiffness)
+
+    @property
+    def columns(self) -> list[Columns]:
+        others = np.full(self.dim - 1, self.stiffness**-0.5)
+        return [Columns(self.table, np.ones(1)), Columns(standard_normal(), others)]
+
+    @property
+    def factors(self) -> tuple[Factor, ...]:
+        return padded_factors(self, self.stiffness)
+
+    @property
+    def parted_coordinates(self) -> int:
+        return 1
+
+    @property
+    def m(self) -> float:
+        return self.stiffness / 2
+
+    @property
+    def R(self) -> float:
+        return 8 * self.a
+
+    @property
+    def L(self) -> float:
+        return self.stiffness
+
+    @property
+    def minimiser(self) -> Array:
+        return self._in_first(2 * self.a)
+
+    @property
+    def kinks(self) -> tuple[float, ...]:
+        return (-self.a, self.a) if self.dim == 1 else ()
+
+    @property
+    def start(self) -> NormalLaw:
+        # One standard deviation beyond the right well: N(3, 1) by default.
+        return NormalLaw(2 * self.a + self.stiffness**-0.5, 1 / self.stiffness)

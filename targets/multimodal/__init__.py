@@ -1,0 +1,1 @@
+"""Mixtures whose modes a local sampler rarely moves between."""
