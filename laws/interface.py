@@ -1,0 +1,162 @@
+"""What every exact law answers, whichever method computes it."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from samplerbench.core.algorithm import Algorithm
+from samplerbench.core.arrays import Array, as_count, as_floats
+from samplerbench.core.errors import Error, Unsupported, unknown
+from samplerbench.core.target import NormalLaw, Target
+
+CHAIN_METRICS = ("w2", "w1", "kl", "tv")
+DIFFUSION_METRICS = (*CHAIN_METRICS, "chi2")
+DEFAULT_START = NormalLaw(3.0, 1.0)
+EPSILON = float(np.finfo(np.float64).eps)
+MOST_TIMED_STEPS = 10**5  # a step that changes with time is run once for each index
+_MOST_STEPS = 10**18
+
+
+class NoStationaryLaw(Unsupported):
+    """The chain has no limit."""
+
+
+class Distance(NamedTuple):
+    """From a law to the target. Where only bounds are known, `value` is the upper one."""
+
+    value: float
+    low: float
+    high: float
+    floor: float  # the size of the numerical error
+
+    @classmethod
+    def of(cls, value: float, floor: float, low: float | None = None) -> "Distance":
+        floor = floor if math.isfinite(value) else 0.0
+        return cls(float(value), float(value if low is None else min(low, value)), float(value), float(floor))
+
+
+def checked_step(step: object) -> float:
+    """A whole number of steps, or inf."""
+    if isinstance(step, float | np.floating) and step == math.inf:
+        return math.inf
+    if (count := as_count(step, "A step other than np.inf", least=0)) > _MOST_STEPS:
+        raise Error(f"Step {count:.3g} is past the limit of {_MOST_STEPS:.0e}. Ask for np.inf.")
+    return count
+
+
+def checked_start(start: NormalLaw, dim: int) -> tuple[Array, Array]:
+    """The mean and variance of each coordinate."""
+    mean, variance = (as_floats(value, f"The start's {name}") for name, value in start._asdict().items())
+    for name, array in (("mean", mean), ("variance", variance)):
+        if array.shape not in ((), (dim,)) or not (np.abs(array) < 1e100).all():
+            raise Error(f"The start's {name} must be one finite number, or {dim} of them, not {array}.")
+    if (variance < 0).any():
+        raise Error(f"The start's variance must not be negative, but is {variance}.")
+    return np.broadcast_to(mean, dim), np.broadcast_to(variance, dim)
+
+
+class Evolution(ABC):
+    """The law of the position as time passes. Arguments have been checked."""
+
+    method: str
+    is_product: bool = False
+
+    @abstractmethod
+    def distance(self, metric: str, time: float) -> Distance: ...
+
+    @abstractmethod
+    def density(self, x: Array, time: float) -> Array: ...
+
+    @abstractmethod
+    def relaxation(self) -> float:
+        """The time in which the slowest mode falls by a factor e."""
+
+    def acceptance(self, time: float) -> float:
+        return 1.0
+
+
+class _Law:
+    """Checks arguments and remembers answers."""
+
+    def __init__(self, evolution: Evolution, target: Target) -> None:
+        self.target = target
+        self._evolution = evolution
+        self._distances: dict[tuple[str, float], Distance] = {}
+
+    @property
+    def method(self) -> str:
+        return self._evolution.method
+
+    @property
+    def is_product(self) -> bool:
+        """Whether there are several coordinates, and they are independent."""
+        return self._evolution.is_product
+
+    def _distance(self, metric: str, valid: tuple[str, ...], time: float) -> Distance:
+        if metric not in valid:
+            raise unknown("metric of a law", str(metric), valid)
+        if (metric, time) not in self._distances:
+            with np.errstate(all="ignore"):
+                self._distances[metric, time] = self._evolution.distance(metric, time)
+        return self._distances[metric, time]
+
+    def _density(self, x: ArrayLike, time: float) -> Array:
+        if self.target.dim != 1:
+            raise Unsupported(f"A density is offered in one dimension, but {self.target.spec} has more.")
+        points = as_floats(x, "x")
+        if not np.isfinite(points).all():
+            raise Error("x holds NaN or inf. Ask for the density at finite points.")
+        with np.errstate(all="ignore"):
+            return self._evolution.density(points.ravel(), time).reshape(points.shape)
+
+
+class ChainLaw(_Law):
+    """The law of a chain's position after any number of steps; np.inf asks for the stationary law."""
+
+    def __init__(self, evolution: Evolution, algorithm: Algorithm, target: Target, evaluations: float):
+        super().__init__(evolution, target)
+        self.algorithm = algorithm
+        self.evaluations = evaluations  # of one step
+
+    def distance(self, metric: str, step: float) -> Distance:
+        return self._distance(metric, CHAIN_METRICS, checked_step(step))
+
+    def density(self, x: ArrayLike, step: float) -> Array:
+        return self._density(x, checked_step(step))
+
+    def acceptance(self, step: float = math.inf) -> float:
+        """The mean probability that the next proposal is accepted; 1 without an accept step."""
+        with np.errstate(all="ignore"):
+            return self._evolution.acceptance(checked_step(step))
+
+    @property
+    def relaxation_steps(self) -> float:
+        """1/(1 − |λ|) for the slowest mode's eigenvalue λ."""
+        with np.errstate(all="ignore"):
+            return self._evolution.relaxation()
+
+
+class DiffusionLaw(_Law):
+    """The law of dx = −∇V dt + √2 dB at any time."""
+
+    def distance(self, metric: str, time: float) -> Distance:
+        return self._distance(metric, DIFFUSION_METRICS, _checked_time(time))
+
+    def density(self, x: ArrayLike, time: float) -> Array:
+        return self._density(x, _checked_time(time))
+
+    @property
+    def gap(self) -> float:
+        """The spectral gap, which is the best Poincaré constant."""
+        with np.errstate(all="ignore"):
+            return 1 / self._evolution.relaxation()
+
+
+def _checked_time(time: float) -> float:
+    value = as_floats(time, "A time")
+    if value.ndim or not value >= 0:
+        raise Error(f"A time must be one number of at least 0, not {time!r}.")
+    return float(value)

@@ -1,0 +1,125 @@
+"""A sampler's real step as a function of its state and noise, with the premises that every method shares."""
+
+import math
+from typing import Any, NoReturn, Self, cast
+
+import numpy as np
+
+from samplerbench.core.algorithm import Algorithm
+from samplerbench.core.arrays import Array
+from samplerbench.core.errors import Unsupported
+from samplerbench.core.target import Target
+from samplerbench.core.transition import Transition, transition
+from samplerbench.laws.interface import MOST_TIMED_STEPS
+
+PROBED_INDICES = (0, 1, 2, 3, 10, 101, 1000, 10**5)
+_PROBED_NUMBERS = 2**11
+
+
+def probe_rows(dim: int, least: int) -> int:
+    """How many chains a test of a premise takes: many where they are cheap."""
+    return max(least, _PROBED_NUMBERS // dim) | 1
+
+
+def agree(a: Array, b: Array, scale: Array) -> bool:
+    """Equal but for rounding, in a computation on numbers of this size."""
+    close = np.abs(a - b) <= 1e-13 * (np.abs(scale) + np.abs(a))
+    return bool(close.all() or (close | ~(np.isfinite(a) | np.isfinite(b))).all())
+
+
+class _UnreadableIndex:
+    """Passes through the engine, which adds 0 to it, and fails in a step that does anything with it."""
+
+    def __add__(self, other: object) -> Self:
+        return self if other == 0 else self._fail()
+
+    def _fail(self, *_: object) -> NoReturn:
+        raise TypeError("the index was read")
+
+    __eq__ = __ne__ = __bool__ = __hash__ = __repr__ = _fail
+
+
+class Step:
+    """States are (chain, variable, dim): the variables are the position and, if there is one, the velocity.
+
+    Raises `Unsupported` unless the new state follows from the chain's own state and noise alone.
+    """
+
+    def __init__(self, algorithm: Algorithm, target: Target, mean: Array, variance: Array) -> None:
+        self.algorithm, self.target, self.dim = algorithm, target, target.dim
+        self.velocity_variance = algorithm.velocity_variance
+        self.variables = 1 if self.velocity_variance is None else 2
+        rng = np.random.default_rng(0)
+        rows = probe_rows(self.dim, 3)
+        states = rng.standard_normal((rows + (rows == self.dim) * 2, self.variables, self.dim))
+        states[::2, 0] = mean + np.sqrt(variance) * states[::2, 0]
+        first = self._run(states, None, None, 0)
+        self.normals, self.uniforms = first.usage.normals, first.usage.uniforms
+        self.reads_potential, self.evaluations = first.usage.potential, first.evaluations
+        normals = rng.standard_normal((len(states), self.normals))
+        uniforms = rng.random((len(states), self.uniforms))
+        moved = self(states, normals, uniforms)
+        self._require_autonomy(states, normals, uniforms, moved)
+        self.timed = self._changes_with_time(states, normals, uniforms, moved)
+
+    def __call__(self, states: Array, normals: Array, uniforms: Array | None = None, index: int = 0) -> Array:
+        result = self._run(states, normals, uniforms, index)
+        usage = result.usage
+        if usage.normals > self.normals or usage.uniforms > self.uniforms:
+            raise Unsupported("the amount of noise that its step draws varies")
+        self.reads_potential |= usage.potential
+        return result.x[:, None] if result.v is None else np.stack([result.x, result.v], axis=1)
+
+    def _run(self, states: Array, normals: Array | None, uniforms: Array | None, index: int) -> Transition:
+        if self.algorithm.kind == "external":
+            raise Unsupported("it is external, and has no single step to script")
+        v = states[:, 1] if self.variables == 2 else None
+        result = transition(self.algorithm, self.target, states[:, 0], v, normals, uniforms, index)
+        if result.usage.memory:
+            raise Unsupported("it keeps memory or weights beyond the position and a velocity")
+        if result.usage.shared_noise:
+            raise Unsupported("it draws noise whose first axis is not the chains, so that they may share it")
+        return result
+
+    def _require_autonomy(self, states: Array, normals: Array, uniforms: Array, moved: Array) -> None:
+        # Some of the chains again, in another order and in other company.
+        kept = np.arange(len(states) // 2 + 1)[::-1]
+        strangers = np.arange(1 if len(states) < 5 else 3) + len(kept)
+        rows = np.concatenate([strangers % len(states), kept])
+        mixed = states[rows]
+        mixed[: len(strangers)] = 3 * mixed[: len(strangers)] + 1
+        if agree(self(mixed, normals[rows], uniforms[rows])[len(strangers) :], moved[kept], states[kept]):
+            return
+        if not agree(self(states, normals, uniforms), moved, states):
+            raise Unsupported(
+                "the same state and noise gave two results, so it has random numbers or memory of its own "
+                "(draw from `noise`)"
+            )
+        raise Unsupported("the step of one chain depends on the other chains")
+
+    def _changes_with_time(self, states: Array, normals: Array, uniforms: Array, moved: Array) -> bool:
+        if self.algorithm.changes_with_time:
+            # Probes would miss a rare change, so only a step that never looks at its index counts as fixed.
+            try:
+                self(states, normals, uniforms, cast(Any, _UnreadableIndex()))
+            except Exception:
+                return True
+        indices = PROBED_INDICES[1:] if self.dim < _PROBED_NUMBERS else (101,)
+        return not all(agree(self(states, normals, uniforms, index), moved, states) for index in indices)
+
+
+def require_reachable(step: float) -> int:
+    """For a step that changes with time, which must be taken that often."""
+    if step == math.inf:
+        raise Unsupported("its step changes with time, so it has no stationary law to compute; give a number")
+    if step > MOST_TIMED_STEPS:
+        raise Unsupported(f"its step changes with time, and such laws go up to step {MOST_TIMED_STEPS:,}")
+    return int(step)
+
+
+def script(noise: Array, interleaved: bool) -> Array:
+    """Noise for each coordinate, (chain, draw, dim), in the order in which a step asks for it.
+
+    A step draws (chain, dim) several times, or draws (chain, dim, several) once, which interleaves them.
+    """
+    return (noise.transpose(0, 2, 1) if interleaved else noise).reshape(len(noise), -1)
