@@ -37,7 +37,9 @@ def transition(
         raise ValueError(f"{algorithm.name}: v must be given if and only if the algorithm has a velocity.")
     nothing = np.empty((len(x), 0))
     script = ScriptedNoise(nothing if normals is None else normals, nothing if uniforms is None else uniforms)
-    ensemble = algorithm.ensemble(Setup(target, x, v, script, seed=0, first_index=index))
+    lanes = max(32, 2**14 // target.dim)  # for a single step, setting up a block costs more than running it
+    setup = Setup(target, x, v, script, seed=0, threads=1, first_index=index, lanes=lanes)
+    ensemble = algorithm.ensemble(setup)
     if ensemble.usage is None:
         raise Unsupported(f"{algorithm.name} draws its own random numbers, so its step cannot be scripted.")
     before = ensemble.evaluations

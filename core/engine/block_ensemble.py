@@ -78,7 +78,7 @@ class BlockEnsemble(Ensemble):
         super().__init__(setup, fixed_cost)
         compiled_target = isinstance(setup.target, CompiledTarget)
         self._threads = setup.threads or (usable_cores() if compiled_target else 1)
-        lanes = lanes_for(self.chains, self.dim, compiled_target)
+        lanes = setup.lanes or lanes_for(self.chains, self.dim, compiled_target)
         self._parts = [self._part(program, first, stop) for first, stop in spans(self.chains, lanes)]
 
         block, oracle, noise = map(type_of, self._parts[0][1:])

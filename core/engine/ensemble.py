@@ -30,6 +30,7 @@ class Setup:
     seed: int  # for randomness that belongs to no one chain
     threads: int | None = None  # None: every core for compiled code, one where a user's Python is called
     first_index: int = 0
+    lanes: int | None = None  # chains in a compiled block; None fits it to the cache
 
 
 class Usage(NamedTuple):
