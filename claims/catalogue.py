@@ -1,0 +1,27 @@
+"""The claims that ship with samplerbench: the TOML files beside this module."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from samplerbench.core.errors import unknown
+from samplerbench.core.files import read_toml
+from samplerbench.core.specs import normal_name
+
+
+@cache
+def _entries() -> dict[str, dict[str, Any]]:
+    files = sorted(Path(__file__).parent.glob("*.toml"))
+    return {entry["name"]: entry for file in files for entry in read_toml(file)["claim"]}
+
+
+def entry(name: str) -> dict[str, Any]:
+    """The fields of one claim, as they are written."""
+    if normal_name(name) not in _entries():
+        raise unknown("claim", name, _entries())
+    return dict(_entries()[normal_name(name)])
+
+
+def summaries() -> dict[str, str]:
+    """The one-line statement of each claim, by name."""
+    return {name: fields["statement"] for name, fields in _entries().items()}
