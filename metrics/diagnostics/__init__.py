@@ -1,0 +1,1 @@
+"""Diagnostics of chains, which need no target."""

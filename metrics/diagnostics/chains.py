@@ -1,0 +1,62 @@
+"""What ESS and R-hat do to chains first: check, drop copies, split and rank."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
+
+from samplerbench.core.arrays import Array, Indices, as_floats
+from samplerbench.core.errors import Error
+from samplerbench.metrics.rows import distinct_rows
+
+_BLOCK = 2**18  # numbers worked on at once, unless one coordinate has more
+
+
+def as_chains(draws: ArrayLike) -> Array:
+    """Finite draws of shape (chain, draw, dim)."""
+    chains = as_floats(draws, "draws")
+    if chains.ndim != 3 or not chains.size:
+        raise Error(f"draws must have shape (chain, draw, dim) with no empty axis, not {chains.shape}.")
+    if not (finite := np.isfinite(chains)).all():
+        chain, draw, column = np.unravel_index(finite.argmin(), chains.shape)
+        raise Error(
+            f"draws[{chain}, {draw}, {column}] is {chains[chain, draw, column]}. "
+            "Diagnostics need finite draws: the chain has probably diverged."
+        )
+    return chains
+
+
+def distinct_chains(chains: Array) -> tuple[Array, Indices]:
+    """The chains without exact copies, which a shared seed makes, and how often each occurred."""
+    first, which = distinct_rows(chains.reshape(len(chains), -1))
+    return chains if len(first) == len(chains) else chains[first], np.bincount(which)
+
+
+def by_coordinate(statistic: Callable[[Array], Array], chains: Array) -> Array:
+    """Apply `statistic` to blocks of series, (series, chain, draw), one series for each coordinate."""
+    width = max(1, _BLOCK // chains[..., 0].size)
+    blocks = (chains[..., start : start + width] for start in range(0, chains.shape[2], width))
+    return np.concatenate([statistic(np.ascontiguousarray(block.transpose(2, 0, 1))) for block in blocks])
+
+
+def split(series: Array) -> Array:
+    """Each half of a chain as a chain, so that a trend looks like disagreement. A middle draw is left out."""
+    half = series.shape[2] // 2
+    return np.concatenate([series[..., :half], series[..., -half:]], axis=1)
+
+
+def normal_scores(series: Array) -> Array:
+    """The normal quantile of each draw's rank among all chains. Tied draws share their mean rank."""
+    flat = series.reshape(len(series), -1)
+    count, order = flat.shape[1], flat.argsort(axis=1)
+    ordered = np.take_along_axis(flat, order, axis=1)
+    opens_run = np.ones(flat.shape, dtype=bool)
+    opens_run[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    starts = np.flatnonzero(opens_run)
+    lengths = np.diff(starts, append=flat.size)
+    ranks = starts % count + (lengths + 1) / 2
+    scores = np.empty_like(flat)
+    in_order = np.repeat(ndtri((ranks - 3 / 8) / (count + 1 / 4)), lengths).reshape(flat.shape)
+    np.put_along_axis(scores, order, in_order, axis=1)
+    return scores.reshape(series.shape)

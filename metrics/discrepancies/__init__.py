@@ -1,0 +1,1 @@
+"""Discrepancies of kernels, moments and modes."""
