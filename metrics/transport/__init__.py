@@ -1,0 +1,1 @@
+"""Optimal transport between point sets: exact, sliced and Gaussian."""
