@@ -1,0 +1,150 @@
+"""A set of points with the moments, directions and cells that the estimators share."""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from samplerbench.core.arrays import Array, Indices
+from samplerbench.core.target import Target
+from samplerbench.metrics.estimation.floors import Kept, kept_for
+from samplerbench.metrics.estimation.reference import comparison_draws
+
+_GROUND_RATIO = 8  # the target's side then adds an eighth to the variance
+_GROUND_NUMBERS = 2**22
+_FAR = 1e15  # in the target's units: single precision can square it
+_ICA_POINTS = 2**14
+_ICA_ITERATIONS = 24
+_MOST_DIMENSIONS_ROTATED = 256
+_CELL_SEEDS = 1024
+
+
+class Cloud:
+    """Points as columns, (dim, n), so that each coordinate is contiguous."""
+
+    def __init__(self, columns: Array):
+        self.columns = columns
+        self.dim, self.size = columns.shape
+        self.mean: Array = columns.mean(axis=1)
+
+    @property
+    def has_covariance(self) -> bool:
+        """Whether there are enough points, and few enough dimensions, to look beyond the axes."""
+        return 1 < self.dim <= min(self.size / 4, _MOST_DIMENSIONS_ROTATED)
+
+    @property
+    def has_components(self) -> bool:
+        return self.has_covariance and self.dim**2 <= self.size
+
+    @cached_property
+    def centred(self) -> Array:
+        return self.columns - self.mean[:, None]
+
+    @cached_property
+    def deviations(self) -> Array:
+        """The standard deviation of each coordinate, or 1 where that is 0."""
+        deviations = np.sqrt(np.mean(self.centred**2, axis=1))
+        return np.where(deviations > 0, deviations, 1.0)
+
+    @cached_property
+    def covariance(self) -> Array:
+        return self.centred @ self.centred.T / self.size
+
+    @cached_property
+    def correlation_spectrum(self) -> tuple[Array, Array]:
+        values, vectors = np.linalg.eigh(self.covariance / np.outer(self.deviations, self.deviations))
+        return values, vectors
+
+    @cached_property
+    def whitening(self) -> Array:
+        """Rows along which the points are uncorrelated with variance 1, as near the axes as can be."""
+        values, vectors = self.correlation_spectrum
+        whitening: Array = (vectors / np.sqrt(values.clip(1e-14))) @ vectors.T / self.deviations
+        return whitening
+
+    @cached_property
+    def components(self) -> tuple[Array, Array]:
+        """Whitening rows turned to be as far from normal as they can (FastICA), and how far each is."""
+        white = (self.whitening @ self.centred[:, :_ICA_POINTS]).astype(np.float32)
+        n = white.shape[1]
+        rotation = np.eye(self.dim, dtype=np.float32)
+        for _ in range(_ICA_ITERATIONS):
+            bent = np.tanh(rotation @ white)
+            update = bent @ white.T / n - (1 - np.einsum("in,in->i", bent, bent) / n)[:, None] * rotation
+            previous, rotation = rotation, nearest_rotation(update)
+            if np.abs(np.sum(previous * rotation, axis=1)).min() > 1 - 1e-4:
+                break
+        # Orthogonal in double precision, since an entropy depends on the determinant.
+        return nearest_rotation(rotation.astype(float)) @ self.whitening, np.linalg.norm(update, axis=1)
+
+
+class Ground(Cloud):
+    """The target's side of a comparison: many of its draws, centred and of unit size overall."""
+
+    def __init__(self, points: Array):
+        self.points = points
+        self.origin = points.mean(axis=0)
+        self.unit = float(np.abs(points - self.origin).mean()) or 1.0
+        super().__init__(self.rescaled(points))
+        self.single = self.columns.astype(np.float32)
+        self._kept: dict[Hashable, Any] = {}
+
+    def rescaled(self, points: Array) -> Array:
+        return np.ascontiguousarray(((points - self.origin) / self.unit).T)
+
+    def nearby(self, points: Array) -> Cloud:
+        """A sample in these units, with points that are absurdly far drawn in."""
+        return Cloud(self.rescaled(points).clip(-_FAR, _FAR))
+
+    def kept(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        if key not in self._kept:
+            self._kept[key] = make()
+        result: Kept = self._kept[key]
+        return result
+
+
+def ground_for(target: Target, size: int, seed: int) -> Ground:
+    """The ground for samples of this size. Only the latest is kept, since it is large."""
+    latest: dict[tuple[int, int], Ground] = kept_for(target, Ground, dict)
+    if (ground := latest.get((size, seed))) is None:
+        count = max(2 * size, min(_GROUND_RATIO * size, _GROUND_NUMBERS // target.dim))
+        latest.clear()
+        latest[size, seed] = ground = Ground(comparison_draws(target, count, seed))
+    return ground
+
+
+def nearest_rotation(matrix: Array) -> Array:
+    left, _, right = np.linalg.svd(matrix)
+    rotation: Array = left @ right
+    return rotation
+
+
+def nearest_centre(columns: Array, centres: Array) -> Indices:
+    """For each point, the index of the nearest row of `centres`."""
+    labels = np.empty(columns.shape[1], dtype=np.int64)
+    offsets = np.sum(centres**2, axis=1) / 2
+    for first in range(0, len(labels), 512):  # blocks that stay in the cache
+        closeness = columns[:, first : first + 512].T @ centres.T
+        closeness -= offsets
+        labels[first : first + 512] = closeness.argmax(axis=1)
+    return labels
+
+
+def cells(columns: Array, count: int, rounds: int) -> tuple[Array, Indices]:
+    """At most `count` centroids, and each point's own. Seeds are far apart, so that no mode lacks one."""
+    mean = columns.mean(axis=1)
+    centred = columns - mean[:, None]
+    pool = centred[:, : max(_CELL_SEEDS, 8 * count)].copy()
+    seeds, gaps = [0], np.full(pool.shape[1], np.inf)
+    for _ in range(count - 1):
+        offsets = pool - pool[:, seeds[-1], None]
+        np.minimum(gaps, np.einsum("in,in->n", offsets, offsets), out=gaps)
+        seeds.append(int(gaps.argmax()))
+    centres = pool[:, seeds].T
+    for _ in range(rounds):
+        labels = nearest_centre(centred, centres)
+        sizes = np.bincount(labels)
+        labels = (np.cumsum(sizes > 0) - 1)[labels]
+        centres = np.stack([np.bincount(labels, row) for row in centred], axis=1) / sizes[sizes > 0, None]
+    return centres + mean, labels

@@ -1,0 +1,113 @@
+"""The log density of a sample at its own points, up to a constant that depends on its size and dimension.
+
+Nearest neighbours are badly biased beyond a few dimensions, by an amount that depends on the law. So the
+points are first made nearly normal, by a map whose Jacobian is known. What bias is left is nearly the same
+for every law, and the same estimate on exact draws takes it off.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from samplerbench.core.arrays import Array, Indices
+from samplerbench.metrics.distances.cloud import Cloud
+from samplerbench.metrics.estimation.effective import is_atom
+from samplerbench.metrics.rows import distinct_rows
+
+_MOST_DIMENSIONS_FOR_TREE = 3
+_NEIGHBOURS = 8
+_KNOTS = 17
+_COMPARED = 4096  # points among which each finds its neighbours, so that the cost is linear
+_FLAT = 1e-13  # a correlation matrix with a smaller eigenvalue is singular but for rounding
+
+
+class LogDensity(NamedTuple):
+    by_neighbours: Array
+    by_normal_model: Array  # smoother, but blind to what the map leaves
+
+
+def _decorrelated(cloud: Cloud) -> tuple[Array, float]:
+    """The points after a linear map, and the log of its determinant."""
+    if not cloud.has_covariance:
+        return cloud.centred / cloud.deviations[:, None], -float(np.log(cloud.deviations).sum())
+    rotate = cloud.has_components and cloud.dim > _MOST_DIMENSIONS_FOR_TREE
+    rows = cloud.components[0] if rotate else cloud.whitening
+    return rows @ cloud.centred, float(np.linalg.slogdet(rows)[1])
+
+
+def _normalised(rows: Array) -> tuple[Array, Array]:
+    """Each row through a rising piecewise-linear map onto normal quantiles, and each point's log Jacobian."""
+    n = rows.shape[1]
+    ranks = np.unique(np.rint(ndtr(np.linspace(-1, 1, _KNOTS) * -ndtri(0.5 / n)) * n - 0.5).astype(int))
+    levels = ndtri((ranks + 0.5) / n)
+    normal, log_jacobian = np.empty_like(rows), np.zeros(n)
+    for row, ordered, result in zip(rows, np.sort(rows, axis=1), normal, strict=True):
+        knots, first = np.unique(ordered[ranks], return_index=True)
+        slopes = np.diff(levels[first]) / np.diff(knots)
+        piece = (row > knots[1:-1, None]).sum(axis=0, dtype=np.uint8).astype(np.intp)
+        result[:] = levels[first][piece] + slopes[piece] * (row - knots[piece])
+        log_jacobian += np.log(slopes)[piece]
+    return normal, log_jacobian
+
+
+def _by_tree(points: Array, copies: Indices) -> Array:
+    from scipy.spatial import KDTree
+
+    k = min(_NEIGHBOURS, len(points) - 1)
+    distances, neighbours = KDTree(points, balanced_tree=False).query(points, k + 1)
+    mass = copies[neighbours[:, 1:]].mean(axis=1)
+    log_density: Array = np.log(mass) - points.shape[1] * np.log(distances[:, -1].clip(1e-15))
+    return log_density
+
+
+def _by_products(points: Array, labels: Indices) -> Array:
+    """The nearest neighbour within each of several groups, which is as steady as the k-th and far faster."""
+    n, dim = points.shape
+    blocks = math.ceil(n / _COMPARED)
+    log_density = np.empty(n)
+    for block in np.array_split(np.arange(n), blocks):
+        own, names = points[block].astype(np.float32), labels[block]
+        lengths, ones = np.sum(own**2, axis=1, keepdims=True), np.ones((len(own), 1), np.float32)
+        usable = len(own) // _NEIGHBOURS * _NEIGHBOURS
+        left = np.hstack([own, lengths, ones])[:usable]
+        right = np.ascontiguousarray(np.hstack([-2 * own, ones, lengths]).T)
+        repeats = len(np.unique(names)) < len(names)
+        for first in range(0, len(own), 64):
+            squares = left @ right[:, first : first + 64]
+            if repeats:
+                squares[names[:usable, None] == names[first : first + 64]] = np.inf
+            else:
+                np.fill_diagonal(squares[first:], np.inf)
+            nearest = _column_minima(squares.reshape(_NEIGHBOURS, -1, squares.shape[1]))
+            log_density[block[first : first + 64]] = -dim / 2 * np.log(nearest.clip(1e-6, 1e6)).mean(axis=0)
+    return log_density
+
+
+def _column_minima(groups: Array) -> Array:
+    """The minimum over the middle axis. Folding it in halves keeps NumPy's inner loop long."""
+    while (rows := groups.shape[1]) > 1:
+        half = rows // 2
+        np.minimum(groups[:, :half], groups[:, rows - half :], out=groups[:, :half])
+        groups = groups[:, : rows - half]
+    return groups[:, 0]
+
+
+def log_density(points: Array) -> LogDensity | None:
+    """None for points that have no density: they hold a point mass, or lie in a subspace."""
+    first, labels = distinct_rows(points)
+    copies = np.bincount(labels)
+    if is_atom(copies.max(), len(points)) or (np.ptp(points, axis=0) == 0).any():
+        return None
+    cloud = Cloud(np.ascontiguousarray(points.T))
+    if cloud.has_covariance and cloud.correlation_spectrum[0][0] < _FLAT:
+        return None
+    rows, log_determinant = _decorrelated(cloud)
+    normal, log_jacobian = _normalised(rows)
+    log_jacobian += log_determinant
+    if cloud.dim <= _MOST_DIMENSIONS_FOR_TREE:
+        neighbours = _by_tree(normal.T[first], copies)[labels]
+    else:
+        neighbours = _by_products(normal.T, labels)
+    return LogDensity(log_jacobian + neighbours, log_jacobian - np.sum(normal**2, axis=0) / 2)

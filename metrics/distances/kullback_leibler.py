@@ -1,0 +1,113 @@
+"""KL(q ‖ π) of the draws' law q from the target."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from samplerbench.core.arrays import Array
+from samplerbench.core.errors import Unsupported
+from samplerbench.core.metric import Estimate, Sample
+from samplerbench.core.target import Target
+from samplerbench.metrics.distances.entropy import log_density
+from samplerbench.metrics.distances.witnesses import Witness, witnesses
+from samplerbench.metrics.estimation.calibrated import Calibrated, Reading
+from samplerbench.metrics.estimation.floors import spread
+from samplerbench.metrics.estimation.reference import has_draws
+
+
+@cache
+def _standard_normal(dim: int) -> Target:
+    return Target.from_functions(
+        dim,
+        potential=lambda x: np.sum(x**2, axis=1) / 2 + dim * math.log(2 * math.pi) / 2,
+        draw=lambda n, rng: rng.standard_normal((n, dim)),
+    )
+
+
+def _binned(witness: Witness) -> Reading:
+    """The divergence between the two histograms of the witness."""
+    n, m = len(witness.sample), len(witness.ground)
+    levels = np.linspace(0, 1, max(3, round(n ** (1 / 3))) + 1)[1:-1]
+    edges = np.unique([np.quantile(side, levels, method="lower") for side in witness[:2]])
+    ours, theirs = (
+        np.bincount(np.searchsorted(edges, side), minlength=len(edges) + 1) for side in witness[:2]
+    )
+    seen = ours > 0
+    shares, ratios = ours[seen] / n, ours[seen] / n / (np.maximum(theirs[seen], 0.5) / m)
+    divergence = float(shares @ np.log(ratios))
+    variance = shares @ (np.log(ratios) - divergence) ** 2 / n + max(shares @ ratios - 1, 0) / m
+    return Reading(divergence, lambda: math.sqrt(variance))
+
+
+class _Divergence(Calibrated):
+    def distance(self, statistic: float) -> float:
+        return statistic
+
+
+class KLClassifier(_Divergence):
+    """A lower bound on KL from classifiers, which needs only draws from the target."""
+
+    name = "kl-classifier"
+
+    def readings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:
+        return {name: _binned(witness) for name, witness in witnesses(points, target, seed).items()}
+
+    def describe(self, target: Target, chosen: str) -> tuple[str, str]:
+        return "debiased classifiers", f"lower bound, from {chosen}"
+
+
+class KLEntropy(_Divergence):
+    """KL as the mean potential less a nearest-neighbour entropy. It needs exact draws or the normaliser."""
+
+    name = "kl-entropy"
+    needs = frozenset()
+
+    def most_points(self, dim: int) -> int:
+        return min(2**16, super().most_points(dim))
+
+    def noise(self, target: Target, size: int, seed: int) -> Array:
+        if "exact draws" in target.offers:
+            return super().noise(target, size, seed)
+        if target.log_normaliser is None:
+            raise Unsupported(
+                f"The target {target.spec} has neither exact draws nor a normaliser, and {self.spec} needs "
+                "one of them. Give it one, score against reference draws, or use the metric ksd."
+            )
+        return super().noise(_standard_normal(target.dim), size, seed) - target.log_normaliser
+
+    def readings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:
+        with np.errstate(all="ignore"):
+            potential = target.potential(points.copy())
+        if not np.isfinite(potential).all():
+            return {"infinite: some draws lie where the target has no mass": Reading(math.inf, lambda: 0.0)}
+        if (density := log_density(points)) is None:
+            return {
+                "infinite: the draws hold a point mass, or lie in a subspace": Reading(math.inf, lambda: 0.0)
+            }
+        # Each form of the log ratio is noisier than the true one, and the exact samples supply that noise.
+        error = min(spread(potential + each) for each in density) / math.sqrt(len(points))
+        return {"": Reading(float(np.mean(potential + density.by_neighbours)), lambda: error)}
+
+    def describe(self, target: Target, chosen: str) -> tuple[str, str]:
+        caveat = "" if has_draws(target) else "the bias was measured on normal draws, and there is no floor"
+        return "debiased nearest-neighbour entropy", chosen or caveat
+
+
+class KL(_Divergence):
+    """KL(q ‖ π), from the entropy of the draws and the potential, or against reference draws a lower bound."""
+
+    name = "kl"
+    needs = frozenset()
+
+    def most_points(self, dim: int) -> int:
+        return KLEntropy().most_points(dim)
+
+    def _estimator(self, target: Target) -> Calibrated:
+        return KLClassifier() if "reference draws" in target.offers else KLEntropy()
+
+    def on_exact_draws(self, target: Target, size: int, seed: int) -> Array:
+        return self._estimator(target).on_exact_draws(target, size, seed)
+
+    def estimate(self, sample: Sample, target: Target, seed: int) -> Estimate:
+        return self._estimator(target).estimate(sample, target, seed)

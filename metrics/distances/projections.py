@@ -1,0 +1,115 @@
+"""Lower bounds on W1 and W2 from transport along lines, and between cells.
+
+Over any orthonormal basis, or any split into orthogonal subspaces, W_p² is at least the sum of the W_p²
+of the projections, for p = 1 and 2. The bound is exact where the fault acts on each part alone.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from samplerbench.core.arrays import Array
+from samplerbench.metrics.distances.cloud import Cloud, Ground, cells, nearest_rotation
+from samplerbench.metrics.transport.exact import solve
+
+
+class Part(NamedTuple):
+    """A squared distance, and how much each point of the sample sways it."""
+
+    square: float
+    influence: Callable[[], Array]
+
+    def plus(self, other: "Part") -> "Part":
+        return Part(self.square + other.square, lambda: self.influence() + other.influence())
+
+
+def _quantiles(rows: Array, size: int) -> Array:
+    """The mean of each row within each of `size` equal shares of its mass."""
+    edges = np.arange(size + 1) * rows.shape[1] // size
+    quantiles: Array = np.add.reduceat(np.sort(rows, axis=1), edges[:-1], axis=1) / np.diff(edges)
+    return quantiles
+
+
+def _along_lines(rows: Array, quantiles: Array, p: int) -> Part:
+    ordered = np.sort(rows, axis=1)
+    moves = ordered - quantiles
+    distances = np.abs(moves).mean(axis=1) if p == 1 else np.sqrt(np.mean(moves**2, axis=1))
+
+    def influence() -> Array:
+        # The Kantorovich potential, from its slope.
+        slopes = 2 * (moves if p == 2 else np.sign(moves) * distances[:, None])
+        rises = (slopes[:, 1:] + slopes[:, :-1]) / 2 * np.diff(ordered, axis=1)
+        potentials = np.zeros_like(rows)
+        np.put_along_axis(potentials, rows.argsort(axis=1)[:, 1:], rises.cumsum(axis=1), axis=1)
+        total: Array = potentials.sum(axis=0)
+        return total
+
+    return Part(float(np.sum(distances**2)), influence)
+
+
+def _in_basis(basis: Array, sample: Cloud, ground: Ground, p: int, key: str | None = None) -> Part:
+    """`key` names a basis that does not depend on the sample."""
+
+    def quantiles() -> Array:
+        return _quantiles(basis.astype(np.float32) @ ground.single, sample.size)
+
+    return _along_lines(basis @ sample.columns, ground.kept(key, quantiles) if key else quantiles(), p)
+
+
+def _principal_axes(ground: Ground) -> Array:
+    return ground.kept("principal", lambda: np.linalg.eigh(ground.covariance)[1].T[::-1])
+
+
+def along_axes(sample: Cloud, ground: Ground, p: int) -> Part:
+    return _along_lines(
+        sample.columns, ground.kept("axes", lambda: _quantiles(ground.columns, sample.size)), p
+    )
+
+
+def along_principal_axes(sample: Cloud, ground: Ground, p: int) -> Part:
+    return _in_basis(_principal_axes(ground), sample, ground, p, "principal quantiles")
+
+
+def along_gaussian_map(sample: Cloud, ground: Ground, p: int) -> Part:
+    """In the eigenbasis of the optimal map between the fitted Gaussians, W2 is at least theirs (Gelbrich)."""
+    axes = _principal_axes(ground)
+    variances = np.einsum("ij,jk,ik->i", axes, ground.covariance, axes, optimize=True)
+    roots = np.sqrt(variances.clip(1e-10 * variances.max() + 1e-100))
+    own = axes @ sample.covariance @ axes.T
+    values, vectors = np.linalg.eigh(own / (own.trace() or 1) * np.outer(roots, roots))
+    transport = (vectors * np.sqrt(values.clip(0))) @ vectors.T / np.outer(roots, roots)
+    return _in_basis(np.linalg.eigh(transport)[1].T @ axes, sample, ground, p)
+
+
+def along_components(sample: Cloud, ground: Ground, p: int) -> Part:
+    """Finds faults of shape that a rotation hides from the marginals."""
+    rows, strengths = sample.components
+    return _in_basis(
+        nearest_rotation(rows * (strengths / np.linalg.norm(rows, axis=1))[:, None]), sample, ground, p
+    )
+
+
+def along_radius(sample: Cloud, ground: Ground, p: int) -> Part:
+    """The distance from a centre is 1-Lipschitz. In W2 the shift of the mean splits off exactly."""
+    quantiles = ground.kept(
+        "radius", lambda: _quantiles(np.linalg.norm(ground.columns, axis=0)[None], sample.size)
+    )
+    if p == 1:
+        return _along_lines(np.linalg.norm(sample.columns, axis=0)[None], quantiles, p)
+    shift = Part(float(sample.mean @ sample.mean), lambda: 2 * sample.mean @ sample.centred)
+    return shift.plus(_along_lines(np.linalg.norm(sample.centred, axis=0)[None], quantiles, p))
+
+
+def between_cells(sample: Cloud, ground: Ground, p: int) -> Part:
+    """Exact transport between centroids, in all of 3 dimensions or else in the target's widest plane."""
+    axes = _principal_axes(ground)
+    plane, rest = np.split(axes, [3 if sample.dim == 3 else 2])
+    count = min(round(math.sqrt(2 * sample.size)), 192)
+    theirs, their_labels = ground.kept("cells", lambda: cells(plane @ ground.columns, 2 * count, rounds=4))
+    ours, labels = cells(plane @ sample.columns, count, rounds=2)
+    plan = solve(ours, theirs, p, np.bincount(labels) / sample.size, np.bincount(their_labels) / ground.size)
+    slope = 1 if p == 2 else 2 * plan.cost
+    part = Part(plan.cost ** (2 / p), lambda: slope * plan.x_duals[labels])
+    return part.plus(_in_basis(rest, sample, ground, p, "beyond the plane")) if len(rest) else part

@@ -1,0 +1,84 @@
+"""The Wasserstein distances to the target, from the best of several lower bounds."""
+
+import math
+from collections.abc import Callable
+from typing import ClassVar
+
+import numpy as np
+
+from samplerbench.core.arrays import Array
+from samplerbench.core.target import Target
+from samplerbench.metrics.distances import projections
+from samplerbench.metrics.distances.cloud import Cloud, Ground, ground_for
+from samplerbench.metrics.estimation.calibrated import Calibrated, Reading
+from samplerbench.metrics.estimation.floors import spread
+
+Bound = Callable[[Cloud, Ground, int], projections.Part]
+
+_FARTHEST = 1e140  # in the target's units: its square is finite
+
+
+class _Wasserstein(Calibrated):
+    order: ClassVar[int] = 2
+    caution = 2.0
+
+    def bounds(self, sample: Cloud) -> dict[str, Bound]:
+        bounds: dict[str, Bound] = {"the axes": projections.along_axes}
+        if sample.dim > 1:
+            bounds["the radius"] = projections.along_radius
+        if sample.has_covariance:
+            bounds["the target's principal axes"] = projections.along_principal_axes
+            bounds["the axes of the Gaussian map"] = projections.along_gaussian_map
+            bounds["exact transport between cells"] = projections.between_cells
+        if sample.has_components:
+            bounds["independent components"] = projections.along_components
+        return bounds
+
+    def readings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:
+        ground = ground_for(target, len(points), seed)
+        sample = Cloud(np.clip(ground.rescaled(points), -_FARTHEST, _FARTHEST))
+        area, share = ground.unit**2, math.sqrt(1 / sample.size + 1 / ground.size)
+
+        def read(bound: Bound) -> Reading:
+            part = bound(sample, ground, self.order)
+            rough = self.order == 1 or bound is projections.between_cells
+            return Reading(area * part.square, lambda: area * share * spread(part.influence()), rough)
+
+        return {name: read(bound) for name, bound in self.bounds(sample).items()}
+
+    def describe(self, target: Target, chosen: str) -> tuple[str, str]:
+        if target.dim == 1:
+            return "debiased quantiles", ""
+        return "debiased projections and cells", f"lower bound, from {chosen}"
+
+
+class W2(_Wasserstein):
+    """The 2-Wasserstein distance to the target, with the bias of a finite sample taken off."""
+
+    name = "w2"
+
+
+class W1(_Wasserstein):
+    """The 1-Wasserstein distance to the target, with the bias of a finite sample taken off."""
+
+    name = "w1"
+    order = 1
+
+
+class W2Marginal(_Wasserstein):
+    """W2 from the marginals alone: exact for products, and blind to faults of dependence."""
+
+    name = "w2-marginal"
+
+    def bounds(self, sample: Cloud) -> dict[str, Bound]:
+        return {"the axes": projections.along_axes}
+
+    def describe(self, target: Target, chosen: str) -> tuple[str, str]:
+        return "debiased quantiles", "lower bound, blind to dependence" if target.dim > 1 else ""
+
+
+class W1Marginal(W2Marginal):
+    """W1 from the marginals alone: exact for shifts, and blind to faults of dependence."""
+
+    name = "w1-marginal"
+    order = 1

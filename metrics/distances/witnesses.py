@@ -1,0 +1,134 @@
+"""Estimates of the log density ratio of a sample to the target, each at the points of both.
+
+A witness need not be right: whatever it is, the distance between the two laws of its value is at most the
+distance between the laws themselves.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from samplerbench.core.arrays import Array, Indices
+from samplerbench.core.target import Target
+from samplerbench.metrics.distances.cloud import Cloud, Ground, cells, ground_for, nearest_centre
+
+_BINS = 256
+_REACH = 6.0  # standard deviations that the bins span on either side
+_SHELLS = (0.3, 0.7, 0.95, 0.998)  # levels of the potential, as shares of the target's mass
+
+
+class Witness(NamedTuple):
+    sample: Array
+    ground: Array
+    rough: bool = True
+
+
+def _additive(ours: Array, theirs: Array) -> Witness:
+    """The sum over rows of a smooth log ratio of histograms, with knots at equal steps of normal score."""
+    rows, n = ours.shape
+    means = ours.mean(axis=1), theirs[:, :n].mean(axis=1)
+    centre = (means[0] + means[1]) / 2
+    width = np.sqrt((ours.var(axis=1) + theirs[:, :n].var(axis=1)) / 2 + (means[0] - centre) ** 2)
+    scale = (_BINS / (2 * _REACH) / width.clip(1e-20)).astype(np.float32)[:, None]
+    offset = (_BINS / 2 - centre[:, None] * scale).astype(np.float32)
+    bins = [(side * scale + offset).clip(0, _BINS - 1).astype(np.uint8) for side in (ours, theirs)]
+    shares = np.array([[np.bincount(row, minlength=_BINS) / len(row) for row in side] for side in bins])
+    pooled = shares.mean(axis=0)
+    scores = ndtri((pooled.cumsum(axis=1) - pooled / 2).clip(0.002, 0.998))
+    knots = np.linspace(ndtri(0.002), ndtri(0.998), max(3, round(1.7 * n**0.2)))
+    hats = (1 - np.abs(scores[..., None] - knots) / (knots[1] - knots[0])).clip(0)
+    logs = np.log(np.einsum("srb,rbk->srk", shares, hats) + 1 / n)
+    table = np.einsum("rbk,rk->rb", hats, logs[0] - logs[1])
+    sums = [sum((table[row].take(side[row]) for row in range(rows)), np.zeros(1)) for side in bins]
+    return Witness(sums[0], sums[1], rough=False)
+
+
+def _partition(ours: Indices, theirs: Indices) -> Witness:
+    count = max(ours.max(), theirs.max()) + 1
+    shares = [np.bincount(side, minlength=count) / len(side) + 0.5 / len(ours) for side in (ours, theirs)]
+    table = np.log(shares[0] / shares[1])
+    return Witness(table[ours], table[theirs])
+
+
+def _heights(points: Array, target: Target, sample: Cloud, ground: Ground) -> tuple[Array, Array]:
+    """The share of the target that is more central than each point: by the potential, or else by distance."""
+
+    def height(rows: Array, cloud: Cloud) -> Array:
+        if "reference draws" in target.offers:
+            return np.asarray(np.sum(_standardised(cloud, ground, sample) ** 2, axis=0))
+        with np.errstate(all="ignore"):
+            return target.potential(rows.copy())
+
+    def ranked() -> tuple[Array, Array]:
+        ordered = np.sort(heights := height(ground.points, ground))
+        return ordered, np.searchsorted(ordered, heights) / ground.size
+
+    ordered, theirs = ground.kept("heights", ranked)
+    return np.searchsorted(ordered, height(points, sample)) / ground.size, theirs
+
+
+def _standardised(cloud: Cloud, ground: Ground, sample: Cloud) -> Array:
+    return (
+        ground.whitening @ cloud.columns
+        if sample.has_covariance
+        else cloud.columns / ground.deviations[:, None]
+    )
+
+
+def _regions(
+    points: Array, target: Target, sample: Cloud, ground: Ground
+) -> dict[str, tuple[Indices, Indices]]:
+    def their_cells() -> tuple[Array, Indices]:
+        columns = _standardised(ground, ground, sample)
+        centres, _ = cells(columns[:, : 2**14], min(round(sample.size**0.5), 128), rounds=3)
+        return centres, nearest_centre(columns, centres)
+
+    centres, theirs = ground.kept("witness cells", their_cells)
+    regions = {"cells": (nearest_centre(_standardised(sample, ground, sample), centres), theirs)}
+    if "modes" in target.offers:
+        with np.errstate(all="ignore"):
+            regions["modes"] = (
+                target.mode_of(points),
+                ground.kept("modes", lambda: target.mode_of(ground.points)),
+            )
+    return regions
+
+
+def _projected(rows: Array, sample: Cloud, ground: Ground) -> tuple[Array, Array]:
+    return rows @ sample.columns, rows.astype(np.float32) @ ground.single
+
+
+def _gaussian(ours: Array, theirs: Array) -> Witness:
+    """The ratio of fitted normal laws, in coordinates that are uncorrelated and standard for the target."""
+    mean, variance = ours.mean(axis=1), ours.var(axis=1).clip(1e-8)
+    square, linear = (1 - 1 / variance) / 2, mean / variance
+    sums = [square.astype(side.dtype) @ side**2 + linear.astype(side.dtype) @ side for side in (ours, theirs)]
+    return Witness(sums[0], sums[1], rough=False)
+
+
+def witnesses(points: Array, target: Target, seed: int) -> dict[str, Witness]:
+    ground = ground_for(target, len(points), seed)
+    sample = ground.nearby(points)
+    axes = (
+        sample.columns / ground.deviations[:, None],
+        ground.single / ground.deviations[:, None].astype(np.float32),
+    )
+    found = {"the marginals": _additive(*axes)}
+    if sample.has_covariance:
+        _, vectors = np.linalg.eigh(ground.whitening @ sample.covariance @ ground.whitening.T)
+        axes = _projected(vectors.T @ ground.whitening, sample, ground)
+        found["the shared principal axes"] = _additive(*axes)
+    found["fitted Gaussians"] = _gaussian(*axes)
+    if sample.has_components:
+        rows = sample.components[0]
+        rows = rows / np.sqrt(np.sum((rows @ ground.covariance) * rows, axis=1, keepdims=True)).clip(1e-100)
+        found["independent components"] = _additive(*_projected(rows, sample, ground))
+    heights = _heights(points, target, sample, ground)
+    found["the level sets"] = _additive(*(ndtri(side.clip(1e-5, 1 - 1e-5))[None] for side in heights))
+    shells = [np.searchsorted(_SHELLS, side) for side in heights]
+    for name, sides in _regions(points, target, sample, ground).items():
+        found[name] = _partition(*sides)
+        split = (side * (len(_SHELLS) + 1) + shell for side, shell in zip(sides, shells, strict=True))
+        found[f"{name} split by level"] = _partition(*split)
+    return found

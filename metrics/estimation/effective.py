@@ -1,0 +1,108 @@
+"""Reduces correlated, weighted or repeated draws to points that are as good as independent."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from samplerbench.core.arrays import Array
+from samplerbench.core.metric import Sample
+from samplerbench.metrics.estimation.autocorrelation import autocorrelation_time, interleaved_chains
+from samplerbench.metrics.estimation.samples import FEWEST_DRAWS
+from samplerbench.metrics.rows import distinct_rows
+
+_STRIDE = 1.5  # autocorrelation times: an autoregressive chain keeps a correlation of 0.05
+_FEWEST_EFFECTIVE = 20
+_FEWEST_UNMIXED_CHAINS = 100  # with so many, one draw from each is a sample in its own right
+_REPEATS_ALLOWED = 1.1  # the factor by which repeated points may raise the variance of a mean
+
+
+class Effective(NamedTuple):
+    points: Array  # in random order
+    notes: tuple[str, ...]
+    # Why the points are no sample of any law. They are then all the draws, as they stand.
+    doubt: str = ""
+
+
+def is_atom(copies: float, n: int) -> bool:
+    """Whether a point with so many copies among n is a point mass, and no accident of resampling."""
+    return copies > max(10, n / 100)
+
+
+def _round_size(size: float) -> int:
+    """The next size down among four to an octave, so that samples of similar size share a floor."""
+    return round(2 ** (math.floor(4 * math.log2(size) + 1e-9) / 4))
+
+
+def _resampled(points: Array, mass: Array, size: int, rng: np.random.Generator) -> Array:
+    """Systematic resampling, in random order."""
+    order = rng.permutation(len(points))
+    edges = np.cumsum(mass[order])
+    chosen = np.searchsorted(edges, (np.arange(size) + rng.random()) * (edges[-1] / size))
+    return points[order[rng.permutation(chosen.clip(max=len(points) - 1))]]
+
+
+def _size_without_repeats(mass: Array) -> int:
+    """The largest resample in which few points come twice, so that it varies as independent draws do."""
+    size = _round_size(len(mass))
+    while size >= FEWEST_DRAWS:
+        expected = size * mass
+        fraction = expected % 1
+        if np.sum(expected**2 + fraction * (1 - fraction)) <= _REPEATS_ALLOWED * size:
+            break
+        size = _round_size(size - 1)
+    return size
+
+
+def _thinned(sample: Sample) -> tuple[Array, Array | None, list[str], str]:
+    """The rows to keep, their weights, what was done, and any doubt."""
+    rows = np.arange(len(sample.points)).reshape(sample.draws.shape[:2])
+    notes, doubt = [], ""
+    time = autocorrelation_time(sample.draws)
+    if rows.shape[1] > 1 and (cycle := interleaved_chains(sample.points)) > 1:
+        regrouped = rows.ravel()[rows.size % cycle :].reshape(-1, cycle).T
+        if (regrouped_time := autocorrelation_time(sample.points[regrouped])) > time:
+            rows, time = regrouped, regrouped_time
+            notes.append(f"the rows cycle through {cycle:,} chains and were read so")
+    if time > 1:
+        chains, length = rows.shape
+        stride = math.ceil(_STRIDE * time)
+        unmixed = 4 * stride > length and chains * math.ceil(length / stride) < _FEWEST_UNMIXED_CHAINS
+        if (unmixed and chains > 1) or rows.size / time < _FEWEST_EFFECTIVE:
+            doubt = f"the chains have not mixed (effective size {rows.size / time:.0f})"
+        else:
+            stride = min(stride, rows.size // FEWEST_DRAWS)
+            rows = rows[:, ::-stride]
+            kept = "the last draw of each chain" if stride >= length else f"one draw in {stride:,}"
+            notes.append(f"correlated draws, thinned to {kept}")
+    weights = None if sample.weights is None else sample.weights.ravel()[rows.ravel()]
+    if weights is not None and not weights.any():
+        return sample.points, sample.weights, notes, "a few draws hold all the weight"
+    return sample.points[rows.ravel()], weights, notes, doubt
+
+
+def effective_points(sample: Sample, seed: int) -> Effective:
+    """Thin by the measured autocorrelation, then resample away weights and repeats."""
+    rng = np.random.default_rng(seed)
+    points, weights, notes, doubt = _thinned(sample)
+    n = len(points)
+    size = _round_size(n) if n < len(sample.points) else n
+    first, labels = distinct_rows(points)
+    copies = np.bincount(labels)
+    mass = copies / n if weights is None else np.bincount(labels, weights.ravel()) / weights.sum()
+    # Shrinking the sample around a point mass would hide it under a higher floor.
+    repeated = np.sum(copies**2.0) > _REPEATS_ALLOWED * n and not is_atom(copies.max(), n)
+    if not doubt and (weights is not None or repeated):
+        cause = "repeated points" if weights is None else "weighted draws"
+        if (smaller := _size_without_repeats(mass)) >= FEWEST_DRAWS:
+            size = smaller
+            notes.append(f"{cause}, resampled")
+        else:
+            doubt = f"{cause} leave an effective size of {1 / np.sum(mass**2):.0f}"
+    if size < len(sample.points) and not doubt:
+        notes.append(f"effective size {size:,} of {len(sample.points):,}")
+    if not sample.independent:
+        notes.append("the particles interact, so the interval may be too narrow: compare repeats")
+    if weights is None and not repeated:
+        return Effective(points[rng.permutation(n)[:size]], tuple(notes), doubt)
+    return Effective(_resampled(points[first], mass, size, rng), tuple(notes), doubt)

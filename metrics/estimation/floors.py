@@ -1,0 +1,56 @@
+"""What an estimator gives on exact draws."""
+
+import math
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.special import stdtrit
+
+from samplerbench.core.arrays import Array
+from samplerbench.core.target import Target
+
+Kept = TypeVar("Kept")
+
+_KEPT: WeakKeyDictionary[Target, dict[Hashable, Any]] = WeakKeyDictionary()
+
+
+def kept_for(target: Target, key: Hashable, make: Callable[[], Kept]) -> Kept:
+    """`make()`, once for as long as the target lives. The result must not refer to the target."""
+    kept = _KEPT.setdefault(target, {})
+    if key not in kept:
+        kept[key] = make()
+    result: Kept = kept[key]
+    return result
+
+
+def spread(values: Array) -> float:
+    """The standard deviation, for values whose squares may overflow or vanish."""
+    scale = float(np.abs(values).max())
+    return scale * float(np.std(values / scale, ddof=1)) if 0 < scale < math.inf else scale
+
+
+class Floor(NamedTuple):
+    level: float  # the 95th percentile
+    tail: float  # the rise over which the chance of exceeding it falls by a factor e
+
+    @classmethod
+    def of(cls, values: Array) -> "Floor":
+        """From the estimates on a few dozen exact samples.
+
+        The order statistic holds for any law but is noisy. The normal prediction bound is steady but too
+        low for a skewed law. The larger of the two seldom errs on the side of false alarms.
+        """
+        count = len(values)
+        normal = values.mean() + stdtrit(count - 1, 0.95) * math.sqrt(1 + 1 / count) * spread(values)
+        upper_quartile, ordered = np.quantile(values, [0.75, 0.95], method="weibull")
+        level = float(max(normal, ordered))
+        return cls(level, (level - float(upper_quartile)) / math.log(5))
+
+    def shared_by(self, metrics: int) -> float:
+        """The level that keeps the chance of any false alarm among so many metrics at 5%."""
+        return self.level + self.tail * math.log(metrics)
+
+
+NO_FLOOR = Floor(math.nan, math.nan)
