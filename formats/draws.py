@@ -1,0 +1,184 @@
+"""`read_draws`: files from any tool as one checked array, (chain, draw, dim)."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from samplerbench.core.arrays import Array, as_count
+from samplerbench.core.errors import Error
+from samplerbench.formats import limits
+from samplerbench.formats.axes import parse_axes, refuse_contradiction
+from samplerbench.formats.columns import Columns
+from samplerbench.formats.detection import read_file
+from samplerbench.formats.names import counted, listed, split_list
+from samplerbench.formats.reader import Contents, Request
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    values: Array = field(repr=False)  # (chain, draw, dim), all finite
+    log_weights: Array | None = field(repr=False)  # (chain, draw)
+    reading: str  # one line that says how the files were read
+    independent: bool = field(repr=False)  # False where the format implies that the chains interact
+    _columns: Columns = field(repr=False)
+
+    @property
+    def names(self) -> list[str]:
+        return self._columns.names
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise Error(f"{path}: {error}") from None
+    except OSError as error:
+        raise Error(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
+
+
+def _burn_and_check(contents: Contents, burn: int) -> Contents:
+    if not contents.values.size:
+        raise Error("It has no draws. The run may have stopped before its first step.")
+    if burn >= (length := contents.values.shape[1]):
+        raise Error(
+            f"A burn-in of {burn:,} leaves none of its {counted(length, 'draw')} a chain. Burn fewer."
+        )
+    values = contents.values[:, burn:]
+    if not (finite := np.isfinite(values)).all():
+        chain, draw, column = map(int, np.unravel_index(finite.argmin(), finite.shape))
+        value = values[chain, draw, column]
+        raise Error(
+            f"{contents.place(chain, draw + burn).capitalize()}, column {contents.columns.names[column]}: "
+            f"the value is {'missing, NA or NaN' if np.isnan(value) else value} "
+            f"({counted(finite.size - int(finite.sum()), 'value')} in all not finite). Draws must be finite: "
+            "repair the run, or choose other columns with --columns."
+        )
+    log_weights = None if contents.log_weights is None else contents.log_weights[:, burn:]
+    if log_weights is not None:
+        if not (valid := log_weights < np.inf).all():
+            chain, draw = map(int, np.unravel_index(valid.argmin(), valid.shape))
+            place = contents.place(chain, draw + burn).capitalize()
+            raise Error(f"{place}: the weight is missing, NaN, negative or infinite. Correct it.")
+        if np.isneginf(log_weights).all():
+            raise Error("All its weights are zero. Give some draw a weight.")
+    return replace(contents, values=values, log_weights=log_weights)
+
+
+def _require_dim(contents: Contents, dim: int | None) -> None:
+    names = contents.columns.names
+    if dim not in (None, len(names)):
+        remedy = "Choose with --columns, or set" if len(names) > (dim or 0) else "Set"
+        raise Error(
+            f"It has {counted(len(names), 'column')} ({listed(names)}), but the target has dimension {dim}. "
+            f"{remedy} the target's dim."
+        )
+
+
+def _require_alike(contents: Contents, earlier: list[tuple[Path, Contents]]) -> None:
+    """Several files are chains of one run."""
+    first_path, first = earlier[0]
+    if (length := contents.values.shape[1]) != first.values.shape[1]:
+        raise Error(
+            f"It has {counted(length, 'draw')} a chain, but {first_path} has {first.values.shape[1]:,}. "
+            "One may be cut off; give chains of one length."
+        )
+    if (contents.log_weights is None) != (first.log_weights is None):
+        raise Error(f"Only one of it and {first_path} has weights. Give weights in all files, or in none.")
+    for path, other in earlier:
+        if np.array_equal(contents.values[0, -1], other.values[0, -1]) and np.array_equal(
+            contents.values, other.values
+        ):
+            raise Error(f"It holds the same draws as {path}, which would count twice. Give each chain once.")
+    limits.require_numbers(contents.values.size + sum(other.values.size for _, other in earlier))
+
+
+def _joined(files: list[tuple[Path, Contents]], burn: int) -> Draws:
+    parts = [contents for _, contents in files]
+    values = np.concatenate([part.values for part in parts]) if parts[1:] else parts[0].values
+    weights = [part.log_weights for part in parts if part.log_weights is not None]
+    notes = [note for part in parts for note in (part.kind, *part.notes, part.columns.note) if note]
+    notes += [f"the first {burn:,} of each chain burnt"] * (burn > 0)
+    chains, draws, dim = values.shape
+    reading = (
+        f"{', '.join(str(path) for path, _ in files[:4])}{', ...' * (len(files) > 4)}: "
+        f"{counted(chains, 'chain')} of {counted(draws, 'draw')} in {counted(dim, 'dimension')} "
+        f"({listed(parts[0].columns.names)}); {'; '.join(dict.fromkeys(notes))}"
+    )
+    return Draws(
+        np.ascontiguousarray(values),
+        np.concatenate(weights) if weights else None,
+        "".join(letter if letter.isprintable() else "?" for letter in reading),
+        all(part.independent for part in parts),
+        parts[0].columns,
+    )
+
+
+def _as_paths(paths: Sequence[PathLike | Sequence[PathLike]]) -> list[Path]:
+    flat = [path for each in paths for path in (each if isinstance(each, list | tuple) else [each])]
+    if not flat:
+        raise Error("No file of draws was given. Name at least one.")
+    for path in flat:
+        if not isinstance(path, str | os.PathLike):
+            raise Error(f"Files of draws are given by their paths, not as {type(path).__name__}.")
+    return [Path(path).expanduser() for path in flat]
+
+
+def _as_names(columns: str | Sequence[str | int] | None) -> tuple[str, ...] | None:
+    if columns is None:
+        return None
+    if isinstance(columns, str | int):
+        columns = split_list(str(columns))
+    if not (names := tuple(str(name).strip() for name in columns)):
+        raise Error("The list of columns is empty. Name some, or leave it out to read all.")
+    return names
+
+
+def read_draws(
+    *paths: PathLike | Sequence[PathLike],
+    columns: str | Sequence[str | int] | None = None,
+    burn: int = 0,
+    axes: str | Sequence[str] | None = None,
+    dim: int | None = None,
+    like: Draws | None = None,
+) -> Draws:
+    """Read files of draws as chains of one run, with their columns matched by name.
+
+    `columns` chooses by name, variable or position from 1. `burn` drops the first draws of each chain. `axes`
+    names the axes of a bare array, as in "draw,chain,dim". `dim` is the dimension that the draws must have.
+    `like` takes the columns that match those of other draws, in their order, as a reference needs.
+    """
+    if like is not None and columns is not None:
+        raise Error("`like` chooses the columns, so leave out `columns`.")
+    burn = as_count(burn, "burn", least=0)
+    request = Request(
+        _as_names(columns), like and like._columns, None if axes is None else parse_axes(axes), dim
+    )
+    files: list[tuple[Path, Contents]] = []
+    for path in _as_paths(paths):
+        with _naming(path):
+            contents = _burn_and_check(read_file(path, request), burn)
+            _require_dim(contents, dim)
+            if not contents.labelled:
+                refuse_contradiction(contents.values, request.axes)
+            if files:
+                _require_alike(contents, files)
+        files.append((path, contents))
+        request = replace(request, like=request.like or contents.columns)
+    return _joined(files, burn)
+
+
+def read_points(path: PathLike, dim: int) -> Array:
+    """The points of a file as (n, dim), where their order means nothing, as for the start of a study."""
+    with _naming(Path(path)):
+        contents = _burn_and_check(read_file(Path(path), Request(dim=dim)), burn=0)
+        _require_dim(contents, dim)
+        if contents.log_weights is not None:
+            raise Error("Its points have weights, which cannot be used here. Resample them first.")
+    return contents.values.reshape(-1, dim)

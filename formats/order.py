@@ -1,0 +1,98 @@
+"""What the order of the numbers says about their axes.
+
+Successive draws of a chain resemble each other, and neighbouring chains do not. Read otherwise, correlated
+draws pass for independent ones. The tests use ranks, for heavy tails, and ask for seven standard errors.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from samplerbench.core.arrays import Array
+
+_STANDARD_ERRORS = 7.0
+_LEAST_CORRELATION = 0.1  # less than this changes no effective size by much
+_MOST_POINTS = 2**17
+_MOST_COORDINATES = 12
+
+
+def _ranks(x: Array) -> Array:
+    _, inverse, counts = np.unique(x, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - counts / 2)[inverse].reshape(x.shape) / x.size - 0.5)
+
+
+def _ranked_coordinates(values: Array) -> Iterator[Array]:
+    """Some coordinates of a corner of the array, each (chain, draw). Nearly constant ones say nothing."""
+    chains, draws, dim = values.shape
+    chains = min(chains, max(_MOST_POINTS // draws, 256))
+    corner = values[:chains, -(_MOST_POINTS // chains) :]
+    for coordinate in np.linspace(0, dim - 1, min(dim, _MOST_COORDINATES)).astype(int):
+        ranks = _ranks(corner[:, :, coordinate])
+        if ranks.var() > 0.05:  # 1/12 without ties
+            yield ranks
+
+
+def _roughness(x: Array) -> float:
+    """Half the mean squared difference between neighbours along the first axis."""
+    return float(np.mean(np.diff(x, axis=0) ** 2) / 2) if len(x) > 1 else np.inf
+
+
+def _neighbour_correlation(x: Array) -> float:
+    """Along the first axis; 0 in expectation where its order is arbitrary, however short it is."""
+    if len(x) < 2:
+        return 0.0
+    if x.shape[1] > 1:  # a drift that all chains share, or a chain's own level, is no evidence of order
+        x = x - x.mean(axis=1, keepdims=True)
+    variance = float(x.var(axis=0, ddof=1).mean())
+    return 1 - _roughness(x) / variance if variance > 1e-20 else 0.0
+
+
+def runs_along_first_axis(values: Array) -> bool:
+    """Whether the first axis of three behaves like time, and more so than the second."""
+    for ranks in _ranked_coordinates(values):
+        along, across = _neighbour_correlation(ranks), min(abs(_neighbour_correlation(ranks.T)), 1.0)
+        # Bartlett's formula for the number of independent pairs.
+        pairs = (len(ranks) - 1) * max(ranks.shape[1] - 1, 1) * (1 - across**2) / (1 + across**2)
+        significant = along > _LEAST_CORRELATION and along * np.sqrt(pairs) > _STANDARD_ERRORS
+        if significant and _roughness(ranks) < _roughness(ranks.T):
+            return True
+    return False
+
+
+def _variogram(x: Array) -> Array:
+    """Half the mean squared difference at lags 0 to half the length, along the rows of x."""
+    length = x.shape[1]
+    lags = np.arange(length // 2 + 1)
+    size = 1 << (2 * length - 1).bit_length()
+    products = np.fft.irfft((np.abs(np.fft.rfft(x, size)) ** 2).mean(axis=0), size)[lags]
+    squares = np.concatenate([[0.0], np.cumsum((x**2).mean(axis=0))])
+    return np.asarray(
+        (squares[length - lags] + squares[-1] - squares[lags] - 2 * products) / (2 * (length - lags))
+    )
+
+
+def _period(ranks: Array) -> int | None:
+    gaps = _variogram(ranks)
+    lags = np.arange(2, len(gaps))
+    errors = 1 / np.sqrt(len(ranks) * (ranks.shape[1] - lags))
+    margin = np.maximum(_LEAST_CORRELATION, _STANDARD_ERRORS * errors)
+    nearer = np.minimum.accumulate(gaps[1:-1])
+    closer = (gaps[2:] < (1 - margin) * nearer) & (nearer > 1e-12)
+    if not closer.any():
+        return None
+    lag = int(lags[closer][-1])
+    # A chain that swings from side to side, as HMC can, also comes back. But it is anticorrelated on the way,
+    # or keeps its distance from the centre from one draw to the next.
+    correlations = 1 - gaps / ranks.var()
+    distances = np.abs(ranks).T
+    swings = correlations[1:lag].min() < -0.75 * correlations[lag]
+    keeps_distance = _roughness(distances) < np.mean((distances[lag:] - distances[:-lag]) ** 2) / 2
+    return None if swings or keeps_distance else lag
+
+
+def interleaved_chains(values: Array) -> int | None:
+    """The k for which a draw resembles the one k places on more than any nearer one, if there is such a k."""
+    if values.shape[1] < 8:
+        return None
+    periods = [period for ranks in _ranked_coordinates(values) if (period := _period(ranks))]
+    return max(sorted(set(periods)), key=periods.count, default=None)

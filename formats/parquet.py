@@ -1,0 +1,39 @@
+"""Parquet: a table with a row for each draw, of which only the chosen columns are read."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from samplerbench.core.errors import Error
+from samplerbench.formats import limits
+from samplerbench.formats.names import listed
+from samplerbench.formats.reader import Contents, Request
+from samplerbench.formats.table import Table, read_table
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """R's factors and pandas' categories are stored as dictionaries."""
+    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+
+
+def read_parquet(path: Path, request: Request) -> Contents:
+    try:
+        with pyarrow.parquet.ParquetFile(path, page_checksum_verification=True) as file:
+            fields = list(file.schema_arrow)
+            names = [field.name for field in fields]
+            if len(set(names)) < len(names):
+                raise Error(f"Two of its columns share a name: {listed(names)}. Rename one.")
+
+            def load(positions: list[int]) -> list[pa.ChunkedArray]:
+                limits.require_numbers(file.metadata.num_rows * len(positions))
+                for field in (fields[position] for position in positions):
+                    if pa.types.is_nested(field.type):
+                        raise Error(f"Column {field.name} holds {field.type}. Give each coordinate a column.")
+                table = file.read([names[position] for position in positions])
+                return [_plain(table.column(names[position])) for position in positions]
+
+            header = [name.strip() for name in names]
+            return read_table(Table(header, len(names), file.metadata.num_rows, load), "Parquet", request)
+    except (pa.ArrowException, OSError) as error:
+        raise Error(f"It is a Parquet file that is cut off or damaged ({error}). Save it again.") from None
