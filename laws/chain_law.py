@@ -14,6 +14,7 @@ from samplerbench.core.errors import Error, Unsupported
 from samplerbench.core.registry import resolve
 from samplerbench.core.target import NormalLaw, Target
 from samplerbench.laws.affine_law import affine_law
+from samplerbench.laws.grid_law import grid_law
 from samplerbench.laws.interface import (
     DEFAULT_START,
     ChainLaw,
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 Answer = TypeVar("Answer")
 
-_METHODS: tuple[Callable[[Step, tuple[Array, Array]], Evolution], ...] = (affine_law,)
+_METHODS: tuple[Callable[[Step, tuple[Array, Array]], Evolution], ...] = (affine_law, grid_law)
 
 
 def _no_law(subject: str, reasons: Iterable[object]) -> Unsupported:

@@ -20,7 +20,7 @@ _WIDEST = 80.0  # √(pq) leaves a weight of e⁻⁴⁰ to log ratios beyond thi
 _MOST_TERMS = 2048
 
 
-def product_tv(log_transform: Callable[[Array], Complexes]) -> tuple[float, float]:
+def product_tv(log_transform: Callable[[Array], Complexes], tolerance: float = 1e-9) -> tuple[float, float]:
     """TV and a bound on its error, given log M."""
     log_affinity = float(log_transform(np.zeros(1))[0].real)
     if not log_affinity > -36:
@@ -38,5 +38,5 @@ def product_tv(log_transform: Callable[[Array], Complexes]) -> tuple[float, floa
         # The remaining terms with M left out: Σ 1/(¼ + t²) is a digamma function.
         rest = 2 / spacing * float(psi(done + 0.5j / spacing).imag)
         neglected = rest * float(np.exp(logs.real).max())
-        if neglected < 1e-9 * total or done >= _MOST_TERMS:
+        if neglected < tolerance * total or done >= _MOST_TERMS:
             return min(1.0, spacing / math.pi * (total + rest)), spacing / math.pi * neglected

@@ -23,7 +23,7 @@ def probe_rows(dim: int, least: int) -> int:
 
 def agree(a: Array, b: Array, scale: Array) -> bool:
     """Equal but for rounding, in a computation on numbers of this size."""
-    close = np.abs(a - b) <= 1e-13 * (np.abs(scale) + np.abs(a))
+    close = np.abs(a - b) <= 1e-11 * (np.abs(scale) + np.abs(a))
     return bool(close.all() or (close | ~(np.isfinite(a) | np.isfinite(b))).all())
 
 

@@ -1,0 +1,1 @@
+"""Laws in one dimension, as the target plus a spline."""

@@ -1,0 +1,50 @@
+"""Where a one-dimensional target holds its mass, and how fine its features are."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from samplerbench.core.arrays import Array
+from samplerbench.core.errors import Unsupported
+from samplerbench.core.target import Target
+
+RISE = 33.0  # of V above its minimum, beyond which lies less than 1e-15 of the mass
+_REACH = 1e12
+_SCAN = 4001
+
+
+class Extent(NamedTuple):
+    low: float
+    high: float
+    scale: float  # (E V′²)^(−1/2): the standard deviation, for a Gaussian
+    typical: Array  # points spread over the bulk
+
+
+def potential_at(target: Target, x: Array) -> Array:
+    return target.potential(x[:, None].copy())
+
+
+def extent_of(target: Target) -> Extent:
+    """Found from the potential alone, and checked against the normaliser where the target declares one."""
+    ladder = np.geomspace(1 / _REACH, _REACH, 2 * _SCAN)
+    centre = 0.0 if target.minimiser is None else float(target.minimiser[0])
+    x = centre + np.concatenate([-ladder[::-1], ladder])
+    for _ in range(3):
+        potential = potential_at(target, x)
+        if not np.isfinite(potential).any():
+            raise Unsupported("the potential is nowhere finite")
+        held = np.flatnonzero(potential <= potential[np.isfinite(potential)].min() + RISE)
+        if held[0] == 0 or held[-1] == len(x) - 1:
+            raise Unsupported("the target's tails are too heavy for a grid")
+        x = np.linspace(x[held[0] - 1], x[held[-1] + 1], _SCAN)
+    potential = potential_at(target, x)
+    if not np.isfinite(potential).all():
+        raise Unsupported("the potential is not finite on the whole line")
+    spacing, weights = x[1] - x[0], np.exp(potential.min() - potential)
+    log_mass = np.log(weights.sum() * spacing) - potential.min()
+    if target.log_normaliser is not None and abs(log_mass - target.log_normaliser) > 1e-3:
+        raise Unsupported("the mass found on a grid differs from the target's declared normaliser")
+    information = np.average(np.gradient(potential, spacing) ** 2, weights=weights)
+    levels = np.linspace(1e-3, 1 - 1e-3, 32)
+    typical = np.interp(levels, np.cumsum(weights) / weights.sum(), x)
+    return Extent(float(x[0]), float(x[-1]), float(information**-0.5), typical)

@@ -1,0 +1,143 @@
+"""Where one step sends each state, and with what probability: a quadrature over a smooth step's noise."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from samplerbench.core.arrays import Array, Indices
+from samplerbench.core.errors import Unsupported
+from samplerbench.laws.grid.extent import Extent
+from samplerbench.laws.grid.quadrature import NORMAL_REACH, normal_rule, product_rule, uniform_rule
+from samplerbench.laws.grid.roughness import roughness
+from samplerbench.laws.grid.space import TooLarge
+from samplerbench.laws.step import PROBED_INDICES, Step
+
+UNIFORM_ENDS = (2.0**-53, 1 - 2.0**-53)
+_MOST_NOISES = 5
+_MOST_NODES = 40_000
+
+
+class LineStep:
+    """A step in one dimension. States are (n, variable), with the velocity in units of its first spread."""
+
+    def __init__(self, step: Step, extent: Extent) -> None:
+        self.step, self.extent = step, extent
+        self.noises = step.normals + step.uniforms
+        if not 0 < self.noises <= _MOST_NOISES:
+            raise Unsupported(
+                f"its step draws {self.noises} random numbers, and a grid integrates over 1 to {_MOST_NOISES}"
+            )
+        self._units = np.array([1.0, math.sqrt(step.velocity_variance or 1.0)])[: step.variables]
+        self.indices = PROBED_INDICES if step.timed else (0,)
+
+    def __call__(self, states: Array, noise: Array, index: int = 0) -> Array:
+        """Noise is (n, normals and then uniforms)."""
+        normals = self.step.normals
+        moved = self.step((states * self._units)[:, :, None], noise[:, :normals], noise[:, normals:], index)
+        return moved[:, :, 0] / self._units
+
+    def probes(self, x: Array) -> tuple[Array, Array]:
+        """States at these positions, and noise, with all else random."""
+        rng = np.random.default_rng(2)
+        states = np.column_stack([x, rng.standard_normal((len(x), self.step.variables - 1))])
+        noise = rng.standard_normal((len(x), self.step.normals)), rng.random((len(x), self.step.uniforms))
+        return states, np.hstack(noise)
+
+    def quiet(self, x: Array) -> tuple[Array, Array]:
+        """States at rest at these positions, and the median noise."""
+        states, noise = np.zeros((len(x), self.step.variables)), np.zeros((len(x), self.noises))
+        states[:, 0], noise[:, self.step.normals :] = x, 0.5
+        return states, noise
+
+    def kinks(self, low: float, high: float) -> Array:
+        """The positions at which the drift is not smooth."""
+
+        def displacement(_: Indices, x: Array) -> Array:
+            states, noise = self.quiet(x)
+            return (self(states, noise) - states) / [self.extent.scale, 1.0][: self.step.variables]
+
+        edges = np.linspace(low, high, min(512, math.ceil((high - low) / self.extent.scale)) + 1)
+        return roughness(displacement, 1, edges, max(-low, high) / self.extent.scale).kinks
+
+
+class Scatter(NamedTuple):
+    states: Array  # (n, outcome, variable)
+    weights: Array  # (n, outcome)
+
+
+class Resolution(NamedTuple):
+    """The highest frequencies that a grid holds."""
+
+    position: float
+    velocity: float
+    level: int
+
+
+class NoiseRule(Protocol):
+    spread: float  # how far the noise moves the position in one step
+
+    def at(self, resolution: Resolution) -> Callable[[Array, int], Scatter]:
+        """The function of (states, index) that is exact enough for such a grid."""
+
+
+class SmoothRule:
+    """Raises `Unsupported` unless the step is continuous in each of its random numbers."""
+
+    def __init__(self, step: LineStep) -> None:
+        self._step = step
+        if step.step.uniforms and step.step.reads_potential:
+            raise Unsupported("its accept step is more than one normal, one uniform and two outcomes")
+        states, noise = step.probes(step.extent.typical)
+        for column in range(step.noises):
+            self._require_continuous(states, noise, column)
+        # (index, noise, probe, variable): half the move from a low value of each noise to a high one.
+        responses = np.array([self._responses(states, noise, index) for index in step.indices])
+        if not np.isfinite(responses).all():
+            raise Unsupported("its step gives NaN or inf at typical points of the target")
+        self._reach = responses.max(axis=(0, 2))
+        spreads = np.linalg.norm(responses[0, :, :, 0], axis=0)
+        self.spread = float(np.median(spreads))
+
+    def _responses(self, states: Array, noise: Array, index: int) -> list[Array]:
+        def moved(column: int, value: float) -> Array:
+            return self._step(states, np.where(np.arange(noise.shape[1]) == column, value, noise), index)
+
+        ends = [(-1.0, 1.0)] * self._step.step.normals + [UNIFORM_ENDS] * self._step.step.uniforms
+        return [np.abs(moved(j, high) - moved(j, low)) / 2 for j, (low, high) in enumerate(ends)]
+
+    def _require_continuous(self, states: Array, noise: Array, column: int) -> None:
+        scales = np.array([self._step.extent.scale, 1.0])[: states.shape[1]]
+
+        def displacement(which: Indices, value: Array) -> Array:
+            varied = noise[which]
+            varied[:, column] = value
+            return (self._step(states[which], varied) - states[which]) / scales
+
+        is_normal = column < self._step.step.normals
+        edges = np.linspace(*((-NORMAL_REACH, NORMAL_REACH) if is_normal else UNIFORM_ENDS), 6)
+        if roughness(displacement, len(states), edges, float(np.abs(states / scales).max())).jumps:
+            raise Unsupported(
+                f"its step jumps as a {'normal' if is_normal else 'uniform'} varies, and is no single accept step"
+            )
+
+    def at(self, resolution: Resolution) -> Callable[[Array, int], Scatter]:
+        step, normals = self._step, self._step.step.normals
+        frequencies = (self._reach * resolution[: step.step.variables]).max(axis=1)
+        # With several noises, each damps what the others' rules would alias.
+        frequencies *= (1.0, 0.6, 0.4)[min(step.noises, 3) - 1]
+        spare = 3 + resolution.level
+        if frequencies.max() > 2000:
+            raise TooLarge("its noise is too wide for the target's grid")
+        rules = [normal_rule(frequency, spare) for frequency in frequencies[:normals]]
+        rules += [uniform_rule(spare + math.ceil(frequency)) for frequency in frequencies[normals:]]
+        if math.prod(len(weights) for _, weights in rules) > _MOST_NODES:
+            raise TooLarge(f"its noise needs more than {_MOST_NODES:,} quadrature nodes")
+        nodes, weights = product_rule(rules)
+
+        def scatter(states: Array, index: int) -> Scatter:
+            moved = step(np.repeat(states, len(nodes), axis=0), np.tile(nodes, (len(states), 1)), index)
+            return Scatter(moved.reshape(len(states), len(nodes), -1), np.tile(weights, (len(states), 1)))
+
+        return scatter

@@ -1,0 +1,83 @@
+"""Long runs of a linear update c ← c + Ac + b."""
+
+from bisect import bisect_right, insort
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import get_lapack_funcs, lu_solve
+
+from samplerbench.core.arrays import Array, Indices
+
+_SQUARINGS = 3  # between two powers that are kept
+_BASE = 2**_SQUARINGS
+_KRYLOV = 24
+_MOST_STATES = 512
+
+
+class Propagator:
+    """A must have no eigenvalue 0: the direction of the mass has been given −1."""
+
+    def __init__(self, change: Array, source: Array, start: Array) -> None:
+        self._change, self._source = change, source
+        self._powers: list[tuple[Array, Array]] = []
+        self._states = {0: start}
+        self._reached = [0]
+
+    def after(self, steps: int) -> Array:
+        known = self._reached[bisect_right(self._reached, steps) - 1]
+        state, left = self._states[known], steps - known
+        if not left:
+            return state
+        if not self._powers:
+            self._powers.append((self._change + np.eye(len(state)), self._source))
+        # A large matrix is squared only when applying it that often would cost more.
+        while left > _BASE ** (len(self._powers) - 1) * max(_BASE, len(state) // 16):
+            if not 1e-20 < np.abs(self._powers[-1][0]).max() < 1e100:
+                return self._powers[-1][0] @ state + self._powers[-1][1]  # the limit, or an overflow
+            self._powers.append(_raised(*self._powers[-1]))
+        for rung, (matrix, offset) in reversed(list(enumerate(self._powers))):
+            repeats, left = divmod(left, _BASE**rung)
+            for _ in range(repeats):
+                state = matrix @ state + offset
+        if len(self._reached) < _MOST_STATES:
+            self._states[steps] = state
+            insort(self._reached, steps)
+        return state
+
+    @cached_property
+    def _factors(self) -> tuple[Array, Indices]:
+        # `lu_factor` would warn of a singular matrix, which the comparison of grids reports better.
+        factors, pivots, _ = get_lapack_funcs("getrf", (self._change,))(self._change)
+        return factors, pivots
+
+    def _solve(self, right: Array) -> Array:
+        solution: Array = lu_solve(self._factors, right, check_finite=False)
+        return solution
+
+    @cached_property
+    def limit(self) -> Array:
+        return -self._solve(self._source)
+
+    @cached_property
+    def gap(self) -> float:
+        """1 − |λ| for the slowest of the modes nearest to λ = 1, by Arnoldi's method on A⁻¹."""
+        basis, images = np.zeros((2, _KRYLOV, len(self._source)))
+        vector = self._solve(np.random.default_rng(0).standard_normal(len(self._source)))
+        for k in range(_KRYLOV):
+            for _ in range(2):
+                vector = vector - basis @ vector @ basis
+                vector /= np.linalg.norm(vector)
+            basis[k] = vector
+            images[k] = vector = self._solve(vector)
+        if not np.isfinite(images).all():
+            return 0.0
+        inverses = np.linalg.eigvals(basis @ images.T)
+        nearest = 1 / inverses[np.argsort(-np.abs(inverses))[:3]]
+        return float(np.min(-(2 * nearest.real + np.abs(nearest) ** 2) / (1 + np.abs(1 + nearest))))
+
+
+def _raised(matrix: Array, offset: Array) -> tuple[Array, Array]:
+    for _ in range(_SQUARINGS):
+        matrix = np.where(np.abs(matrix) < 1e-100, 0.0, matrix)  # products that underflow are slow
+        matrix, offset = matrix @ matrix, matrix @ offset + offset
+    return matrix, offset

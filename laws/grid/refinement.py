@@ -1,0 +1,214 @@
+"""Widens a grid until it holds the law, and refines it until two grids agree."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from samplerbench.core.arrays import Array
+from samplerbench.core.errors import Unsupported
+from samplerbench.core.target import NormalLaw, Target
+from samplerbench.laws.grid.extent import Extent
+from samplerbench.laws.grid.line import Line, LineLaw
+from samplerbench.laws.grid.space import Space, TooLarge, with_start
+from samplerbench.laws.interface import Distance, Evolution
+from samplerbench.laws.normal import normal_density
+
+FINER = 1.4  # from one level to the next
+_LEVELS = 9
+_WIDENINGS = 6
+_START_REACH = 7.5  # standard deviations
+_ESCAPE = 1e-9  # the most probability that may leave the grid in a step
+# What counts as agreement for a value near 0: at once, and when no finer grid is left.
+_NEAR_ZERO = {"kl": (1e-14, 1e-10), "chi2": (1e-13, 1e-9)}
+_NEAR_ZERO_OTHERWISE = (1e-10, 1e-7)
+
+
+class Uncontained(Unsupported):
+    """No grid holds the law."""
+
+
+class Model(ABC):
+    """A process on one grid."""
+
+    space: Space
+
+    @abstractmethod
+    def coefficients(self, time: float) -> Array: ...
+
+    @abstractmethod
+    def gap(self) -> float: ...
+
+    def escape(self, time: float) -> float:
+        """The probability of jumping off the grid in one step."""
+        return 0.0
+
+
+class Bounds(NamedTuple):
+    low: float
+    high: float
+
+
+class Settled(NamedTuple):
+    value: Array
+    floor: float
+    model: Model
+
+
+class GridEvolution(Evolution):
+    """A subclass builds the model for a level of refinement."""
+
+    tolerances = (5e-5, 1e-3)  # relative: the aim, and the most that is accepted when no finer grid is left
+    first_time = 1.0  # from which the law is checked to be on the grid, at each doubling
+    long_time = math.inf  # after which an error in the slowest rate could matter
+
+    def __init__(self, target: Target, extent: Extent, start: NormalLaw) -> None:
+        self.target, self.extent, self.start = target, extent, start
+        reach = _START_REACH * math.sqrt(start.variance)
+        low, high = min(extent.low, float(start.mean) - reach), max(extent.high, float(start.mean) + reach)
+        # The stationary law has grids of its own, which need not hold the start.
+        self._bounds = {False: [Bounds(extent.low, extent.high)], True: [Bounds(low, high)]}
+        self._models: dict[tuple[bool, int], Model] = {}
+        self._held: dict[Model, set[float]] = {}
+        self._distances: dict[tuple[str, float], tuple[Distance, Model]] = {}
+
+    @abstractmethod
+    def build(self, bounds: Bounds, level: int, start: NormalLaw | None) -> Model: ...
+
+    def _model(self, time: float, level: int) -> Model:
+        """One that holds the law up to this time."""
+        transient = time < math.inf
+        tried = self._bounds[transient]
+        for attempt in range(_WIDENINGS + 1):
+            if (transient, level) not in self._models:
+                # The ends move with the level, so that two grids do not share an error made there.
+                margin = level * self.extent.scale / 4
+                bounds = Bounds(tried[-1].low - margin, tried[-1].high + margin)
+                try:
+                    self._models[transient, level] = self.build(
+                        bounds, level, self.start if transient else None
+                    )
+                except TooLarge:
+                    if attempt:
+                        break
+                    raise
+            lower, upper = self._crowded_ends(self._models[transient, level], time)
+            if not (lower or upper):
+                del tried[1:-1]
+                return self._models[transient, level]
+            self._held.pop(self._models.pop((transient, level)), None)
+            low, high = tried[-1]
+            more = (high - low) * (0.15 if attempt < 2 else 0.5)
+            tried.append(Bounds(low - lower * more, high + upper * more))
+        widest = tried[-1]
+        del tried[1:]
+        raise Uncontained(
+            f"its mass does not stay on a grid, even one from {widest.low:.3g} to {widest.high:.3g}"
+        )
+
+    def _crowded_ends(self, model: Model, time: float) -> tuple[bool, bool]:
+        times = [time]
+        if time < math.inf:
+            doublings = math.ceil(math.log2(max(time / self.first_time, 1)))
+            times = [0.0, *(self.first_time * 2.0**k for k in range(min(doublings, 64))), time]
+        held = self._held.setdefault(model, set())
+        for moment in (moment for moment in times if moment not in held):
+            coefficients = model.coefficients(moment)
+            if not np.abs(coefficients).max() < 1e6 / self.extent.scale:
+                return False, False  # the grid is too coarse to tell, and no other will agree with it
+            if any(ends := model.space.crowded_ends(coefficients)):
+                return ends
+            if model.escape(moment) > _ESCAPE:
+                return True, True
+            held.add(moment)
+        return False, False
+
+    def settle(self, time: float, measure: Callable[[Model], Array | float], metric: str = "") -> Settled:
+        """The measure on the first grid that agrees with the one before it."""
+        near_zero = _NEAR_ZERO.get(metric, _NEAR_ZERO_OTHERWISE)
+        unit = self.extent.scale if metric in ("w1", "w2") else 1.0
+        previous, best, reason = None, None, "finer grids do not agree on its law"
+        for level in range(_LEVELS):
+            try:
+                model = self._model(time, level)
+            except TooLarge as limit:
+                reason = reason if level > 1 else str(limit)
+                break
+            finite = np.abs(model.coefficients(time)).max() < 1e6 / self.extent.scale
+            current = Settled(np.asarray(measure(model) if finite else math.nan), 0.0, model)
+            if previous is not None:
+                change, size = (
+                    float(np.abs(current.value - previous.value).max()),
+                    np.abs(current.value).max(),
+                )
+                best = None
+                if not self._rates_agree(previous.model, model, time):
+                    reason = "it mixes too slowly, if at all, for a grid to resolve its slowest mode"
+                elif change <= self.tolerances[1] * size + near_zero[1] * unit:
+                    best = current._replace(floor=2 * change + 1e-9 * size + 1e-2 * near_zero[0] * unit)
+                    if change <= self.tolerances[0] * size + near_zero[0] * unit:
+                        break
+            previous = current
+        if best is None:
+            raise Unsupported(reason)
+        return best
+
+    def _rates_agree(self, coarse: Model, fine: Model, time: float) -> bool:
+        """Two grids that both leak through a barrier would agree on a law that the chain never reaches."""
+        if time < self.long_time:
+            return True
+        gaps = coarse.gap(), fine.gap()
+        return abs(gaps[0] - gaps[1]) * time < 0.01 or abs(gaps[0] - gaps[1]) < 0.05 * min(gaps)
+
+    @cached_property
+    def _start_line(self) -> Line:
+        extent = self.extent
+        breaks = with_start(
+            np.union1d(np.linspace(extent.low, extent.high, 400), self.target.kinks), self.start, 30
+        )
+        return Line(self.target, breaks)
+
+    @cached_property
+    def _start_law(self) -> LineLaw:
+        line = self._start_line
+        density = normal_density(line.x, float(self.start.mean), float(self.start.variance))
+        return LineLaw(line, density - line.target)
+
+    def _start_distance(self, metric: str) -> Distance:
+        if self.start.variance == 0:
+            value = self._start_line.distance_from_point(metric, float(self.start.mean))
+        elif metric == "chi2" and self._start_law.chi2_beyond() > 1e-6 * self._start_law.distance(metric):
+            value = math.inf
+        else:
+            value = self._start_law.distance(metric)
+        return Distance.of(value, 1e-5 * value + 1e-9)
+
+    def _settled_distance(self, metric: str, time: float) -> tuple[Distance, Model]:
+        def measure(model: Model) -> float:
+            return model.space.law(model.coefficients(time)).distance(metric)
+
+        if (metric, time) not in self._distances:
+            value, floor, model = self.settle(time, measure, metric)
+            self._distances[metric, time] = Distance.of(float(value), floor), model
+        return self._distances[metric, time]
+
+    def distance(self, metric: str, time: float) -> Distance:
+        return self._start_distance(metric) if time == 0 else self._settled_distance(metric, time)[0]
+
+    def line_law(self, time: float, metric: str = "tv") -> LineLaw:
+        """On a grid that has settled for this metric."""
+        if time == 0:
+            return self._start_law
+        model = self._settled_distance(metric, time)[1]
+        return model.space.law(model.coefficients(time))
+
+    def density(self, x: Array, time: float) -> Array:
+        if time == 0:
+            return normal_density(x, float(self.start.mean), float(self.start.variance))
+        # Agreement is judged against the peak, wherever the points are.
+        points = np.concatenate([x, self.extent.typical, [self.start.mean]])
+        settled = self.settle(time, lambda model: model.space.density(model.coefficients(time), points))
+        return settled.value[: len(x)]

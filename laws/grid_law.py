@@ -1,0 +1,97 @@
+"""A chain's law from one-dimensional grids, where the target is a product and the step respects that."""
+
+import hashlib
+from collections import OrderedDict
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from samplerbench.core.arrays import Array
+from samplerbench.core.errors import Unsupported
+from samplerbench.core.target import NormalLaw
+from samplerbench.laws.grid.chain_grid import ChainGrid
+from samplerbench.laws.grid.extent import potential_at
+from samplerbench.laws.interface import Evolution
+from samplerbench.laws.product import Group, ProductLaw, groups_of
+from samplerbench.laws.step import PROBED_INDICES, Step, agree, probe_rows, script
+
+_INFLATIONS = (1.0, 30.0, 1.0, 1e-3, 8.0, 1.0, 3.0)
+_CACHE_ROOM = 128
+_KINETIC_ROOM = 16  # the room that a kinetic law takes, whose matrices are large
+
+_recent: OrderedDict[Hashable, tuple[ChainGrid, int]] = OrderedDict()
+
+
+def _fingerprint(step: Step) -> bytes:
+    """Of what the step and the target do, since a user's function can change while its name does not."""
+    rng = np.random.default_rng(3)
+    states = rng.standard_normal((255, step.variables, 1)) * np.geomspace(0.01, 100, 255)[:, None, None]
+    noise = 2 * rng.standard_normal((255, step.normals)), rng.random((255, step.uniforms))
+    digest = hashlib.sha256(potential_at(step.target, states[:, 0, 0]).tobytes())
+    for index in PROBED_INDICES if step.timed else (0,):
+        digest.update(step(states, *noise, index).tobytes())
+    return digest.digest()
+
+
+def _line_law(step: Step, start: NormalLaw) -> ChainGrid:
+    """Remembered, since a sweep over the dimension asks for the same factor again and again."""
+    algorithm = step.algorithm
+    key = (type(algorithm), repr(algorithm.parameters), step.target.spec, start, _fingerprint(step))
+    if key not in _recent:
+        _recent[key] = ChainGrid(step, start), _KINETIC_ROOM if step.variables == 2 else 1
+    _recent.move_to_end(key)
+    while sum(room for _, room in _recent.values()) > _CACHE_ROOM:
+        _recent.popitem(last=False)
+    return _recent[key][0]
+
+
+def _acts_alone(
+    step: Step,
+    groups: Sequence[Group],
+    parts: Sequence[tuple[Step, ChainGrid]],
+    interleaved: bool,
+    index: int,
+) -> bool:
+    """Whether the real step, at its full dimension, is each factor's step in each coordinate."""
+    rng, rows, dim = np.random.default_rng(4), probe_rows(step.dim, 5), step.dim
+    inflation = np.resize(_INFLATIONS, rows)[:, None, None]
+    states = rng.standard_normal((rows, step.variables, dim)) * inflation
+    states[:, 1:] *= np.sqrt(step.velocity_variance or 1.0)
+    normals = rng.standard_normal((rows, step.normals // dim, dim)) * np.minimum(inflation, 8)
+    uniforms = rng.random((rows, step.uniforms // dim, dim))
+    share = np.linspace(0, 1, rows)[:, None]  # of the way from the start to the target
+    for group, (_, grid) in zip(groups, parts, strict=True):
+        typical = rng.choice(grid.extent.typical, (rows, len(group.coordinates)))
+        centres = ((1 - share) * group.start.mean + share * typical) * np.minimum(inflation[:, 0], 1)
+        spread = max(np.sqrt(group.start.variance), grid.extent.typical.std())
+        states[:, 0, group.coordinates] = centres + spread * states[:, 0, group.coordinates]
+    moved = step(states, script(normals, interleaved), script(uniforms, interleaved), index)
+    for group, (alone, _) in zip(groups, parts, strict=True):
+        own_states, own_normals, own_uniforms, own_moved = (
+            array[:, :, group.coordinates].transpose(0, 2, 1).reshape(rows * len(group.coordinates), -1)
+            for array in (states, normals, uniforms, moved)
+        )
+        expected = alone(own_states[:, :, None], own_normals, own_uniforms, index)[:, :, 0]
+        if not agree(own_moved, expected, own_states):
+            return False
+    return True
+
+
+def grid_law(step: Step, start: tuple[Array, Array]) -> Evolution:
+    if step.dim == 1:
+        return _line_law(step, NormalLaw(float(start[0][0]), float(start[1][0])))
+    groups = groups_of(step.target, *start)
+    coupled = Unsupported("its step does not act on each coordinate as it does in one dimension")
+    if step.uniforms % step.dim or (step.uniforms and step.reads_potential):
+        raise Unsupported("its coordinates share a uniform, as in an accept step, so its law does not factor")
+    steps = [Step(step.algorithm, group.target, *map(np.array, group.start)) for group in groups]
+    if any((s.normals * step.dim, s.uniforms * step.dim) != (step.normals, step.uniforms) for s in steps):
+        raise coupled
+    parts = [(alone, _line_law(alone, group.start)) for alone, group in zip(steps, groups, strict=True)]
+    indices = PROBED_INDICES if step.timed else (0,)
+    if not any(
+        all(_acts_alone(step, groups, parts, interleaved, index) for index in indices)
+        for interleaved in (False, True)
+    ):
+        raise coupled
+    return ProductLaw([grid for _, grid in parts], [len(group.coordinates) for group in groups])
