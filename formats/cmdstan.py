@@ -78,4 +78,5 @@ def read_cmdstan(text: Text, request: Request) -> Contents:
             f"{cause}; to read it as it is, correct {_LENGTH[method]} in its comments."
         )
     contents = read_table(table, "CmdStan CSV", request)
-    return replace(contents, notes=contents.notes + [note] * (skip > 0), labelled=True)
+    notes = [*contents.notes, *[note] * (skip > 0), "values on the constrained scale"]
+    return replace(contents, notes=notes, labelled=True)

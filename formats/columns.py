@@ -38,12 +38,12 @@ class _Variables:
         for position in in_index_order(names):
             variable, index = split_name(names[position])
             self.elements[variable][index] = position
-        self._spellings: dict[str, list[str]] = defaultdict(list)
+        self.spellings: dict[str, list[str]] = defaultdict(list)
         for variable in self.elements:
-            self._spellings[variable.casefold()].append(variable)
+            self.spellings[variable.casefold()].append(variable)
 
     def __getitem__(self, variable: str) -> dict[Index, int]:
-        spellings = self._spellings.get(variable.casefold(), [])
+        spellings = self.spellings.get(variable.casefold(), [])
         return self.elements.get(spellings[0] if len(spellings) == 1 else variable, {})
 
 
@@ -148,7 +148,7 @@ def match_columns(names: Sequence[str], named: bool, like: Columns) -> Columns:
     first, second = _Variables(like.stored), _Variables(stored)
     pairs: dict[int, int] = {}
     for variable in dict.fromkeys(split_name(name)[0] for name in like.names):
-        if variable in second.elements or first[variable.swapcase()] is first[variable]:
+        if variable in second.elements or len(first.spellings[variable.casefold()]) == 1:
             pairs |= _pair_elements(variable, first[variable], second[variable])
     chosen = [pairs[position] for position in like.chosen if position in pairs]
     missing = [like.stored[position] for position in like.chosen if position not in pairs]

@@ -12,7 +12,7 @@ from samplerbench.core.arrays import Array, as_count
 from samplerbench.core.errors import Error
 from samplerbench.formats import limits
 from samplerbench.formats.axes import parse_axes, refuse_contradiction
-from samplerbench.formats.columns import Columns
+from samplerbench.formats.columns import Columns, match_columns
 from samplerbench.formats.detection import read_file
 from samplerbench.formats.names import counted, listed, split_list
 from samplerbench.formats.reader import Contents, Request
@@ -32,9 +32,22 @@ class Draws:
     def names(self) -> list[str]:
         return self._columns.names
 
+    def columns_matching(self, other: "Draws") -> list[int]:
+        """The columns of `values` that stand for those of `other`, in their order."""
+        own, wanted = self._columns, replace(other._columns, asked=True)
+        chosen_apart = own.asked and not set(self.names) & set(other.names)
+        if len(own.chosen) == len(wanted.chosen) and (chosen_apart or not (own.named and wanted.named)):
+            return list(range(len(own.chosen)))
+        with _naming("The reference"):
+            matched = match_columns(own.stored, own.named, wanted)
+        places = {position: place for place, position in enumerate(own.chosen)}
+        if unread := [own.stored[position] for position in matched.chosen if position not in places]:
+            raise Error(f"The reference was read without {listed(unread)}. Read it with like=draws.")
+        return [places[position] for position in matched.chosen]
+
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _naming(path: Path | str) -> Iterator[None]:
     try:
         yield
     except Error as error:

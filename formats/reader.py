@@ -26,6 +26,8 @@ class Request:
     @property
     def stored_dim(self) -> int | None:
         """The number of columns that the file should hold, where that is known."""
+        if self.like is not None:
+            return None if self.like.asked else len(self.like.chosen)
         return self.dim if self.columns is None else None
 
 
