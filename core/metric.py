@@ -46,6 +46,10 @@ class Metric(Component):
         """Larger samples are cut at random to this many points, and the note says so."""
         return None
 
+    def floor_values(self, sample: Sample, target: Target, size: int, seed: int) -> Array | None:
+        """Values that `size` exact draws could give, where a bootstrap finds them without reruns or draws."""
+        return None
+
     def estimate(self, sample: Sample, target: Target, seed: int) -> Estimate:
         """Raise `Unsupported` for a sample or a target that this metric cannot judge."""
         raise NotImplementedError(f"The metric {self.name} must define estimate(sample, target, seed).")

@@ -91,7 +91,8 @@ class Scorer:
             if size < len(effective.points):
                 notes.append(f"scored on {size:,} of {len(effective.points):,} points")
         value, low, high, method, note = metric.estimate(sample, target, self.seed)
-        floor = self._floor(metric, target, size)
+        own = metric.floor_values(sample, target, size, self.seed)
+        floor = self._floor(metric, target, size) if own is None else Floor.of(own)
         notes.insert(0, note)
         if effective.doubt and (metric.reads == "points" or metric.floor_samples):
             low, high = min(value, 0.0), math.inf
