@@ -65,6 +65,8 @@ class Component(_Parameterised):
             except ValidationError as error:
                 reason = error.errors()[0]["msg"].replace("Input", "it")
                 raise Error(f"{self.name}: {key}={value!r} is not valid: {reason}.") from None
+            if isinstance(value, bool) and not isinstance(values[key], bool):
+                raise Error(f"{self.name}: {key}={value!r} is not valid: it should be a number.")
         for key, value in values.items():
             if value is dataclasses.MISSING:
                 raise Error(f"{self.name} has no default for {key!r}. Write {self.name}:{key}=VALUE.")

@@ -104,13 +104,13 @@ class Chains:
             log_z=ensemble.log_z,
         )
 
-    def checkpoints(self, budgets: Iterable[float]) -> Iterator[Run]:
-        """The run at each of these rising budgets. One that allows no further step is passed over."""
+    def checkpoints(self, budgets: Iterable[int]) -> Iterator[tuple[int, Run]]:
+        """Each of these rising budgets, with the run at it. One that allows no further step is passed over."""
         reached = None
         for budget in budgets:
             self.ensemble.spend(budget)
             if reached != (reached := (self.ensemble.steps, self.ensemble.evaluations)):
-                yield self.snapshot()
+                yield budget, self.snapshot()
 
 
 def sample(

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from samplerbench.core.component import DEFINED
+from samplerbench.core.plugins import load_plugin
 
 # The first example of a property test pays for compilation.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -26,3 +27,14 @@ def _forget_plugins():
     yield
     for key in [key for key in DEFINED if not key[2] and key not in before]:
         del DEFINED[key]
+
+
+@pytest.fixture(scope="session")
+def toys_file():
+    return Path(__file__).with_name("toys.py")
+
+
+@pytest.fixture
+def toys(toys_file):
+    """Registers a toy of each kind of algorithm."""
+    load_plugin(toys_file)

@@ -1,0 +1,37 @@
+from pathlib import Path
+
+from samplerbench.cli.common import Json, print_json, print_table, progress_bar
+from samplerbench.core.errors import Error
+
+
+def command(file: Path, /, *, seed: int = 0, json: Json = False) -> int:
+    """Run the conformance suites on the samplers and targets of a plug-in file.
+
+    Parameters
+    ----------
+    file
+        A Python file of your samplers and targets. Each is checked at its default settings.
+    """
+    from samplerbench.core.algorithm import Algorithm
+    from samplerbench.core.plugins import load_plugin
+    from samplerbench.core.target import Target
+    from samplerbench.studies.conformance.algorithms import check_algorithm
+    from samplerbench.studies.conformance.targets import check_target
+
+    records = []
+    with progress_bar() as bar:
+        for entry in bar.track(load_plugin(file), description="checking"):
+            item = entry() if isinstance(entry, type) else entry
+            if isinstance(item, Algorithm | Target):
+                findings = (
+                    check_algorithm(item, seed) if isinstance(item, Algorithm) else check_target(item, seed)
+                )
+                records += [{"name": item.name, **finding._asdict()} for finding in findings]
+    if not records:
+        raise Error(f"{file} defines no sampler or target. Use @sb.sampler or sb.Target.from_functions.")
+    if json:
+        print_json(records)
+    else:
+        rows = [[r["name"], r["check"], "passed" if r["passed"] else "FAILED", r["detail"]] for r in records]
+        print_table(["name", "check", "result", "detail"], rows)
+    return int(not all(record["passed"] for record in records))

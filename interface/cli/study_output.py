@@ -1,0 +1,28 @@
+"""The leaderboard in the terminal, for the commands that end in one."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from samplerbench.cli.common import print_json, print_table
+from samplerbench.reports.leaderboard import leaderboard, problems, standings
+from samplerbench.studies.store import REPORT
+
+_LEGEND = (
+    "Scores are means over repeats, with 95% intervals. 'at floor' cannot be told from exact draws. "
+    "'=' is a tie. Steps are not tuned."
+)
+
+
+def print_study(results: pd.DataFrame, folder: Path, as_json: bool) -> None:
+    board, trouble = leaderboard(results), problems(results)
+    if as_json:
+        print_json(board.to_dict("records"))
+        return
+    for target in results["target"].unique():
+        table = standings(board, target)
+        print_table(list(table.columns), table.to_numpy().tolist(), title=target)
+    if len(trouble):
+        print_table(list(trouble.columns), trouble.to_numpy().tolist(), title="Diverged, skipped or failed")
+    print(_LEGEND)
+    print(f"Report: {folder / REPORT}")

@@ -1,0 +1,79 @@
+"""Results averaged over repeats, and ranked without claiming more than they show."""
+
+import numpy as np
+import pandas as pd
+
+_STATUSES = ["ok", "skipped", "failed", "diverged"]  # the worst among its repeats is a method's status
+_CURVE = ["target", "metric", "algorithm"]
+
+
+def _join(texts: "pd.Series[str]") -> str:
+    return "; ".join(dict.fromkeys(filter(None, texts)))
+
+
+def _average(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    rows = rows.assign(severity=rows["status"].map(_STATUSES.index))
+    groups = rows.groupby(by, sort=False)
+    # The mean of the repeats' intervals is wide for their mean, but covers errors that they share.
+    table = groups[["value", "low", "high", "floor", "evaluations", "seconds", "acceptance"]].mean(
+        skipna=False
+    )
+    table["method"] = groups["method"].agg(_join)
+    table["settings"] = groups["settings"].first()
+    worst = rows.loc[groups["severity"].idxmax()]
+    table["status"], table["note"] = worst["status"].to_numpy(), worst["note"].to_numpy()
+    table["at_floor"] = (table["status"] == "ok") & (table["value"] <= table["floor"])
+    # Above the floor, but with an interval that reaches zero, a score is neither.
+    table["off"] = (table["status"] == "ok") & ~table["at_floor"] & ~(table["low"] <= 0)
+    return table.reset_index()
+
+
+def curves(results: pd.DataFrame) -> pd.DataFrame:
+    """The mean over repeats at each checkpoint."""
+    return _average(results, [*_CURVE, "checkpoint"]).sort_values("checkpoint", kind="stable")
+
+
+def _ranks(rows: pd.DataFrame) -> pd.DataFrame:
+    """The best and the worst place that each method may hold, given who beats whom beyond noise."""
+    value, floor = rows["value"].to_numpy(), rows["floor"].to_numpy()
+    ok, at_floor = (rows["status"] == "ok").to_numpy(), rows["at_floor"].to_numpy()
+    diverged = (rows["status"] == "diverged").to_numpy()
+    with np.errstate(invalid="ignore"):
+        low = np.where(np.isfinite(rows["low"]), rows["low"], value)
+        high = np.where(np.isfinite(rows["high"]), rows["high"], 2 * value - low)  # a bound has one end only
+    beats = high[:, None] < low
+    beats |= at_floor[:, None] & (floor[:, None] < value) & rows["off"].to_numpy()
+    beats &= ~(at_floor[:, None] & at_floor)
+    beats = ok[:, None] & (beats & ok | diverged)
+    ranked = ok | diverged
+    places = {"rank": 1 + beats.sum(axis=0), "worst_rank": ranked.sum() - beats.sum(axis=1)}
+    return pd.DataFrame(places, index=rows.index, dtype=float)[ranked]
+
+
+def _cost_to_floor(curve: pd.DataFrame) -> float:
+    """The evaluations at the first checkpoint at the floor after which no interval lies wholly above it."""
+    left = ~curve["at_floor"] & ~(curve["low"] <= curve["floor"])
+    return float(curve["evaluations"][curve["at_floor"] & ~left[::-1].cummax()[::-1]].min())
+
+
+def leaderboard(results: pd.DataFrame) -> pd.DataFrame:
+    """A row for each target, metric and algorithm at the end of the budget.
+
+    A method's place lies between `rank` and `worst_rank`: scores at their floor tie, and so do scores whose
+    intervals overlap. One that diverged in any repeat ranks last. One that was skipped or failed has no rank.
+    """
+    last = results.groupby([*_CURVE, "repeat"], sort=False).tail(1)
+    table = _average(last, _CURVE)
+    ranks = [_ranks(rows) for _, rows in table.groupby(["target", "metric"], sort=False)]
+    table = table.join(pd.concat(ranks) if ranks else pd.DataFrame(columns=["rank", "worst_rank"]))
+    costs = {key: _cost_to_floor(curve) for key, curve in curves(results).groupby(_CURVE)}
+    table["evaluations_to_floor"] = [costs[key] for key in table[_CURVE].itertuples(index=False, name=None)]
+    table["evaluations_to_floor"] = table["evaluations_to_floor"].where(table["at_floor"])
+    return table
+
+
+def problems(results: pd.DataFrame) -> pd.DataFrame:
+    """What diverged, was skipped or failed, once for each algorithm, target and status."""
+    rows = results[results["status"] != "ok"].drop_duplicates(["algorithm", "target", "status", "metric"])
+    groups = rows.groupby(["status", "algorithm", "target"], sort=False)
+    return groups["note"].agg(_join).reset_index()

@@ -1,0 +1,57 @@
+"""One target's leaderboard as text, for the terminal and the page."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from samplerbench.reports.page import number
+
+
+def _score(row: "pd.Series") -> str:
+    if row["status"] != "ok":
+        return str(row["status"])
+    if row["at_floor"]:
+        return f"at floor ({number(row['floor'], 2)})"
+    if np.isnan(row["low"]) or np.isinf(row["value"]):
+        return number(row["value"])
+    upper = f"{number(row['high'])}]" if np.isfinite(row["high"]) else "∞)"
+    return f"{number(row['value'])} [{number(row['low'])}, {upper}"
+
+
+def _place(row: "pd.Series") -> str:
+    return "–".join(dict.fromkeys(number(row[end]) for end in ("rank", "worst_rank")))
+
+
+def _rounded(spec: str) -> str:
+    return re.sub(r"(?<==)\d\.\d{9,}", lambda match: f"{float(match[0]):.4g}", spec)
+
+
+def _formatted(values: "pd.Series[float]", form: str) -> "pd.Series[str]":
+    return values.map(lambda value: "–" if np.isnan(value) else format(value, form))
+
+
+def standings(board: pd.DataFrame, target: str) -> pd.DataFrame:
+    """Indexed by algorithm, in the order of the first metric that could judge this target."""
+    rows = board[board["target"] == target]
+    judged = rows[rows["status"] == "ok"]
+    lead = (rows if judged.empty else judged)["metric"].iloc[0]
+    order = rows[rows["metric"] == lead].set_index("algorithm")
+    # Scores at their floor keep the study's order, which says nothing about merit.
+    keys = {
+        "diverged": order["status"] == "diverged",
+        "error": order["value"].mask(order["at_floor"], -np.inf),
+    }
+    order = order.assign(**keys).sort_values(["diverged", "rank", "error"], kind="stable")
+    columns = {
+        f"rank in {lead}": order.apply(_place, axis=1),
+        "algorithm": order["settings"].map(_rounded),
+        **{
+            str(metric): scores.set_index("algorithm").apply(_score, axis=1)
+            for metric, scores in rows.groupby("metric", sort=False)
+        },
+        "evaluations to floor": _formatted(order["evaluations_to_floor"], ",.0f"),
+        "accepted": _formatted(order["acceptance"], ".0%"),
+        "seconds": _formatted(order["seconds"], ".3f"),
+    }
+    return pd.DataFrame(columns).loc[order.index]

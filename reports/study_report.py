@@ -1,0 +1,80 @@
+"""The page of a study."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from samplerbench.reports.error_figures import Styles, error_figure, method_styles
+from samplerbench.reports.leaderboard import curves, leaderboard, problems, standings
+from samplerbench.reports.page import embed, house_style, write_page
+from samplerbench.studies.results import load
+from samplerbench.studies.store import REPORT, Store
+
+_MARKER_GLYPHS = dict(zip("osD^vPX<>", "●■◆▲▼✚✖◀▶", strict=True))
+
+
+def _headline(board: pd.DataFrame) -> dict[str, object]:
+    """Who ends at the floor of every metric, and who is nearest where nobody does."""
+    by_method = board[board["status"] != "skipped"].groupby("algorithm", sort=False)
+    at_floor = by_method["at_floor"].all().drop("exact", errors="ignore")
+    statuses = by_method["status"].agg(lambda found: next((s for s in found if s != "ok"), "ok"))
+    return {
+        "at_floor": list(at_floor.index[at_floor]),
+        "above": [name for name in at_floor.index[~at_floor] if statuses[name] == "ok"],
+        "lost": [f"{name} ({status})" for name, status in statuses.items() if status != "ok"],
+    }
+
+
+def _section(target: str, results: pd.DataFrame, board: pd.DataFrame, styles: Styles) -> dict[str, object]:
+    rows = results[results["target"] == target]
+    scored = rows[rows["status"] == "ok"]
+    averaged = curves(rows)
+    figures = {}
+    for metric in rows["metric"].unique():
+        curve = averaged[averaged["metric"] == metric]
+        if ((curve["status"] == "ok") & np.isfinite(curve["value"])).any():
+            figures[metric] = embed(error_figure(curve, styles))
+    final = board[(board["target"] == target) & (board["status"] == "ok")]
+    return {
+        "target": target,
+        "family": rows["family"].iloc[0].replace("-", " ").replace("outside ball", "outside a ball"),
+        "dim": rows["dim"].iloc[0],
+        "headline": _headline(board[board["target"] == target]),
+        "standings": standings(board, target),
+        "figures": figures,
+        "estimators": {
+            metric: {
+                "methods": list(group["method"].unique()),
+                "notes": [note for note in final["note"][final["metric"] == metric].unique() if note],
+            }
+            for metric, group in scored.groupby("metric", sort=False)
+        },
+    }
+
+
+def write_study_report(folder: str | Path) -> Path:
+    """Write `report.html` beside the stored results."""
+    store, results = Store(folder), load(folder)
+    manifest = store.manifest()
+    study, board = manifest["study"], leaderboard(results)
+    styles = method_styles(study["algorithms"])
+    with house_style():
+        sections = [_section(target, results, board, styles) for target in results["target"].unique()]
+    return write_page(
+        store.folder / REPORT,
+        "study.html.jinja",
+        title=f"samplerbench: {study['name']}",
+        study=study,
+        manifest=manifest,
+        settings=json.dumps(study, indent=2, ensure_ascii=False),
+        starts={entry["spec"]: entry["start"] for entry in study["targets"]},
+        missing=len(set(manifest["cells"]) - store.keys()),
+        sections=sections,
+        problems=problems(results).to_dict("records"),
+        interacting=list(results["algorithm"][results["interacting"]].unique()),
+        keys={
+            name: (style["color"], _MARKER_GLYPHS.get(style["marker"], "┄")) for name, style in styles.items()
+        },
+    )

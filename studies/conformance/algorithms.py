@@ -1,0 +1,143 @@
+"""Holds an algorithm to the promise that it declares.
+
+Errors come from independent replicate runs, so they are valid for weighted and interacting particles too.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax, stdtrit
+
+from samplerbench.core.algorithm import Algorithm, Promise
+from samplerbench.core.arrays import Array
+from samplerbench.core.driver import Run, sample
+from samplerbench.core.registry import resolve
+from samplerbench.core.seeds import derive_seed
+from samplerbench.core.start import Start
+from samplerbench.core.target import NormalLaw, Target
+from samplerbench.studies.conformance.finding import Finding
+from samplerbench.studies.interaction import probe_interaction
+
+_TARGETS = ("gaussian", "log-cosh:dim=2")
+_REPLICATES = 32
+_CHAINS = 4096
+_LEVELS = np.array([0.05, 0.5, 0.8])
+_FALSE_ALARMS = 1e-4  # for one check, over all its statistics
+_AWAY = NormalLaw(2.0, 0.25)
+_LARGE_STEP = 0.5  # where a wrong accept step or discretisation shows plainly, and a right one is stable
+
+
+class _Errors(NamedTuple):
+    """For each statistic, the error of its mean over replicates, and how far noise alone could take that."""
+
+    bias: Array
+    margin: Array
+    typical: float  # the root mean square error of one run
+
+
+def _statistics(run: Run, target: Target) -> Array:
+    """The error of each coordinate's mean, second moment and distribution function, all on a unit scale."""
+    if run.diverged.any() or target.mean is None or target.variance is None:
+        return np.full(target.dim * (2 + len(_LEVELS)), np.nan)
+    standard = (run.positions - target.mean) / np.sqrt(target.variance)
+    below = [
+        (run.positions < quantile) - level
+        for level, quantile in zip(_LEVELS, target.quantiles(_LEVELS), strict=True)
+    ]
+    weights = None if run.log_weights is None else softmax(run.log_weights)
+    return np.asarray(np.average(np.hstack([standard, standard**2 - 1, *below]), axis=0, weights=weights))
+
+
+def _errors(
+    algorithm: Algorithm, target: Target, start: Start, steps: int, seed: int, chains: int = _CHAINS
+) -> _Errors:
+    runs = (
+        sample(algorithm, target, chains=chains, steps=steps, start=start, seed=derive_seed(seed, replicate))
+        for replicate in range(_REPLICATES)
+    )
+    errors = np.array([_statistics(run, target) for run in runs])
+    critical = stdtrit(_REPLICATES - 1, 1 - _FALSE_ALARMS / (2 * errors.shape[1]))
+    margin = critical * errors.std(axis=0, ddof=1) / np.sqrt(_REPLICATES)
+    return _Errors(errors.mean(axis=0), margin, float(np.sqrt(np.mean(errors**2))))
+
+
+def _within(check: str, errors: _Errors, allowed: Array | float = 0.0) -> Finding:
+    limit = allowed + errors.margin
+    worst = np.argmax(np.abs(errors.bias) - limit)
+    detail = f"worst error {errors.bias[worst]:+.4f}, limit {limit[worst]:.4f}"
+    return Finding(check, bool((np.abs(errors.bias) <= limit).all()), detail)
+
+
+def _keeps_target(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
+    yield _within("keeps the target", _errors(algorithm, target, "target", 30, seed))
+    if "step" in algorithm.parameters:
+        bold = algorithm.replace(step=_LARGE_STEP)
+        yield _within("keeps the target at a large step", _errors(bold, target, "target", 30, seed))
+
+
+def _bias_vanishes(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
+    # Both run for the same time, long enough to settle. Any order above ⅓ halves the bias.
+    coarse, fine = (
+        _errors(algorithm.replace(step=step), target, "target", round(8 / step), seed)
+        for step in (_LARGE_STEP, _LARGE_STEP / 8)
+    )
+    yield _within("an eighth of the step halves the bias", fine, np.abs(coarse.bias).max() / 2)
+
+
+def _improves_with_particles(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
+    few, many = (_errors(algorithm, target, _AWAY, 200, seed, chains).typical for chains in (8, 256))
+    yield Finding("32 times the particles halve the error", many < few / 2, f"from {few:.4f} to {many:.4f}")
+
+
+def _excess(target: Target, x: Array) -> float:
+    lowest = np.nan if target.minimiser is None else target.potential(target.minimiser[None])[0]
+    return float(target.potential(x).mean() - lowest)
+
+
+def _minimises(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
+    excess = _excess(
+        target, sample(algorithm, target, chains=64, evaluations=2000, start=_AWAY, seed=seed).positions
+    )
+    yield Finding("minimises V", excess < 1e-3, f"V − V* is {excess:.2g} after 2,000 evaluations")
+
+
+def _basics(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
+    first, again = (
+        sample(algorithm, target, chains=256, steps=300, start=_AWAY, seed=seed) for _ in range(2)
+    )
+    same = np.array_equal(first.positions, again.positions)
+    yield Finding(
+        "repeats with its seed", same, "the same bits" if same else "draw random numbers from `noise` only"
+    )
+    # Standing still keeps every target, and has no bias.
+    left = float(np.abs(_statistics(first, target)[: target.dim]).max())
+    yield Finding(
+        "approaches the target", left < 1, f"the mean is {left:.2f} standard deviations off after 300 steps"
+    )
+    if algorithm.kind == "independent":
+        mixed = probe_interaction(algorithm.prepared(target), target, target.draw(64, seed))
+        yield Finding(
+            "has independent chains", not mixed, "they affect each other" if mixed else "as declared"
+        )
+
+
+_CHECKS: dict[Promise, Callable[[Algorithm, Target, int], Iterator[Finding]]] = {
+    "keeps-target": _keeps_target,
+    "bias-vanishes": _bias_vanishes,
+    "improves-with-particles": _improves_with_particles,
+    "minimises": _minimises,
+}
+
+
+def check_algorithm(algorithm: Algorithm, seed: int = 0) -> list[Finding]:
+    """One that declares no promise is held to the weakest that a sampler of its form can make."""
+    promise = algorithm.promise or ("bias-vanishes" if "step" in algorithm.parameters else "keeps-target")
+    findings = []
+    for spec in _TARGETS:
+        target = resolve(Target, spec)
+        for check in (_basics, _CHECKS[promise]):
+            findings += [
+                found._replace(check=f"{found.check}, on {spec}") for found in check(algorithm, target, seed)
+            ]
+    return findings

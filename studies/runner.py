@@ -1,0 +1,36 @@
+"""Runs the cells of a study that its folder does not yet hold."""
+
+from collections.abc import Callable
+from itertools import groupby
+
+from samplerbench.studies.cell_runner import CellRunner, rehearse
+from samplerbench.studies.plan import Cell, Plan
+from samplerbench.studies.provenance import environment
+from samplerbench.studies.store import Store
+
+Progress = Callable[[str, int, int], None]  # what is being done, cells finished, cells in all
+
+
+def _is_done(store: Store, cell: Cell) -> bool:
+    return "failed" not in store.read_cell(cell.key)["status"].to_pylist()
+
+
+def run_plan(plan: Plan, store: Store, progress: Progress) -> None:
+    total = len(plan.cells)
+    for cell in plan.cells:
+        if cell.repeat == 0:
+            progress(f"preparing {cell.algorithm.label} on {cell.target.label}", 0, total)
+            rehearse(cell)
+    record = {"study": plan.settings(), **environment()}
+    with store.writing([cell.key for cell in plan.cells], record):
+        stored = store.keys()
+        waiting = [cell for cell in plan.cells if cell.key not in stored or not _is_done(store, cell)]
+        kept = finished = total - len(waiting)
+        for _, group in groupby(waiting, key=lambda cell: cell.target.label):
+            cells = list(group)
+            runner = CellRunner(cells[0])
+            for cell in cells:
+                progress(f"{cell.algorithm.label} on {cell.target.label}", finished, total)
+                store.write_cell(cell.key, runner.rows(cell), record)
+                finished += 1
+    progress(f"done; {kept} cells were already in {store.folder}" if kept else "done", total, total)

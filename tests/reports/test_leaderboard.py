@@ -1,0 +1,59 @@
+import numpy as np
+import pandas as pd
+from hypothesis import given
+from hypothesis import strategies as st
+
+from samplerbench.reports.leaderboard import leaderboard
+from samplerbench.reports.standings import standings
+
+
+def row(algorithm, value, status="ok", width=0.02, **changes):
+    fixed = {"target": "t", "metric": "w2", "method": "", "note": "", "seconds": 1.0, "acceptance": 1.0}
+    usual = {"repeat": 0, "checkpoint": 100, "evaluations": 100.0, "floor": 0.1, "settings": algorithm}
+    score = {"value": value, "low": value - width, "high": value + width, "status": status}
+    return {"algorithm": algorithm} | fixed | usual | score | changes
+
+
+def table(*rows):
+    return standings(leaderboard(pd.DataFrame(rows)), "t")
+
+
+def test_places_are_ranges_and_a_diverged_method_is_last():
+    shown = table(
+        row("blown", 0.01),
+        row("blown", np.inf, "diverged", repeat=1),
+        row("far", 3.0),
+        row("skipped", np.nan, "skipped"),
+        row("floor-a", 0.09),
+        row("floor-b", 0.001),
+        row("near-a", 0.52),
+        row("near-b", 0.5),
+    )
+    assert list(shown["rank in w2"].items()) == [
+        ("floor-a", "1–2"),
+        ("floor-b", "1–2"),
+        ("near-b", "3–4"),
+        ("near-a", "3–4"),
+        ("far", "5"),
+        ("skipped", "–"),
+        ("blown", "6"),
+    ]
+    assert shown["w2"][["floor-a", "far", "blown"]].tolist() == [
+        "at floor (0.1)",
+        "3 [2.98, 3.02]",
+        "diverged",
+    ]
+
+
+@given(st.lists(st.floats(0, 0.3), min_size=2, max_size=6), st.floats(1e-6, 0.1))
+def test_scores_at_their_floor_all_share_first_place(values, width):
+    board = leaderboard(pd.DataFrame([row(f"m{k}", value, width=width) for k, value in enumerate(values)]))
+    assert (board.query("value <= 0.1")["rank"] == 1).all()
+    assert board.sort_values("value")["rank"].is_monotonic_increasing
+    assert (board["rank"] <= board["worst_rank"]).all()
+
+
+def test_passing_through_the_floor_is_not_reaching_it():
+    curve = {1: 2.0, 2: 0.05, 4: 0.5, 8: 0.05, 16: 0.11, 32: 0.05}
+    shown = table(*(row("m", value, checkpoint=cost, evaluations=cost) for cost, value in curve.items()))
+    assert shown["evaluations to floor"].tolist() == ["8"]

@@ -1,0 +1,107 @@
+import ast
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import samplerbench as sb
+
+ROOT = Path(__file__).parents[1]
+ROWS = [
+    ["core"],
+    ["formats"],
+    ["targets", "algorithms", "metrics"],
+    ["laws"],
+    ["studies"],
+    ["claims"],
+    ["reports"],
+    ["interface"],
+]
+ROW_OF = {folder: row for row, folders in enumerate(ROWS) for folder in folders}
+
+
+def shipped(folder):
+    return [path for path in (ROOT / folder).rglob("*") if path.is_file() and "__pycache__" not in path.parts]
+
+
+def imported_folders(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            assert not getattr(node, "level", 0), f"{path} has a relative import"
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            for package, _, rest in ((prefix + alias.name).partition(".") for alias in node.names):
+                if package == "samplerbench":
+                    yield folder if (folder := rest.partition(".")[0]) in ROW_OF else "interface"
+
+
+@pytest.mark.parametrize("folder", ROW_OF)
+def test_a_folder_imports_only_from_rows_above_it(folder):
+    for path in (ROOT / folder).rglob("*.py"):
+        wrong = {
+            other for other in imported_folders(path) if other != folder and ROW_OF[other] >= ROW_OF[folder]
+        }
+        assert not wrong, path
+
+
+def test_every_public_name_loads_and_none_is_a_module():
+    assert all(callable(getattr(sb, name)) for name in sb.__all__)
+    assert not set(sb.__all__) & {path.stem for path in (ROOT / "interface").iterdir()}
+
+
+def call(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """Built from a copy, so that no stale build folder can supply a file."""
+    source = tmp_path_factory.mktemp("source")
+    for folder in ROW_OF:
+        shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, source)
+    call(sys.executable, "-m", "build", "--wheel", "--no-isolation", source)
+    return next((source / "dist").glob("*.whl"))
+
+
+def test_the_wheel_holds_every_module_and_data_file_and_nothing_else(wheel):
+    expected = {
+        f"samplerbench/{path.relative_to(ROOT).as_posix().removeprefix('interface/')}"
+        for folder in ROW_OF
+        for path in shipped(folder)
+    }
+    assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name} == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_quick_runs_from_an_installation_that_cannot_be_written_to(source, wheel, tmp_path):
+    installed = tmp_path / "installed"
+    requirement = wheel if source == "wheel" else f"git+{ROOT.as_uri()}"
+    call(
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-compile",
+        "--target",
+        installed,
+        requirement,
+    )
+    # Permissions do not stop root, but a file in the place of each cache folder does.
+    for package in list(installed.rglob("__init__.py")):
+        package.with_name("__pycache__").touch()
+    environment = os.environ | {"PYTHONPATH": str(installed), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    code = (
+        "import samplerbench.core as core, samplerbench.cli.app as app; "
+        f"assert core.__file__.startswith({str(installed)!r}); raise SystemExit(app.main(['run']))"
+    )
+    call(sys.executable, "-c", code, cwd=tmp_path, env=environment)
+    assert set(sb.load(tmp_path / "results")["status"]) == {"ok"}
+    assert not list(installed.rglob("*.nbi"))
