@@ -1,11 +1,11 @@
 """Strongly convex products: a quadratic plus a convex bend, on coordinates of different scales."""
 
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
+from pydantic import Field
 
 from samplerbench.core.arrays import Array
-from samplerbench.core.component import AtLeastOne, Positive
 from samplerbench.core.target import Factor, GaussianForm, NormalLaw
 from samplerbench.targets.bases.product import Columns, Product
 
@@ -20,8 +20,8 @@ class BentQuadratic(Product):
 
     family = "strongly-convex"
 
-    condition: AtLeastOne = 2.0
-    precision: Positive = 1.0
+    condition: Annotated[float, Field(ge=1, le=1e12)] = 2.0
+    precision: Annotated[float, Field(ge=1e-30, le=1e30)] = 1.0
 
     @property
     def _bend_ratio(self) -> float:

@@ -24,7 +24,7 @@ class Components(NamedTuple):
 
 @compiled
 def _kernel(parameters: Array, query: Query) -> None:
-    """A component's parameters are its energy at its mean, then a mean and a precision for each coordinate."""
+    """A component has its energy at its mean, then a mean and a precision for each coordinate."""
     x, gradient, active, dim = query.x, query.gradient, query.active, query.x.shape[0]
     stride = 2 * dim + 1
     count = len(parameters) // stride

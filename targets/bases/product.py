@@ -1,7 +1,7 @@
 """Targets whose coordinates are independent and symmetric about 0."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache, reduce
+from functools import cache, lru_cache
 from typing import Any, NamedTuple, Self
 
 import numba
@@ -54,7 +54,7 @@ def standard_normal() -> Table:
 
 
 @lru_cache(maxsize=32)
-def _tabulate(kind: "type[Product]", **parameters: Any) -> Table:
+def _tabulate(kind: "Callable[..., Product]", **parameters: Any) -> Table:
     line = kind(**parameters)
     landmarks = np.concatenate([line.landmarks(), line.kinks, line.minimiser, -line.minimiser])
     return Table(lambda x: line.potential(x[:, None]), landmarks)
@@ -78,7 +78,8 @@ class Product(CompiledTarget):
 
     @property
     def table(self) -> Table:
-        return _tabulate(type(self), **self.line.parameters)
+        kind: Callable[..., Product] = type(self)
+        return _tabulate(kind, **self.line.parameters)
 
     @property
     def columns(self) -> list[Columns]:
@@ -137,5 +138,5 @@ class WellProduct(Product):
     @property
     def mode_weights(self) -> Array:
         wells = np.diff([0.0, *map(self.table.mass_below, self.ridges), 1.0])
-        weights: Array = reduce(np.kron, [wells] * self.parted_coordinates)
+        weights: Array = np.prod(np.meshgrid(*[wells] * self.parted_coordinates), axis=0).ravel()
         return weights

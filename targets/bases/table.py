@@ -104,7 +104,7 @@ class Table:
         return float(self._tails[0, np.searchsorted(self._edges, landmark)])
 
     def quantiles(self, levels: Array) -> Array:
-        """The quantile at each level, in the same shape. As for `ndtri`, 0 and 1 give ∓∞ and worse gives NaN."""
+        """The quantile at each level. As for `ndtri`, 0 and 1 give ∓∞, and a level beyond them NaN."""
         levels = np.asarray(levels, dtype=np.float64)
         inside = (levels > 0) & (levels < 1)
         outside = np.select([levels == 0, levels == 1], [-np.inf, np.inf], np.nan)

@@ -81,7 +81,9 @@ class Radial(CompiledTarget):
 
     def compute_draws(self, n: int, rng: np.random.Generator) -> Array:
         variances = rng.choice(self._mixture.variances, (n, 1), p=np.exp(self._mixture.log_weights))
-        return np.sqrt(variances) * rng.standard_normal((n, self.dim))
+        draws = rng.standard_normal((n, self.dim))
+        draws *= np.sqrt(variances)
+        return draws
 
     def quantiles(self, levels: Array) -> Array:
         table = mixture_table(self._mixture.log_weights, np.zeros(_NODES), self._mixture.variances)
