@@ -1,0 +1,1 @@
+"""The single checks of `check_target`, and the evidence that they share."""

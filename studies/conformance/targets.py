@@ -1,0 +1,80 @@
+"""The conformance suite for targets: whatever a target declares is held against its own potential."""
+
+import numpy as np
+
+from samplerbench.core.arrays import as_count
+from samplerbench.core.driver import TargetSpec
+from samplerbench.core.errors import Error
+from samplerbench.core.registry import resolve
+from samplerbench.core.target import Target
+from samplerbench.studies.conformance.finding import Finding
+from samplerbench.studies.conformance.target_checks import constants, draws, evaluation, facts, structure
+from samplerbench.studies.conformance.target_checks.evidence import Check, Evidence, verdict
+from samplerbench.studies.conformance.target_checks.subject import Subject
+
+LARGEST_DIM = 10_000
+
+
+def check_target(target: TargetSpec, seed: int = 0) -> list[Finding]:
+    """One finding for each thing that the target declares.
+
+    Each statistical comparison is set to fail a sound target once in a million seeds. A declaration that
+    nothing here can test passes, with a detail that begins "cannot tell".
+    """
+    target, seed = resolve(Target, target), as_count(seed, "seed", least=0)
+    if target.dim > LARGEST_DIM:
+        raise Error(
+            f"Targets are checked in up to {LARGEST_DIM:,} dimensions. Lower the dim of {target.spec}."
+        )
+    subject, findings = Subject(target, seed), []
+    for name, check in _CHECKS.items():
+        if (finding := _run(name, check, subject)) is not None:
+            findings.append(finding)
+            # Every later check evaluates the potential, and a faulty kernel may write out of bounds.
+            if not finding.passed and name in ("kernel", "potential"):
+                break
+    return findings
+
+
+def _run(name: str, check: Check, subject: Subject) -> Finding | None:
+    try:
+        with np.errstate(all="ignore"):
+            evidence = check(subject)
+    except Exception as error:  # the target is a user's code
+        return Finding(name, False, f"raised {type(error).__name__}: {error}")
+    return None if evidence is None else Finding(name, *verdict(evidence))
+
+
+def _check_factors(subject: Subject) -> list[Evidence] | None:
+    """The factors must make up the target, and the first, middle and last must be sound targets."""
+    if (factors := subject.factors) is None:
+        return None
+    evidence = structure.check_product(subject, factors)
+    if all(item.holds for item in evidence):
+        for index in sorted({0, len(factors) // 2, len(factors) - 1}):
+            line = factors[index].target
+            lone = Subject(line, subject.seed)
+            found = [_run(name, check, lone) for name, check in _CHECKS.items() if name != "factors"]
+            faults = [f"{one.check} ({one.detail})" for one in found if one and not one.passed]
+            outcome = f"fails {', '.join(faults)}" if faults else "passes"
+            evidence.append(Evidence(not faults, f"the factor {line.spec} {outcome}"))
+    return evidence
+
+
+_CHECKS: dict[str, Check] = {
+    "kernel": evaluation.check_kernel,
+    "potential": evaluation.check_potential,
+    "gradient": evaluation.check_gradient,
+    "m": constants.check_convexity,
+    "L": constants.check_smoothness,
+    "curvature": constants.check_curvature,
+    "minimiser": constants.check_minimiser,
+    "draws": draws.check_draws,
+    "normaliser": facts.check_normaliser,
+    "mean": facts.check_mean,
+    "variance": facts.check_variance,
+    "quantiles": facts.check_quantiles,
+    "modes": facts.check_modes,
+    "gaussian form": structure.check_gaussian_form,
+    "factors": _check_factors,
+}
