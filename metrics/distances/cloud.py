@@ -8,6 +8,7 @@ import numpy as np
 
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.target import Target
+from samplerbench.metrics.distances.components import independent_components
 from samplerbench.metrics.estimation.floors import Kept, kept_for
 from samplerbench.metrics.estimation.reference import comparison_draws
 
@@ -15,7 +16,6 @@ _GROUND_RATIO = 8  # the target's side then adds an eighth to the variance
 _GROUND_NUMBERS = 2**22
 _FAR = 1e15  # in the target's units: single precision can square it
 _ICA_POINTS = 2**14
-_ICA_ITERATIONS = 24
 _MOST_DIMENSIONS_ROTATED = 256
 _CELL_SEEDS = 1024
 
@@ -65,18 +65,9 @@ class Cloud:
 
     @cached_property
     def components(self) -> tuple[Array, Array]:
-        """Whitening rows turned to be as far from normal as they can (FastICA), and how far each is."""
-        white = (self.whitening @ self.centred[:, :_ICA_POINTS]).astype(np.float32)
-        n = white.shape[1]
-        rotation = np.eye(self.dim, dtype=np.float32)
-        for _ in range(_ICA_ITERATIONS):
-            bent = np.tanh(rotation @ white)
-            update = bent @ white.T / n - (1 - np.einsum("in,in->i", bent, bent) / n)[:, None] * rotation
-            previous, rotation = rotation, nearest_rotation(update)
-            if np.abs(np.sum(previous * rotation, axis=1)).min() > 1 - 1e-4:
-                break
-        # Orthogonal in double precision, since an entropy depends on the determinant.
-        return nearest_rotation(rotation.astype(float)) @ self.whitening, np.linalg.norm(update, axis=1)
+        """Whitening rows turned to be as far from normal as they can, and how far each is."""
+        rotation, strengths = independent_components(self.whitening @ self.centred[:, :_ICA_POINTS])
+        return rotation @ self.whitening, strengths
 
 
 class Ground(Cloud):
@@ -112,12 +103,6 @@ def ground_for(target: Target, size: int, seed: int) -> Ground:
         latest.clear()
         latest[size, seed] = ground = Ground(comparison_draws(target, count, seed))
     return ground
-
-
-def nearest_rotation(matrix: Array) -> Array:
-    left, _, right = np.linalg.svd(matrix)
-    rotation: Array = left @ right
-    return rotation
 
 
 def nearest_centre(columns: Array, centres: Array) -> Indices:

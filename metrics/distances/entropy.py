@@ -6,10 +6,11 @@ for every law, and the same estimate on exact draws takes it off.
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import gammaincinv, ndtri
 
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.metrics.distances.cloud import Cloud
@@ -18,7 +19,7 @@ from samplerbench.metrics.rows import distinct_rows
 
 _MOST_DIMENSIONS_FOR_TREE = 3
 _NEIGHBOURS = 8
-_KNOTS = 17
+_FINE_KNOTS, _COARSE_KNOTS = 57, 17
 _COMPARED = 4096  # points among which each finds its neighbours, so that the cost is linear
 _FLAT = 1e-13  # a correlation matrix with a smaller eigenvalue is singular but for rounding
 
@@ -37,19 +38,48 @@ def _decorrelated(cloud: Cloud) -> tuple[Array, float]:
     return rows @ cloud.centred, float(np.linalg.slogdet(rows)[1])
 
 
-def _normalised(rows: Array) -> tuple[Array, Array]:
-    """Each row through a rising piecewise-linear map onto normal quantiles, and each point's log Jacobian."""
-    n = rows.shape[1]
-    ranks = np.unique(np.rint(ndtr(np.linspace(-1, 1, _KNOTS) * -ndtri(0.5 / n)) * n - 0.5).astype(int))
-    levels = ndtri((ranks + 0.5) / n)
-    normal, log_jacobian = np.empty_like(rows), np.zeros(n)
-    for row, ordered, result in zip(rows, np.sort(rows, axis=1), normal, strict=True):
+def _rearranged(rows: Array, levels: Array, count: int) -> tuple[Array, Array]:
+    """Each row through a rising piecewise-linear map onto these quantiles, and each point's log Jacobian."""
+    mapped, log_jacobian = np.empty_like(rows), np.zeros(rows.shape[1])
+    marks = np.linspace(0, 2, min(count, 3 + len(levels) // 16))
+    steps = (levels - levels[0]) / (levels[-1] - levels[0])
+    for row, ordered, result in zip(rows, np.sort(rows, axis=1), mapped, strict=True):
+        # Knots are even in level and position together, so that they resolve peaks and gaps alike.
+        progress = steps + (ordered - ordered[0]) / (ordered[-1] - ordered[0])
+        ranks = np.searchsorted(progress, marks).clip(max=len(row) - 1)
         knots, first = np.unique(ordered[ranks], return_index=True)
-        slopes = np.diff(levels[first]) / np.diff(knots)
+        heights = levels[ranks[first]]
+        slopes = np.diff(heights) / np.diff(knots)
         piece = (row > knots[1:-1, None]).sum(axis=0, dtype=np.uint8).astype(np.intp)
-        result[:] = levels[first][piece] + slopes[piece] * (row - knots[piece])
+        result[:] = heights[piece] + slopes[piece] * (row - knots[piece])
         log_jacobian += np.log(slopes)[piece]
-    return normal, log_jacobian
+    return mapped, log_jacobian
+
+
+@lru_cache(maxsize=4)
+def _normal_quantiles(n: int, dim: int) -> tuple[Array, Array]:
+    """Those of a coordinate and of the radius."""
+    shares = (np.arange(n) + 0.5) / n
+    return ndtri(shares), np.sqrt(2 * gammaincinv(dim / 2, shares))
+
+
+def _normalised(rows: Array) -> tuple[Array, Array]:
+    """The points with normal marginals and a normal radius, and the log Jacobian of the map at each."""
+    dim, n = rows.shape
+    coordinate_levels, radius_levels = _normal_quantiles(n, dim)
+    if dim <= _MOST_DIMENSIONS_FOR_TREE:
+        return _rearranged(rows, coordinate_levels, _COARSE_KNOTS)
+    log_jacobian = np.zeros(n)
+    # Each map disturbs the other a little. The radius comes last: near a normal law, the bias of nearest
+    # neighbours depends to first order on the radius alone.
+    for knots in (_FINE_KNOTS, _COARSE_KNOTS):
+        rows, along_axes = _rearranged(rows, coordinate_levels, knots)
+        radii = np.linalg.norm(rows, axis=0).clip(1e-12)
+        mapped, along_radius = _rearranged(radii[None], radius_levels, _COARSE_KNOTS)
+        stretch = (mapped[0] / radii).clip(1e-12)
+        rows *= stretch
+        log_jacobian += along_axes + along_radius + (dim - 1) * np.log(stretch)
+    return rows, log_jacobian
 
 
 def _by_tree(points: Array, copies: Indices) -> Array:

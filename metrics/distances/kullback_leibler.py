@@ -11,7 +11,7 @@ from samplerbench.core.metric import Estimate, Sample
 from samplerbench.core.target import Target
 from samplerbench.metrics.distances.entropy import log_density
 from samplerbench.metrics.distances.witnesses import Witness, witnesses
-from samplerbench.metrics.estimation.calibrated import Calibrated, Reading
+from samplerbench.metrics.estimation.calibrated import Calibrated, Noise, Reading
 from samplerbench.metrics.estimation.floors import spread
 from samplerbench.metrics.estimation.reference import has_draws
 
@@ -66,7 +66,7 @@ class KLEntropy(_Divergence):
     def most_points(self, dim: int) -> int:
         return min(2**16, super().most_points(dim))
 
-    def noise(self, target: Target, size: int, seed: int) -> Array:
+    def noise(self, target: Target, size: int, seed: int) -> Noise:
         if "exact draws" in target.offers:
             return super().noise(target, size, seed)
         if target.log_normaliser is None:
@@ -74,7 +74,8 @@ class KLEntropy(_Divergence):
                 f"The target {target.spec} has neither exact draws nor a normaliser, and {self.spec} needs "
                 "one of them. Give it one, score against reference draws, or use the metric ksd."
             )
-        return super().noise(_standard_normal(target.dim), size, seed) - target.log_normaliser
+        noise = super().noise(_standard_normal(target.dim), size, seed)
+        return noise._replace(raw=noise.raw - target.log_normaliser)
 
     def readings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:
         with np.errstate(all="ignore"):
@@ -95,7 +96,7 @@ class KLEntropy(_Divergence):
 
 
 class KL(_Divergence):
-    """KL(q ‖ π), from the entropy of the draws and the potential, or against reference draws a lower bound."""
+    """KL(q ‖ π), from the draws' entropy and the potential; against reference draws, a lower bound."""
 
     name = "kl"
     needs = frozenset()

@@ -35,7 +35,7 @@ class W2Plain(Calibrated):
         return {"plain": Reading(wasserstein(points, others, p=self.order), error)}
 
     def on_exact_draws(self, target: Target, size: int, seed: int) -> Array:
-        return self.noise(target, size, seed)[:, 0]
+        return self.noise(target, size, seed).raw[:, 0]
 
     def estimate(self, sample: Sample, target: Target, seed: int) -> Estimate:
         exact = self.on_exact_draws(target, len(sample.points), seed)

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from samplerbench.core.arrays import Array
-from samplerbench.metrics.distances.cloud import Cloud, Ground, cells, nearest_rotation
+from samplerbench.metrics.distances.cloud import Cloud, Ground, cells
+from samplerbench.metrics.distances.components import nearest_rotation
 from samplerbench.metrics.transport.exact import solve
 
 
@@ -29,6 +30,18 @@ def _quantiles(rows: Array, size: int) -> Array:
     """The mean of each row within each of `size` equal shares of its mass."""
     edges = np.arange(size + 1) * rows.shape[1] // size
     quantiles: Array = np.add.reduceat(np.sort(rows, axis=1), edges[:-1], axis=1) / np.diff(edges)
+    return quantiles
+
+
+def _binned_quantiles(rows: Array, size: int) -> Array:
+    """Quantiles from fine histograms. A basis that follows the sample needs them anew, and sorting is slow."""
+    bins = max(4096, size)
+    shares = np.linspace(0, rows.shape[1], 2 * size + 1)[1::2]
+    quantiles = np.empty((len(rows), size))
+    for row, result in zip(rows, quantiles, strict=True):
+        least, width = row.min(), (np.ptp(row) or np.float32(1e-20)) / bins
+        below = np.bincount(((row - least) / width).astype(np.intp)).cumsum()
+        result[:] = least + width * np.interp(shares, np.append(0, below), np.arange(len(below) + 1.0))
     return quantiles
 
 
@@ -52,10 +65,11 @@ def _along_lines(rows: Array, quantiles: Array, p: int) -> Part:
 def _in_basis(basis: Array, sample: Cloud, ground: Ground, p: int, key: str | None = None) -> Part:
     """`key` names a basis that does not depend on the sample."""
 
-    def quantiles() -> Array:
-        return _quantiles(basis.astype(np.float32) @ ground.single, sample.size)
-
-    return _along_lines(basis @ sample.columns, ground.kept(key, quantiles) if key else quantiles(), p)
+    if key is None:
+        quantiles = _binned_quantiles(basis.astype(np.float32) @ ground.single, sample.size)
+    else:
+        quantiles = ground.kept(key, lambda: _quantiles(basis @ ground.columns, sample.size))
+    return _along_lines(basis @ sample.columns, quantiles, p)
 
 
 def _principal_axes(ground: Ground) -> Array:

@@ -5,19 +5,31 @@ import math
 import numpy as np
 from scipy.special import erfinv
 
-from samplerbench.core.arrays import Array
+from samplerbench.core.arrays import Array, Indices, Mask
 from samplerbench.core.target import Target
 from samplerbench.metrics.distances.witnesses import Witness, witnesses
 from samplerbench.metrics.estimation.calibrated import Z95, Calibrated, Reading
 from samplerbench.metrics.estimation.effective import is_atom
 from samplerbench.metrics.rows import distinct_rows
 
+_THRESHOLDS = 1024
 
-def _separation(witness: Witness, atoms: Array) -> Reading:
+
+def _separation(witness: Witness, atoms: Mask) -> Reading:
     """The largest excess of the sample over the target on a set {witness ≥ t}, with any point masses."""
     n, m = len(witness.sample), len(witness.ground)
-    thresholds = np.sort(np.where(atoms, np.inf, witness.sample))
-    ours, theirs = 1 - np.arange(n) / n, 1 - np.searchsorted(np.sort(witness.ground), thresholds) / m
+    values = witness.sample
+    centre = np.median(values)
+    width = np.abs(values - centre).mean() + 1e-9
+
+    def bins(side: Array) -> Indices:
+        offsets = side - centre
+        return (_THRESHOLDS / 2 * (1 + offsets / (np.abs(offsets) + width))).astype(np.int64)
+
+    ours, theirs = (
+        np.bincount(side, minlength=_THRESHOLDS + 2)[::-1].cumsum() / len(side)
+        for side in (np.where(atoms, _THRESHOLDS + 1, bins(values)), bins(witness.ground))
+    )
     best = np.argmax(ours - theirs)
     excess = min(ours[best] - theirs[best], 1 - 0.5 / n)
     error = math.sqrt((ours[best] * (1 - ours[best]) + 2 / n) / n + theirs[best] * (1 - theirs[best]) / m)

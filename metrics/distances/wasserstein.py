@@ -16,6 +16,8 @@ from samplerbench.metrics.estimation.floors import spread
 Bound = Callable[[Cloud, Ground, int], projections.Part]
 
 _FARTHEST = 1e140  # in the target's units: its square is finite
+# The cells of two sets never match, and part of that mismatch adds to the distance itself, most of all in W1.
+_CELL_ALIGNMENT = {1: 0.6, 2: 0.2}
 
 
 class _Wasserstein(Calibrated):
@@ -41,8 +43,13 @@ class _Wasserstein(Calibrated):
 
         def read(bound: Bound) -> Reading:
             part = bound(sample, ground, self.order)
-            rough = self.order == 1 or bound is projections.between_cells
-            return Reading(area * part.square, lambda: area * share * spread(part.influence()), rough)
+            coarse = bound is projections.between_cells
+            return Reading(
+                area * part.square,
+                lambda: area * share * spread(part.influence()),
+                rough=coarse or self.order == 1,
+                alignment=_CELL_ALIGNMENT[self.order] if coarse else 0.0,
+            )
 
         return {name: read(bound) for name, bound in self.bounds(sample).items()}
 

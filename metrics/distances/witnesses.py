@@ -15,6 +15,7 @@ from samplerbench.metrics.distances.cloud import Cloud, Ground, cells, ground_fo
 
 _BINS = 256
 _REACH = 6.0  # standard deviations that the bins span on either side
+_IMAGINED = 4
 _SHELLS = (0.3, 0.7, 0.95, 0.998)  # levels of the potential, as shares of the target's mass
 
 
@@ -49,6 +50,27 @@ def _partition(ours: Indices, theirs: Indices) -> Witness:
     shares = [np.bincount(side, minlength=count) / len(side) + 0.5 / len(ours) for side in (ours, theirs)]
     table = np.log(shares[0] / shares[1])
     return Witness(table[ours], table[theirs])
+
+
+def _local_gaussians(sides: tuple[Array, Array], labels: tuple[Indices, Indices]) -> Witness:
+    """The ratio of two mixtures that have a normal law with independent coordinates in each region."""
+    weights = _partition(*labels)
+    sums = [weights.sample, weights.ground]
+    count = max(side.max() for side in labels) + 1
+    own, total = (np.bincount(side, minlength=count) for side in labels)
+    for ours, theirs in zip(*sides, strict=True):
+        centres = np.bincount(labels[1], theirs, count) / total.clip(1)
+        offsets = [ours - centres[labels[0]], theirs - centres[labels[1]]]
+        variances = (np.bincount(labels[1], offsets[1] ** 2, count) / total.clip(1)).clip(1e-12)
+        # A few imagined points from the target steady the regions that hold few of the sample's.
+        shifts = np.bincount(labels[0], offsets[0], count) / (own + _IMAGINED)
+        squares = (np.bincount(labels[0], offsets[0] ** 2, count) + _IMAGINED * variances) / (own + _IMAGINED)
+        fitted = (squares - shifts**2).clip(1e-12)
+        square, linear = (1 / variances - 1 / fitted) / 2, shifts / fitted
+        constant = (np.log(variances / fitted) - shifts * linear) / 2
+        for result, offset, region in zip(sums, offsets, labels, strict=True):
+            result += (square[region] * offset + linear[region]) * offset + constant[region]
+    return weights
 
 
 def _heights(points: Array, target: Target, sample: Cloud, ground: Ground) -> tuple[Array, Array]:
@@ -131,4 +153,6 @@ def witnesses(points: Array, target: Target, seed: int) -> dict[str, Witness]:
         found[name] = _partition(*sides)
         split = (side * (len(_SHELLS) + 1) + shell for side, shell in zip(sides, shells, strict=True))
         found[f"{name} split by level"] = _partition(*split)
+    if sample.dim <= 3:  # in the last regions: the modes where they are known
+        found[f"Gaussians fitted to {name}"] = _local_gaussians((sample.columns, ground.columns), sides)
     return found

@@ -14,6 +14,7 @@ from samplerbench.metrics.estimation.floors import kept_for, spread
 from samplerbench.metrics.estimation.reference import exact_samples
 
 Z95 = 1.96
+_Z_CHOSEN = 2.3  # the largest of several readings tends to be high
 
 
 class Reading(NamedTuple):
@@ -23,6 +24,31 @@ class Reading(NamedTuple):
     error: Callable[[], float]  # its standard error, which is worked out only for the reading that is used
     # The noise may add to the root rather than to the square, as in an L¹ norm. `low` allows for that.
     rough: bool = False
+    alignment: float = 0.0  # how far it does so as a rule, from 0 to 1
+
+
+def _without_noise(raw: Array, bias: Array, alignment: Array) -> Array:
+    """The s² for which raw = s² + 2·alignment·s·√bias + bias. Below the bias, the shortfall."""
+    excess, overlap = raw - bias, alignment * np.sqrt(np.abs(bias))
+    root = np.sqrt(excess.clip(0) + overlap**2) - overlap
+    return np.where((excess > 0) & (overlap > 0), root**2, excess)
+
+
+class Noise(NamedTuple):
+    """The readings of exact samples."""
+
+    raw: Array  # (sample, reading)
+    alignments: Array  # (reading,)
+
+    @property
+    def spreads(self) -> Array:
+        return np.array([spread(column) for column in self.raw.T])
+
+    def best(self, raw: Array, caution: float) -> tuple[int, float]:
+        """Which of these readings is most surely large, and its value without the bias."""
+        values = _without_noise(raw, self.raw.mean(axis=0), self.alignments)
+        chosen = int(np.argmax(values - caution * self.spreads))
+        return chosen, float(values[chosen])
 
 
 class Calibrated(Metric):
@@ -49,44 +75,41 @@ class Calibrated(Metric):
     def most_points(self, dim: int) -> int:
         return min(2**18, max(2**9, 2**21 // dim))
 
-    def noise(self, target: Target, size: int, seed: int) -> Array:
-        """The raw readings of exact samples, as (sample, reading)."""
-
-        def measure() -> Array:
-            samples = exact_samples(target, size, self.floor_samples, seed)
-            raw = np.array([[each.raw for each in self.readings(*case, seed).values()] for case in samples])
+    def noise(self, target: Target, size: int, seed: int) -> Noise:
+        def measure() -> Noise:
+            raw = []
+            for points, own_target in exact_samples(target, size, self.floor_samples, seed):
+                readings = self.readings(points, own_target, seed).values()
+                raw.append([each.raw for each in readings])
             if not np.isfinite(raw).all():
                 raise Unsupported(
                     f"{self.spec} is not finite on the target's own draws: they repeat, lie in a subspace or "
                     "have an infinite potential. Leave out columns that others determine, or use w2."
                 )
-            return raw
+            return Noise(np.array(raw), np.array([each.alignment for each in readings]))
 
         return kept_for(target, (type(self), self.spec, size, seed), measure)
 
-    def _choose(self, raw: Array, noise: Array) -> int:
-        spreads = np.array([spread(column) for column in noise.T])
-        return int(np.argmax(raw - noise.mean(axis=0) - self.caution * spreads))
-
     def on_exact_draws(self, target: Target, size: int, seed: int) -> Array:
         """The estimate for each exact sample, calibrated on the others."""
-        noise, values = self.noise(target, size, seed), []
-        for k, raw in enumerate(noise):
-            others = np.delete(noise, k, axis=0)
-            chosen = self._choose(raw, others)
-            values.append(self.distance(raw[chosen] - others[:, chosen].mean()))
-        return np.array(values)
+        raw, alignments = self.noise(target, size, seed)
+        others = (Noise(np.delete(raw, k, axis=0), alignments) for k in range(len(raw)))
+        return np.array(
+            [self.distance(noise.best(own, self.caution)[1]) for noise, own in zip(others, raw, strict=True)]
+        )
 
     def estimate(self, sample: Sample, target: Target, seed: int) -> Estimate:
         noise = self.noise(target, len(sample.points), seed)
         readings = self.readings(sample.points, target, seed)
-        chosen = self._choose(np.array([each.raw for each in readings.values()]), noise)
+        chosen, centre = noise.best(np.array([each.raw for each in readings.values()]), self.caution)
         name, reading = list(readings.items())[chosen]
-        bias, error = float(noise[:, chosen].mean()), reading.error()
-        centre, margin = reading.raw - bias, Z95 * math.hypot(error, spread(noise[:, chosen]))
-        low = centre - margin
+        error, spreads = reading.error(), noise.spreads
+        z_low = Z95 if len(readings) == 1 else _Z_CHOSEN
+        low = centre - z_low * math.hypot(error, spreads[chosen])
         if reading.rough and low > 0:
-            root = math.sqrt(reading.raw)
-            low = min(low, max(root - math.sqrt(bias) - Z95 * error / (2 * root), 0) ** 2)
-        value, low, high = (self.distance(each) for each in (centre, low, max(centre, 0) + margin))
+            root, noise_root = math.sqrt(reading.raw), math.sqrt(noise.raw[:, chosen].mean())
+            low = min(low, max(root - noise_root - Z95 * error / (2 * root), 0) ** 2)
+        # A quiet reading is chosen when none sees a fault, but the noisier ones could have missed one.
+        high = max(centre, 0) + Z95 * math.hypot(error, max(spreads[chosen], float(np.median(spreads))))
+        value, low, high = (self.distance(each) for each in (centre, low, high))
         return Estimate(value, low, high, *self.describe(target, name))
