@@ -105,7 +105,7 @@ class Chains:
         )
 
     def checkpoints(self, budgets: Iterable[int]) -> Iterator[tuple[int, Run]]:
-        """Each of these rising budgets, with the run at it. One that allows no further step is passed over."""
+        """Each of these rising budgets, with the run at it. One that buys no step is passed over."""
         reached = None
         for budget in budgets:
             self.ensemble.spend(budget)

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from samplerbench.reports.error_figures import Styles, error_figure, method_styles
-from samplerbench.reports.leaderboard import curves, leaderboard, problems, standings
+from samplerbench.reports.leaderboard import curves, leaderboard, problems
 from samplerbench.reports.page import embed, house_style, write_page
+from samplerbench.reports.standings import standings
 from samplerbench.studies.results import load
 from samplerbench.studies.store import REPORT, Store
 
@@ -16,13 +17,15 @@ _MARKER_GLYPHS = dict(zip("osD^vPX<>", "●■◆▲▼✚✖◀▶", strict=Tru
 
 
 def _headline(board: pd.DataFrame) -> dict[str, object]:
-    """Who ends at the floor of every metric, and who is nearest where nobody does."""
+    """Who ends at the floor of every metric, who is off in some, and who has no score."""
     by_method = board[board["status"] != "skipped"].groupby("algorithm", sort=False)
-    at_floor = by_method["at_floor"].all().drop("exact", errors="ignore")
+    at_floor, off = (by_method["at_floor"].all(), by_method["off"].any())
     statuses = by_method["status"].agg(lambda found: next((s for s in found if s != "ok"), "ok"))
+    compared = [name for name, status in statuses.items() if status == "ok" and name != "exact"]
     return {
-        "at_floor": list(at_floor.index[at_floor]),
-        "above": [name for name in at_floor.index[~at_floor] if statuses[name] == "ok"],
+        "at_floor": [name for name in compared if at_floor[name]],
+        "borderline": [name for name in compared if not at_floor[name] and not off[name]],
+        "off": [name for name in compared if off[name]],
         "lost": [f"{name} ({status})" for name, status in statuses.items() if status != "ok"],
     }
 

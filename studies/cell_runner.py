@@ -9,6 +9,7 @@ from pathlib import Path
 from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.driver import Chains, Run, check_memory
 from samplerbench.core.errors import Error, Unsupported
+from samplerbench.core.metric import Metric
 from samplerbench.core.seeds import derive_seed
 from samplerbench.metrics.scoring import Scorer, make_sample
 from samplerbench.studies.interaction import chains_interact
@@ -45,15 +46,13 @@ def rehearse(cell: Cell) -> None:
     target = cell.target.item
     check_memory(Algorithm(), target.dim, cell.study.chains)
     try:
-        start = (
-            cell.start_points()
-        )  # outside the `Unsupported` below: a start that cannot be had is bad input
-        with suppress(Unsupported):
+        start = cell.start_points()
+        make_sample(start[:, None], what="The chains")
+        with suppress(Unsupported):  # the cell is then skipped
             algorithm = cell.algorithm.item.prepared(target)
             check_memory(algorithm, target.dim, cell.study.chains)
-            Chains(algorithm, target, start, cell.seed).ensemble.spend(
-                _budgets(cell)[0] if algorithm.kind == "external" else 0
-            )
+            least = _budgets(cell)[0] if algorithm.kind == "external" else 0
+            Chains(algorithm, target, start, cell.seed).ensemble.spend(least)
     except Error as error:
         raise Error(f"{cell.algorithm.label} on {cell.target.label}: {error}") from error
     except Exception:  # the cell raises it again, and is recorded as failed

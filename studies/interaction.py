@@ -1,4 +1,4 @@
-"""Finds out whether an algorithm's chains depend on each other, which decides where its intervals come from."""
+"""Finds out whether an algorithm's chains depend on each other, which decides its intervals."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ _PROBE_STEPS = 16
 
 
 def chains_interact(algorithm: Algorithm, target: Target, x: Array) -> bool:
-    """Whether the chains may depend on each other. Most samplers that see all of them at once do not mix them."""
+    """Whether the chains may depend on each other. Seeing all of them at once need not mix them."""
     if algorithm.kind != "interacting":
         return algorithm.kind == "external"  # its loop cannot be looked into
     if algorithm.changes_with_time:  # it may interact only at steps that no probe reaches

@@ -128,6 +128,12 @@ def make_plan(source: StudySource, extra_plugins: Sequence[str | Path] = ()) -> 
         plugins |= dict.fromkeys(defined, plugin_digest(path))
     algorithms = _entries(Algorithm, study.algorithms, plugins)
     metrics = _entries(Metric, study.metrics, plugins)
+    for metric in metrics:
+        if metric.item.higher_is_better:
+            raise Error(
+                f"{metric.label} is no error, so a study cannot rank by it. "
+                "Use it on a chain's draws, with `samplerbench score`."
+            )
     targets = _entries(Target, [entry.spec for entry in study.targets], plugins)
     starts = [
         _read_start(study.start if entry.start is None else entry.start, folder) for entry in study.targets

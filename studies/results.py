@@ -11,7 +11,7 @@ from samplerbench.studies.store import SCHEMA, Store
 
 
 def _intervals_from_repeats(frame: pd.DataFrame) -> None:
-    """Interacting particles are not independent draws, so only the spread between repeats shows their error."""
+    """Interacting particles are not independent, so only the spread between repeats shows their error."""
     rows = frame[frame["interacting"] & (frame["status"] == "ok")]
     values = rows.groupby(["algorithm", "target", "checkpoint", "metric"])["value"]
     half_width = values.transform("std") * stdtrit(values.transform("size").to_numpy() - 1.0, 0.975)

@@ -1,4 +1,4 @@
-"""A folder of results: `results.json` says what was asked, and `cells/` holds a Parquet file for each cell."""
+"""A folder of results: `results.json` says what was asked, and `cells/` has a Parquet file a cell."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence

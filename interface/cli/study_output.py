@@ -5,12 +5,13 @@ from pathlib import Path
 import pandas as pd
 
 from samplerbench.cli.common import print_json, print_table
-from samplerbench.reports.leaderboard import leaderboard, problems, standings
+from samplerbench.reports.leaderboard import leaderboard, problems
+from samplerbench.reports.standings import standings
 from samplerbench.studies.store import REPORT
 
 _LEGEND = (
     "Scores are means over repeats, with 95% intervals. 'at floor' cannot be told from exact draws. "
-    "'=' is a tie. Steps are not tuned."
+    "A range of ranks is a tie. Steps are not tuned."
 )
 
 

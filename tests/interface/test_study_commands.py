@@ -140,7 +140,7 @@ def test_bad_input_gives_status_2_and_no_traceback(project, capsys, command, mes
 
 @pytest.mark.parametrize("command", [[], ["run"], ["verify"], ["score"], ["sample"]])
 def test_help_loads_no_numerical_library(command):
-    code = f"import sys; from samplerbench.cli.app import main; main({[*command, '--help']}); print('numpy' in sys.modules)"
+    code = f"from samplerbench.cli.app import *; main({[*command, '--help']}); print('numpy' in sys.modules)"
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "Usage" in printed
     assert printed.endswith("False\n")
