@@ -66,8 +66,7 @@ class Algorithm(Component):
             )
         return target.curvature
 
-    @property
-    def arrays_per_chain(self) -> int:
+    def arrays_per_chain(self, target: Target) -> float:
         """About how many arrays of the position's size a run holds, for the check on memory."""
         return 8
 

@@ -46,9 +46,12 @@ class Run:
         )
 
 
-def check_memory(algorithm: Algorithm, dim: int, chains: int, keep: int = 1) -> None:
+def check_memory(algorithm: Algorithm, target: Target, chains: int, keep: int = 1) -> None:
     """Refuse a run that cannot fit. Its size follows what is kept, not the number of steps."""
-    numbers = chains * (float(dim) * (algorithm.arrays_per_chain + keep) + SeededNoise.NUMBERS_PER_CHAIN + 16)
+    dim = target.dim
+    numbers = chains * (
+        float(dim) * (algorithm.arrays_per_chain(target) + keep) + SeededNoise.NUMBERS_PER_CHAIN + 16
+    )
     what = f"A run of {chains:,} chains in {dim:,} dimensions that keeps {keep:,} draws of each"
     require_memory(numbers, what, "Use fewer chains, or keep fewer draws.")
 
@@ -141,7 +144,7 @@ def sample(
     if method.kind != "external" and keep > (1 if steps is None else length):
         raise Error(f"keep={keep} needs steps of at least {keep}. Raise steps, or keep fewer draws.")
     threads = None if threads is None else as_count(threads, "threads")
-    check_memory(method, target.dim, chains, keep)
+    check_memory(method, target, chains, keep)
 
     running = Chains(
         method, target, start_points(start, target, chains, derive_seed(seed, "start")), seed, threads

@@ -18,6 +18,7 @@ class _Definition(Component):
 
     potential: Callable[[Array], Any]
     gradient: Callable[[Array], Any] | None
+    hessian: Callable[[Array], Any] | None = None
     draw: Callable[[int, np.random.Generator], Any] | None = None
     m: Positive | None = None
     L: Positive | None = None
@@ -64,7 +65,11 @@ class FunctionTarget(Target):
 
     @property
     def offers(self) -> frozenset[str]:
-        given = {"gradient": self._definition.gradient, "exact draws": self._definition.draw}
+        given = {
+            "gradient": self._definition.gradient,
+            "hessian": self._definition.hessian,
+            "exact draws": self._definition.draw,
+        }
         return frozenset(offer for offer, function in given.items() if function is not None)
 
     def compute_potential(self, x: Array) -> Any:
@@ -73,6 +78,10 @@ class FunctionTarget(Target):
     def compute_gradient(self, x: Array) -> ArrayLike:
         gradient = self._definition.gradient
         return super().compute_gradient(x) if gradient is None else gradient(x)
+
+    def compute_hessian(self, x: Array) -> ArrayLike:
+        hessian = self._definition.hessian
+        return super().compute_hessian(x) if hessian is None else hessian(x)
 
     def compute_draws(self, n: int, rng: np.random.Generator) -> ArrayLike:
         draw = self._definition.draw

@@ -3,6 +3,7 @@
 from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.engine.block_ensemble import BlockEnsemble, Program
 from samplerbench.core.engine.ensemble import Ensemble, Setup
+from samplerbench.core.target import Target
 
 
 class KernelAlgorithm(Algorithm):
@@ -11,16 +12,15 @@ class KernelAlgorithm(Algorithm):
     kind = "independent"
     fixed_cost = True
 
-    def program(self) -> Program:
-        raise NotImplementedError(f"The algorithm {self.name} must define program().")
+    def program(self, target: Target) -> Program:
+        raise NotImplementedError(f"The algorithm {self.name} must define program(target).")
 
     @property
     def changes_with_time(self) -> bool:
         return False
 
-    @property
-    def arrays_per_chain(self) -> int:
-        return self.program().fields + (4 if self.velocity_variance is None else 6)
+    def arrays_per_chain(self, target: Target) -> float:
+        return self.program(target).fields + (4 if self.velocity_variance is None else 6)
 
     def ensemble(self, setup: Setup) -> Ensemble:
-        return BlockEnsemble(self.program(), setup, self.fixed_cost)
+        return BlockEnsemble(self.program(setup.target), setup, self.fixed_cost, self.needs)

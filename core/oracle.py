@@ -1,12 +1,13 @@
-"""A target as kernels see it: the address of one function, called once for a block of chains."""
+"""A target as kernels see it: addresses of functions, each called once for a block of chains."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from samplerbench.core.arrays import Array
-from samplerbench.core.compiled import VECTOR, address, call, compiled, type_of
+from samplerbench.core.compiled import MATRIX, VECTOR, address, call, compiled, type_of
 
 
 class Query(NamedTuple):
@@ -24,19 +25,41 @@ class Query(NamedTuple):
     wants_gradient: bool
 
 
+class Extra(NamedTuple):
+    """A further kernel of the target. An oracle holds one only if the algorithm `needs` it."""
+
+    kernel: int
+    parameters: Array
+    cost: float  # in evaluations: of one Hessian, or of one datum's gradient
+
+
 class Oracle(NamedTuple):
     kernel: int  # address of a TargetKernel
     parameters: Array
     tally: Array  # evaluations so far; calls that read the potential
+    hessian: Extra
+    minibatch: Extra
 
 
 TargetKernel = Callable[[Array, Query], None]
+HessianKernel = Callable[[Array, Array, Array], None]  # parameters, x, out (chains, dim, dim)
+MinibatchKernel = Callable[[Array, Array, Array, Array], None]  # parameters, x, picks (batch, chains), out
+
 _QUERY = type_of(Query(np.empty((1, 1)), np.empty(1), np.empty((1, 1)), 1, True, True))
+_ABSENT = Extra(0, np.empty(0), 0.0)
 
 
 def make_oracle(kernel: TargetKernel, parameters: Array) -> Oracle:
     """An oracle with its own tally at zero."""
-    return Oracle(address(kernel, VECTOR, _QUERY), parameters, np.zeros(2))
+    return Oracle(address(kernel, VECTOR, _QUERY), parameters, np.zeros(2), _ABSENT, _ABSENT)
+
+
+def hessian_extra(kernel: HessianKernel, parameters: Array, dim: int) -> Extra:
+    return Extra(address(kernel, VECTOR, MATRIX, numba.float64[:, :, ::1]), parameters, float(dim))
+
+
+def minibatch_extra(kernel: MinibatchKernel, parameters: Array, data_size: int) -> Extra:
+    return Extra(address(kernel, VECTOR, MATRIX, MATRIX, MATRIX), parameters, 1 / data_size)
 
 
 @compiled
@@ -60,3 +83,21 @@ def evaluate_potential(target: Oracle, x: Array, potential: Array) -> None:
 @compiled
 def evaluate_gradient(target: Oracle, x: Array, gradient: Array) -> None:
     ask(target, Query(x, x[0, :0], gradient, x.shape[1], False, True))
+
+
+@compiled
+def evaluate_hessian(target: Oracle, x: Array, hessian: Array) -> None:
+    """Fill `hessian`, (chains, dim, dim): a chain's matrix is contiguous, as linear algebra wants it."""
+    if not target.hessian.kernel:
+        raise RuntimeError('An algorithm that asks for the Hessian must have "hessian" in its needs.')
+    target.tally[0] += x.shape[1] * target.hessian.cost
+    call(target.hessian.kernel, (target.hessian.parameters, x, hessian))
+
+
+@compiled
+def evaluate_minibatch(target: Oracle, x: Array, picks: Array, gradient: Array) -> None:
+    """An unbiased estimate of ∇V. Each of `picks`, uniforms of shape (batch, chains), chooses a datum."""
+    if not target.minibatch.kernel:
+        raise RuntimeError('An algorithm that asks for minibatches must have "minibatches" in its needs.')
+    target.tally[0] += picks.size * target.minibatch.cost
+    call(target.minibatch.kernel, (target.minibatch.parameters, x, picks, gradient))

@@ -3,30 +3,38 @@
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
-from weakref import WeakValueDictionary
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
 from samplerbench.core.arrays import Array, Indices, as_count, as_floats, with_shape
-from samplerbench.core.compiled import reentering
+from samplerbench.core.bridge import bridged_hessian, bridged_minibatch, bridged_query, handle_of
+from samplerbench.core.compiled import Function
 from samplerbench.core.component import Component, Dimension
 from samplerbench.core.errors import Error, Unsupported
 from samplerbench.core.oracle import (
+    Extra,
+    HessianKernel,
+    MinibatchKernel,
     Oracle,
-    Query,
     TargetKernel,
     evaluate_gradient,
+    evaluate_hessian,
+    evaluate_minibatch,
     evaluate_potential,
+    hessian_extra,
     make_oracle,
+    minibatch_extra,
 )
 from samplerbench.core.resources import require_memory
 
 if TYPE_CHECKING:
     from samplerbench.core.function_target import FunctionTarget
+    from samplerbench.core.mirror import MirrorMap
 
-Family = Literal["strongly-convex", "convex-outside-ball", "multimodal", "unknown"]
+Family = Literal[
+    "strongly-convex", "convex-outside-ball", "multimodal", "hard-geometry", "posterior", "unknown"
+]
 
 
 class NormalLaw(NamedTuple):
@@ -60,12 +68,16 @@ class Target(Component):
 
     role = "target"
     family: ClassVar[Family] = "unknown"
-    # What can be offered, and the method that a subclass defines to offer it.
-    _OFFERED_BY: ClassVar[dict[str, str]] = {
-        "gradient": "compute_gradient",
-        "exact draws": "compute_draws",
-        "quantiles": "quantiles",
-        "modes": "mode_of",
+    # What can be offered, and the members of which a subclass defines one to offer it.
+    _OFFERED_BY: ClassVar[dict[str, tuple[str, ...]]] = {
+        "gradient": ("compute_gradient",),
+        "hessian": ("compute_hessian", "hessian_kernel"),
+        "minibatches": ("compute_minibatch_gradient", "minibatch_kernel"),
+        "exact draws": ("compute_draws",),
+        "quantiles": ("quantiles",),
+        "modes": ("mode_of",),
+        "mirror map": ("mirror_map",),
+        "bias coordinate": ("bias_direction",),
     }
 
     dim: Dimension = 1
@@ -79,7 +91,7 @@ class Target(Component):
     ) -> "FunctionTarget":
         """A target from NumPy functions of an (n, dim) array.
 
-        Optional: `draw(n, rng)` for exact draws, `name`, `m`, `L`, `R` and `log_normaliser`.
+        Optional: `hessian`, `draw(n, rng)` for exact draws, `name`, `m`, `L`, `R` and `log_normaliser`.
         """
         from samplerbench.core.function_target import FunctionTarget
 
@@ -95,6 +107,27 @@ class Target(Component):
         points = self.as_points(x)
         return with_shape(self.compute_gradient(points), points.shape, f"The gradient of {self.name}")
 
+    def hessian(self, x: ArrayLike) -> Array:
+        """∇²V at each row of x, as (n, dim, dim)."""
+        points = self.as_points(x)
+        return with_shape(
+            self.compute_hessian(points), (*points.shape, self.dim), f"The Hessian of {self.name}"
+        )
+
+    def minibatch_gradient(self, x: ArrayLike, indices: ArrayLike) -> Array:
+        """An estimate of ∇V at each row of x from the data in that row of `indices`, (n, batch).
+
+        It is unbiased for indices that are uniform below `data_size`.
+        """
+        points, chosen = self.as_points(x), np.asarray(indices)
+        shaped = chosen.ndim == 2 and len(chosen) == len(points) and chosen.size and chosen.dtype.kind in "iu"
+        if not shaped or chosen.min() < 0 or chosen.max() >= self.data_size:
+            raise Error(
+                f"indices must be whole numbers below {self.data_size}, of shape ({len(points)}, batch)."
+            )
+        estimate = self.compute_minibatch_gradient(points, chosen)
+        return with_shape(estimate, points.shape, f"The minibatch gradient of {self.name}")
+
     def draw(self, n: int, seed: int = 0) -> Array:
         """n independent exact draws."""
         n = as_count(n, "The number of draws")
@@ -107,6 +140,18 @@ class Target(Component):
 
     def compute_gradient(self, x: Array) -> ArrayLike:
         raise self.lacks("gradient")
+
+    def compute_hessian(self, x: Array) -> ArrayLike:
+        self.require(frozenset({"hessian"}), "this call")
+        hessian = np.empty((*x.shape, self.dim))
+        evaluate_hessian(self.oracle(frozenset({"hessian"})), _columns(x), hessian)
+        return hessian
+
+    def compute_minibatch_gradient(self, x: Array, indices: Indices) -> ArrayLike:
+        self.require(frozenset({"minibatches"}), "this call")
+        gradient, picks = np.empty(x.shape[::-1]), _columns((indices + 0.5) / self.data_size)
+        evaluate_minibatch(self.oracle(frozenset({"minibatches"})), _columns(x), picks, gradient)
+        return gradient.T
 
     def compute_draws(self, n: int, rng: np.random.Generator) -> ArrayLike:
         raise self.lacks("exact draws")
@@ -124,8 +169,8 @@ class Target(Component):
         """What algorithms and metrics may ask of this target, in the words of their `needs`."""
         return frozenset(
             offer
-            for offer, method in self._OFFERED_BY.items()
-            if getattr(type(self), method, None) is not getattr(Target, method, None)
+            for offer, members in self._OFFERED_BY.items()
+            if any(getattr(type(self), member) is not getattr(Target, member) for member in members)
         )
 
     def require(self, needs: frozenset[str], user: str) -> None:
@@ -176,6 +221,20 @@ class Target(Component):
         return None
 
     @property
+    def data_size(self) -> int:
+        """How many data a minibatch is chosen from."""
+        raise self.lacks("minibatches")
+
+    @property
+    def mirror_map(self) -> "MirrorMap":
+        raise self.lacks("mirror map")
+
+    @property
+    def bias_direction(self) -> Array:
+        """A unit vector along which the modes lie apart, for methods that bias a coordinate."""
+        raise self.lacks("bias coordinate")
+
+    @property
     def mode_weights(self) -> Array | None:
         """The mass of each region of `mode_of`."""
         return None
@@ -200,10 +259,34 @@ class Target(Component):
         """Where chains start by default. A built-in target starts them away from itself."""
         return NormalLaw(0.0, 1.0)
 
-    def oracle(self) -> Oracle:
-        """This target for compiled samplers, which call back into Python for it."""
-        _BRIDGED[id(self)] = self
-        return make_oracle(_bridge, np.array([id(self)], dtype=np.int64).view(np.float64))
+    def kernel(self) -> tuple[TargetKernel, ArrayLike]:
+        """The kernel for V and ∇V, and the numbers that it receives. By default it calls back into Python."""
+        return bridged_query, handle_of(self)
+
+    def hessian_kernel(self) -> tuple[HessianKernel, ArrayLike]:
+        return bridged_hessian, handle_of(self)
+
+    def minibatch_kernel(self) -> tuple[MinibatchKernel, ArrayLike]:
+        return bridged_minibatch, handle_of(self)
+
+    def oracle(self, needs: frozenset[str] = frozenset()) -> Oracle:
+        """This target for compiled samplers, with its own tally at zero."""
+        oracle = make_oracle(*self._kernel)
+        if "hessian" in needs:
+            oracle = oracle._replace(hessian=self._hessian)
+        return oracle._replace(minibatch=self._minibatch) if "minibatches" in needs else oracle
+
+    @cached_property
+    def _kernel(self) -> tuple[TargetKernel, Array]:
+        return _flattened(*self.kernel())
+
+    @cached_property
+    def _hessian(self) -> Extra:
+        return hessian_extra(*_flattened(*self.hessian_kernel()), self.dim)
+
+    @cached_property
+    def _minibatch(self) -> Extra:
+        return minibatch_extra(*_flattened(*self.minibatch_kernel()), self.data_size)
 
     def as_points(self, x: ArrayLike) -> Array:
         """x as float64 rows of this dimension."""
@@ -217,16 +300,7 @@ class CompiledTarget(Target):
     """A target whose V and ∇V are one compiled kernel, which serves samplers and Python alike."""
 
     def kernel(self) -> tuple[TargetKernel, ArrayLike]:
-        """The kernel, and the numbers that it receives as a flat array."""
         raise self.lacks("kernel")
-
-    @cached_property
-    def _compiled(self) -> tuple[TargetKernel, Array]:
-        kernel, parameters = self.kernel()
-        return kernel, np.array(parameters, dtype=np.float64).ravel()
-
-    def oracle(self) -> Oracle:
-        return make_oracle(*self._compiled)
 
     def compute_potential(self, x: Array) -> Array:
         potential = np.empty(len(x))
@@ -239,25 +313,10 @@ class CompiledTarget(Target):
         return gradient.T
 
 
+def _flattened(kernel: Function, parameters: ArrayLike) -> tuple[Function, Array]:
+    return kernel, np.array(parameters, dtype=np.float64).ravel()
+
+
 def _columns(x: Array) -> Array:
     # To Numba a read-only array is another type, which the kernel was not compiled for.
     return np.require(x.T, requirements=["C", "W", "A"])
-
-
-_BRIDGED: WeakValueDictionary[int, Target] = WeakValueDictionary()
-
-
-def _answer(handle: Array, query: Query) -> None:
-    target, active = _BRIDGED[int(handle.view(np.int64)[0])], query.active
-    # Each function gets its own copy, which it may change or keep.
-    with np.errstate(all="ignore"):
-        if query.wants_potential:
-            query.potential[:active] = target.potential(query.x[:, :active].copy().T)
-        if query.wants_gradient:
-            query.gradient[:, :active] = target.gradient(query.x[:, :active].copy().T).T
-
-
-@reentering
-def _bridge(handle: Array, query: Query) -> None:
-    with numba.objmode():
-        _answer(handle, query)

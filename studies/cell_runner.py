@@ -44,13 +44,13 @@ def _divergence(run: Run) -> Row:
 def rehearse(cell: Cell) -> None:
     """Take a first step, so that bad input is refused before any cell is run."""
     target = cell.target.item
-    check_memory(Algorithm(), target.dim, cell.study.chains)
+    check_memory(Algorithm(), target, cell.study.chains)
     try:
         start = cell.start_points()
         make_sample(start[:, None], what="The chains")
         with suppress(Unsupported):  # the cell is then skipped
             algorithm = cell.algorithm.item.prepared(target)
-            check_memory(algorithm, target.dim, cell.study.chains)
+            check_memory(algorithm, target, cell.study.chains)
             least = _budgets(cell)[0] if algorithm.kind == "external" else 0
             Chains(algorithm, target, start, cell.seed).ensemble.spend(least)
     except Error as error:

@@ -111,13 +111,12 @@ def _code_of(item: Component, kind: type[Component], plugins: dict[object, str])
     return plugins.get(item) or plugins.get(type(item)) or uuid.uuid4().hex
 
 
-def _read_start(start: Any, folder: Path) -> Start:
-    if isinstance(start, str | Path) and start != "target":
-        from samplerbench.formats.draws import read_draws
+def _read_start(start: Start | Path, folder: Path, dim: int) -> Start:
+    if isinstance(start, Path) or (isinstance(start, str) and start != "target"):
+        from samplerbench.formats.draws import read_points
 
-        values = read_draws(folder / start).values
-        return values.reshape(-1, values.shape[2])
-    return start  # type: ignore[no-any-return]
+        return read_points(folder / start, dim)
+    return start
 
 
 def make_plan(source: StudySource, extra_plugins: Sequence[str | Path] = ()) -> Plan:
@@ -136,7 +135,8 @@ def make_plan(source: StudySource, extra_plugins: Sequence[str | Path] = ()) -> 
             )
     targets = _entries(Target, [entry.spec for entry in study.targets], plugins)
     starts = [
-        _read_start(study.start if entry.start is None else entry.start, folder) for entry in study.targets
+        _read_start(study.start if entry.start is None else entry.start, folder, target.item.dim)
+        for entry, target in zip(study.targets, targets, strict=True)
     ]
     cells = [
         Cell(study, algorithm, target, metrics, start, repeat)

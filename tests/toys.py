@@ -84,5 +84,5 @@ class ToyLazyKernel(KernelAlgorithm):
 
     step: float = 0.1
 
-    def program(self):
+    def program(self, target):
         return Program(_lazy_step, settings=(self.step,), fields=3, scalars=1)

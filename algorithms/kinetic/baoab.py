@@ -4,6 +4,7 @@ from samplerbench.core.compiled import compiled, unstack
 from samplerbench.core.engine.block_ensemble import Block, Program
 from samplerbench.core.noise import Noise
 from samplerbench.core.oracle import Oracle, evaluate_gradient
+from samplerbench.core.target import Target
 
 
 @compiled
@@ -29,5 +30,5 @@ class Baoab(Splitting):
     name = "baoab"
     source = "Leimkuhler and Matthews (2013)"
 
-    def program(self) -> Program:
+    def program(self, target: Target) -> Program:
         return Program(_step, (self.h / 2, *self.refreshment(self.h)), fields=2, init=cache_gradient)

@@ -15,6 +15,7 @@ from samplerbench.core.component import Count
 from samplerbench.core.engine.block_ensemble import Block, Program
 from samplerbench.core.noise import Noise, draw
 from samplerbench.core.oracle import Oracle
+from samplerbench.core.target import Target
 
 
 @compiled
@@ -57,6 +58,6 @@ class Hmc(SteppedAlgorithm):
         # No coordinate turns by as much as π, where it would only change its sign and never mix.
         return min(1 / dim**0.25, 2.2 / self.leapfrog) / math.sqrt(curvature)
 
-    def program(self) -> Program:
+    def program(self, target: Target) -> Program:
         settings = (self.h, self.h / 2, self.leapfrog)
         return Program(_step, settings, fields=4, scalars=4, init=cache_potential_and_gradient)

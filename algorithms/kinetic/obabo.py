@@ -4,6 +4,7 @@ from samplerbench.core.compiled import compiled, unstack
 from samplerbench.core.engine.block_ensemble import Block, Program
 from samplerbench.core.noise import Noise
 from samplerbench.core.oracle import Oracle
+from samplerbench.core.target import Target
 
 
 @compiled
@@ -26,6 +27,6 @@ class Obabo(Splitting):
     name = "obabo"
     source = "Bussi and Parrinello (2007)"
 
-    def program(self) -> Program:
+    def program(self, target: Target) -> Program:
         settings = (self.h, self.h / 2, *self.refreshment(self.h / 2))
         return Program(_step, settings, fields=2, init=cache_gradient)

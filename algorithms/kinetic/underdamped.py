@@ -66,7 +66,7 @@ class Underdamped(SteppedAlgorithm):
         # The stiffest variance is inflated by uLh/(2γ): 5%, as for ULA.
         return 0.1 * self.friction / (self.velocity_variance * curvature)
 
-    def program(self) -> Program:
+    def program(self, target: Target) -> Program:
         gamma, u = self.friction, self.velocity_variance
         z = gamma * self.h
         lost = -math.expm1(-z)  # 1 − E, where E = e^(−γh)

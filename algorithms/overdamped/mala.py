@@ -6,6 +6,7 @@ from samplerbench.core.compiled import compiled, unstack
 from samplerbench.core.engine.block_ensemble import Block, Program
 from samplerbench.core.noise import Noise, draw
 from samplerbench.core.oracle import Oracle, evaluate
+from samplerbench.core.target import Target
 
 
 @compiled
@@ -46,6 +47,6 @@ class Mala(SteppedAlgorithm):
     def default_step(self, curvature: float, dim: int) -> float:
         return 0.7 / (curvature * math.cbrt(dim))  # half the best for N(0, I), which stalls from a cold start
 
-    def program(self) -> Program:
+    def program(self, target: Target) -> Program:
         settings = (self.h, math.sqrt(2 * self.h))
         return Program(_step, settings, fields=4, scalars=4, init=cache_potential_and_gradient)

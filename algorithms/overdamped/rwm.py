@@ -6,6 +6,7 @@ from samplerbench.core.compiled import compiled, unstack
 from samplerbench.core.engine.block_ensemble import Block, Program
 from samplerbench.core.noise import Noise, draw
 from samplerbench.core.oracle import Oracle, evaluate_potential
+from samplerbench.core.target import Target
 
 
 @compiled
@@ -41,5 +42,5 @@ class Rwm(SteppedAlgorithm):
     def default_step(self, curvature: float, dim: int) -> float:
         return 2.38 / math.sqrt(curvature * dim)  # the best for N(0, I) in high dimension
 
-    def program(self) -> Program:
+    def program(self, target: Target) -> Program:
         return Program(_step, settings=(self.h,), fields=1, scalars=4, init=_init)

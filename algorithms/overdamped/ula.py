@@ -9,6 +9,7 @@ from samplerbench.core.component import Positive
 from samplerbench.core.engine.block_ensemble import Block, Program
 from samplerbench.core.noise import Noise, draw
 from samplerbench.core.oracle import Oracle, evaluate_gradient
+from samplerbench.core.target import Target
 
 
 @compiled
@@ -50,5 +51,5 @@ class Ula(SteppedAlgorithm):
     def changes_with_time(self) -> bool:
         return self.decay > 0
 
-    def program(self) -> Program:
+    def program(self, target: Target) -> Program:
         return Program(_step, settings=(self.h, self.decay, self.offset), fields=2, scalars=2)

@@ -27,6 +27,7 @@ class Block(NamedTuple):
     fields: Array  # (k, dim, chains): caches and scratch space
     scalars: Array  # (k, chains): caches and scratch space
     settings: Array  # (k, chains): parameters, which may differ between chains
+    constants: Array  # flat, and shared by all blocks: a preconditioner, say
     rejected: Array  # (chains,): proposals turned down so far
 
 
@@ -38,6 +39,8 @@ class Program(NamedTuple):
     fields: int
     scalars: int = 0
     init: Callable[[Block, Oracle], None] | None = None
+    constants: Array = np.empty(0)
+    memory: bool = False  # a step leaves state behind that `init` cannot rebuild, so there is no exact law
 
 
 class _Part(NamedTuple):
@@ -74,8 +77,9 @@ def _initialise(init: int, block: Block, target: Oracle) -> None:
 
 
 class BlockEnsemble(Ensemble):
-    def __init__(self, program: Program, setup: Setup, fixed_cost: bool) -> None:
+    def __init__(self, program: Program, setup: Setup, fixed_cost: bool, needs: frozenset[str]) -> None:
         super().__init__(setup, fixed_cost)
+        self._needs, self._memory = needs, program.memory
         compiled_target = isinstance(setup.target, CompiledTarget)
         self._threads = setup.threads or (usable_cores() if compiled_target else 1)
         lanes = setup.lanes or lanes_for(self.chains, self.dim, compiled_target)
@@ -104,8 +108,10 @@ class BlockEnsemble(Ensemble):
             aligned_zeros(program.fields, self.dim, lanes),
             aligned_zeros(program.scalars, lanes),
         )
-        block = Block(free, fields, scalars, settings, np.zeros(lanes))
-        return _Part(chains, block, self.setup.target.oracle(), self.setup.noise.block(first, stop))
+        block = Block(free, fields, scalars, settings, program.constants, np.zeros(lanes))
+        return _Part(
+            chains, block, self.setup.target.oracle(self._needs), self.setup.noise.block(first, stop)
+        )
 
     def step(self, steps: int, record: Array | None) -> None:
         out = np.empty((0, 0, 0)) if record is None else record
@@ -139,4 +145,4 @@ class BlockEnsemble(Ensemble):
     @property
     def usage(self) -> Usage:
         potential = any(part.target.tally[1] for part in self._parts)
-        return Usage.of([part.noise for part in self._parts], potential=potential)
+        return Usage.of([part.noise for part in self._parts], potential=potential, memory=self._memory)

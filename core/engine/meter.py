@@ -49,7 +49,7 @@ class MeteredTarget:
         _count_new(self._recent[:0], _hash_points(np.empty((1, 0))))  # compiled before any clock starts
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith(("_", "compute_")):  # these would go uncounted
+        if name.startswith(("_", "compute_", "oracle")):  # these would go uncounted
             raise AttributeError(f"A sampler calls target.potential and target.gradient, not target.{name}.")
         return getattr(self._target, name)
 
@@ -59,6 +59,15 @@ class MeteredTarget:
 
     def gradient(self, x: ArrayLike) -> Array:
         return self._target.gradient(self._charged(x))
+
+    def hessian(self, x: ArrayLike) -> Array:
+        points = self._target.as_points(x).copy()
+        self.evaluations += points.size
+        return self._target.hessian(points)
+
+    def minibatch_gradient(self, x: ArrayLike, indices: ArrayLike) -> Array:
+        self.evaluations += np.size(indices) / self._target.data_size
+        return self._target.minibatch_gradient(np.array(x), indices)
 
     def _charged(self, x: ArrayLike) -> Array:
         points = np.array(self._target.as_points(x), order="F")  # a copy, which the target may change

@@ -4,6 +4,12 @@ from samplerbench.cli.common import Json, print_json, print_table, progress_bar
 from samplerbench.core.errors import Error
 
 
+def _result(passed: bool, detail: str) -> str:
+    if not passed:
+        return "FAILED"
+    return "not checked" if detail.startswith("cannot tell") else "passed"
+
+
 def command(file: Path, /, *, seed: int = 0, json: Json = False) -> int:
     """Run the conformance suites on the samplers and targets of a plug-in file.
 
@@ -32,6 +38,6 @@ def command(file: Path, /, *, seed: int = 0, json: Json = False) -> int:
     if json:
         print_json(records)
     else:
-        rows = [[r["name"], r["check"], "passed" if r["passed"] else "FAILED", r["detail"]] for r in records]
+        rows = [[r["name"], r["check"], _result(r["passed"], r["detail"]), r["detail"]] for r in records]
         print_table(["name", "check", "result", "detail"], rows)
     return int(not all(record["passed"] for record in records))
