@@ -1,7 +1,7 @@
 """The interface of an algorithm."""
 
 from collections.abc import Mapping
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 from samplerbench.core.array_noise import ArrayNoise
 from samplerbench.core.component import Component
@@ -13,6 +13,16 @@ from samplerbench.core.target import Target
 
 Kind = Literal["independent", "interacting", "external"]
 Promise = Literal["keeps-target", "bias-vanishes", "improves-with-particles", "minimises"]
+
+
+class Trial(NamedTuple):
+    """Where the conformance suite tries an algorithm. Each target must know its moments and quantiles."""
+
+    targets: tuple[str, ...] = ("gaussian", "log-cosh:dim=2")
+    chains: int = 4096
+    large_step: float = 0.5  # a wrong accept step or discretisation shows plainly, and a right one is stable
+    steps: int = 30  # taken from exact draws, to see that they stay so
+    approach: int = 300  # steps that bring it near the target from two standard deviations away
 
 
 class Algorithm(Component):
@@ -27,6 +37,7 @@ class Algorithm(Component):
     needs: ClassVar[frozenset[str]] = frozenset()  # of `Target.offers`
     fixed_cost: ClassVar[bool] = False  # every step costs the same, so a budget is met without watching
     tune: ClassVar[Mapping[str, tuple[float, float]]] = {}  # sensible ranges of parameters besides the step
+    conformance: ClassVar[Trial] = Trial()
     source: ClassVar[str] = ""
 
     def init(self, state: State, target: Target) -> None:

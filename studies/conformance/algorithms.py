@@ -19,13 +19,9 @@ from samplerbench.core.target import NormalLaw, Target
 from samplerbench.studies.conformance.finding import Finding
 from samplerbench.studies.interaction import probe_interaction
 
-_TARGETS = ("gaussian", "log-cosh:dim=2")
 _REPLICATES = 32
-_CHAINS = 4096
 _LEVELS = np.array([0.05, 0.5, 0.8])
 _FALSE_ALARMS = 1e-4  # for one check, over all its statistics
-_AWAY = NormalLaw(2.0, 0.25)
-_LARGE_STEP = 0.5  # where a wrong accept step or discretisation shows plainly, and a right one is stable
 
 
 class _Errors(NamedTuple):
@@ -34,6 +30,13 @@ class _Errors(NamedTuple):
     bias: Array
     margin: Array
     typical: float  # the root mean square error of one run
+
+
+def _away(target: Target) -> NormalLaw:
+    """Two standard deviations off, or the target's own start where that may leave its support."""
+    if target.mean is None or target.variance is None or "mirror map" in target.offers:
+        return target.start
+    return NormalLaw(target.mean + 2 * np.sqrt(target.variance), target.variance / 4)
 
 
 def _statistics(run: Run, target: Target) -> Array:
@@ -50,8 +53,9 @@ def _statistics(run: Run, target: Target) -> Array:
 
 
 def _errors(
-    algorithm: Algorithm, target: Target, start: Start, steps: int, seed: int, chains: int = _CHAINS
+    algorithm: Algorithm, target: Target, start: Start, steps: int, seed: int, chains: int | None = None
 ) -> _Errors:
+    chains = chains or algorithm.conformance.chains
     runs = (
         sample(algorithm, target, chains=chains, steps=steps, start=start, seed=derive_seed(seed, replicate))
         for replicate in range(_REPLICATES)
@@ -70,23 +74,29 @@ def _within(check: str, errors: _Errors, allowed: Array | float = 0.0) -> Findin
 
 
 def _keeps_target(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
-    yield _within("keeps the target", _errors(algorithm, target, "target", 30, seed))
+    yield _within("keeps the target", _errors(algorithm, target, "target", algorithm.conformance.steps, seed))
     if "step" in algorithm.parameters:
-        bold = algorithm.replace(step=_LARGE_STEP)
-        yield _within("keeps the target at a large step", _errors(bold, target, "target", 30, seed))
+        bold = algorithm.replace(step=algorithm.conformance.large_step)
+        yield _within(
+            "keeps the target at a large step",
+            _errors(bold, target, "target", algorithm.conformance.steps, seed),
+        )
 
 
 def _bias_vanishes(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
     # Both run for the same time, long enough to settle. Any order above ⅓ halves the bias.
     coarse, fine = (
         _errors(algorithm.replace(step=step), target, "target", round(8 / step), seed)
-        for step in (_LARGE_STEP, _LARGE_STEP / 8)
+        for step in (algorithm.conformance.large_step, algorithm.conformance.large_step / 8)
     )
     yield _within("an eighth of the step halves the bias", fine, np.abs(coarse.bias).max() / 2)
 
 
 def _improves_with_particles(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
-    few, many = (_errors(algorithm, target, _AWAY, 200, seed, chains).typical for chains in (8, 256))
+    few, many = (
+        _errors(algorithm, target, _away(target), algorithm.conformance.approach, seed, chains).typical
+        for chains in (8, 256)
+    )
     yield Finding("32 times the particles halve the error", many < few / 2, f"from {few:.4f} to {many:.4f}")
 
 
@@ -97,14 +107,23 @@ def _excess(target: Target, x: Array) -> float:
 
 def _minimises(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
     excess = _excess(
-        target, sample(algorithm, target, chains=64, evaluations=2000, start=_AWAY, seed=seed).positions
+        target,
+        sample(algorithm, target, chains=64, evaluations=2000, start=_away(target), seed=seed).positions,
     )
     yield Finding("minimises V", excess < 1e-3, f"V − V* is {excess:.2g} after 2,000 evaluations")
 
 
 def _basics(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
     first, again = (
-        sample(algorithm, target, chains=256, steps=300, start=_AWAY, seed=seed) for _ in range(2)
+        sample(
+            algorithm,
+            target,
+            chains=256,
+            steps=algorithm.conformance.approach,
+            start=_away(target),
+            seed=seed,
+        )
+        for _ in range(2)
     )
     same = np.array_equal(first.positions, again.positions)
     yield Finding(
@@ -112,9 +131,7 @@ def _basics(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding
     )
     # Standing still keeps every target, and has no bias.
     left = float(np.abs(_statistics(first, target)[: target.dim]).max())
-    yield Finding(
-        "approaches the target", left < 1, f"the mean is {left:.2f} standard deviations off after 300 steps"
-    )
+    yield Finding("approaches the target", left < 1, f"the mean is {left:.2f} standard deviations off")
     if algorithm.kind == "independent":
         mixed = probe_interaction(algorithm.prepared(target), target, target.draw(64, seed))
         yield Finding(
@@ -134,7 +151,7 @@ def check_algorithm(algorithm: Algorithm, seed: int = 0) -> list[Finding]:
     """One that declares no promise is held to the weakest that a sampler of its form can make."""
     promise = algorithm.promise or ("bias-vanishes" if "step" in algorithm.parameters else "keeps-target")
     findings = []
-    for spec in _TARGETS:
+    for spec in algorithm.conformance.targets:
         target = resolve(Target, spec)
         for check in (_basics, _CHECKS[promise]):
             findings += [

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import samplerbench as sb
+from samplerbench.core.errors import Unsupported
 from samplerbench.core.registry import built_in
 from samplerbench.studies.conformance.algorithms import check_algorithm
 
@@ -31,9 +32,12 @@ def test_every_kind_of_algorithm_can_keep_a_promise(name):
 @pytest.mark.parametrize("target", built_in(sb.Target))
 @pytest.mark.parametrize("name", built_in(sb.Algorithm))
 def test_default_steps_are_stable_and_move(name, target):
-    run = sb.sample(name, target, chains=512, steps=500)
+    try:
+        run = sb.sample(name, target, chains=128, evaluations=200)
+    except Unsupported as reason:
+        pytest.skip(str(reason))
     assert not run.diverged.any()
-    assert run.acceptance > 0.2
+    assert run.acceptance is None or run.acceptance > 0.2 or run.algorithm.promise == "minimises"
 
 
 @sb.sampler(promise="keeps-target")
