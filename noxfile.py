@@ -1,6 +1,3 @@
-# /// script
-# dependencies = ["nox>=2025.2.9"]
-# ///
 """`nox` runs the lint, the type check and the tests. The other sessions are asked for by name."""
 
 import tempfile
@@ -65,5 +62,16 @@ def slow(session: nox.Session) -> None:
     session.run("pytest", "-m", "slow", *session.posargs)
 
 
-if __name__ == "__main__":
-    nox.main()
+@nox.session(default=False)
+def asv(session: nox.Session) -> None:
+    """Each asv benchmark once, on the working tree. Arguments after `--` go to asv instead."""
+    install(session, "benchmark")
+    session.run("asv", "machine", "--yes", silent=True)
+    session.run("asv", *(session.posargs or ["run", "--python=same", "--quick", "--show-stderr"]))
+
+
+@nox.session(default=False)
+def peers(session: nox.Session) -> None:
+    """Our speed beside BlackJAX's and plain NumPy's."""
+    install(session, extras="[jax]")
+    session.run("python", "benchmarks/peers.py")

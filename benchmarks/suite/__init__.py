@@ -1,0 +1,1 @@
+"""The asv suite. Its cases come from the registries."""
