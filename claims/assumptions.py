@@ -1,0 +1,28 @@
+"""The assumptions that a claim may name, each with its test on a target."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from samplerbench.core.target import Target
+
+
+class Assumption(NamedTuple):
+    meaning: str
+    is_met: Callable[[Target], bool]
+
+
+def _has_no_kinks(target: Target) -> bool:
+    return not any(part.kinks for part in (target, *(factor.target for factor in target.factors or ())))
+
+
+ASSUMPTIONS = {
+    "strongly-convex": Assumption("∇²V ≥ mI everywhere", lambda target: bool(target.m) and target.R == 0),
+    "convex-outside-ball": Assumption(
+        "V is strongly convex between points further apart than R",
+        lambda target: bool(target.m) and target.R is not None,
+    ),
+    "smooth": Assumption("∇V is L-Lipschitz", lambda target: target.L is not None),
+    "higher-derivatives": Assumption("V has derivatives of every order", _has_no_kinks),
+    "product": Assumption("the coordinates are independent", lambda target: target.factors is not None),
+    "gaussian": Assumption("the target is Gaussian", lambda target: target.gaussian_form is not None),
+}

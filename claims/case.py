@@ -1,0 +1,201 @@
+"""A claim on one family of targets, and the target and algorithm at each setting of its variables."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from numpy.typing import ArrayLike
+
+from samplerbench.claims.assumptions import ASSUMPTIONS
+from samplerbench.claims.claim import DIFFUSION, Claim, Family
+from samplerbench.claims.formula import Formula, Lookup
+from samplerbench.claims.reading import NotApplicable, Unmeasured
+from samplerbench.core.algorithm import Algorithm
+from samplerbench.core.component import Component
+from samplerbench.core.errors import Error, Unsupported, unknown
+from samplerbench.core.registry import resolve
+from samplerbench.core.specs import normal_name, parse_spec
+from samplerbench.core.target import NormalLaw, Target
+from samplerbench.laws.diffusion_law import spectral_gap
+
+Values = Mapping[str, float]
+
+CONSTANTS = ("m", "L", "R", "kappa", "gap")
+SHORT_NAMES = {"d": "dim", "h": "step", "t": "time", "k": "steps"}
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _numeric(component: Component) -> list[str]:
+    return [name for name, value in component.parameters.items() if value is None or _is_number(value)]
+
+
+def _written(spec: object, component: Component) -> dict[str, float]:
+    """The numbers that the spec sets, even to their defaults."""
+    written = {normal_name(key) for key in parse_spec(spec if isinstance(spec, str) else component.spec)[1]}
+    values = component.parameters.items()
+    return {key: value for key, value in values if normal_name(key) in written and _is_number(value)}
+
+
+class Case:
+    def __init__(self, claim: Claim, family: Family) -> None:
+        self.claim, self.family = claim, family
+        self.start = NormalLaw(claim.start.mean, claim.start.variance)
+        self.target = self._first_target()
+        self.label = family.spec if isinstance(family.spec, str) else self.target.spec
+        self.written = _written(family.spec, self.target)
+        if isinstance(family.spec, str) and "dim" not in parse_spec(family.spec)[1]:
+            self.written.pop("dim", None)
+        self.algorithm: Algorithm | None = None
+        if not (isinstance(claim.algorithm, str) and normal_name(claim.algorithm) == DIFFUSION):
+            try:
+                self.algorithm = resolve(Algorithm, claim.algorithm)
+            except Error as error:
+                raise Error(f"algorithm: {error}") from None
+            self.written |= _written(claim.algorithm, self.algorithm)
+        self.target_variables = _numeric(self.target)
+        self.algorithm_variables = [] if self.algorithm is None else _numeric(self.algorithm)
+
+    def _first_target(self) -> Target:
+        try:
+            return resolve(Target, self.family.spec)
+        except Error as error:
+            if "dim" in (*self.claim.swept, *self.claim.fixed):  # "gaussian:condition=10" needs a dimension
+                with suppress(Error):
+                    return resolve(Target, self.family.spec, dim=2)
+            raise Error(f"target: {error}") from None
+
+    @property
+    def swept(self) -> list[str]:
+        """The variables that get a verdict on this family."""
+        chosen = self.family.variables
+        return [variable for variable in self.claim.swept if chosen is None or variable in chosen]
+
+    @cached_property
+    def is_dear(self) -> bool:
+        """Whether each exact law takes a grid in position and velocity, so that few can be afforded."""
+        if self.algorithm is None or self.target.gaussian_form is not None:
+            return False
+        return self.algorithm.prepared(self.target).velocity_variance is not None
+
+    def is_whole(self, variable: str) -> bool:
+        """Whether the variable counts something."""
+        owner = self.target if variable in self.target_variables else self.algorithm
+        if variable in ("dim", "steps"):
+            return True
+        if owner is None or not isinstance(value := owner.parameters.get(variable), int):
+            return False
+        try:
+            owner.replace(**{variable: value + 0.5})
+        except Error:
+            return True
+        return False
+
+    def at(self, values: Values) -> "Setting":
+        return Setting(self, dict(values))
+
+
+@dataclass(frozen=True)
+class Setting:
+    case: Case
+    values: Values
+
+    def with_values(self, **values: float) -> "Setting":
+        setting = Setting(self.case, {**self.values, **values})
+        following = self.case.claim.parameters.keys() & self.case.target_variables
+        if not following and not values.keys() & self.case.target_variables:
+            vars(setting)["target"] = self.target  # building one may be dear
+        return setting
+
+    def _changes(self, names: list[str], lookup: Lookup) -> dict[str, object]:
+        formulas = self.case.claim.parameters
+        changes = {name: self.values[name] for name in names if name in self.values}
+        changes |= {name: formulas[name].value(lookup) for name in names if name in formulas}
+        return {name: int(value) if float(value).is_integer() else value for name, value in changes.items()}
+
+    @cached_property
+    def target(self) -> Target:
+        def lookup(name: str) -> float:
+            known = {**self.case.target.parameters, **self.values}
+            if (name := SHORT_NAMES.get(name, name)) not in known:
+                raise unknown("name in a parameter of the target", name, known)
+            return float(known[name])
+
+        changes = self._changes(self.case.target_variables, lookup)
+        return self.case.target.replace(**changes) if changes else self.case.target
+
+    @cached_property
+    def algorithm(self) -> Algorithm:
+        """Ready to run on `target`."""
+        if self.case.algorithm is None:
+            raise Error(f"algorithm: this quantity needs a sampler, not the {DIFFUSION}.")
+        changes = self._changes(self.case.algorithm_variables, self._own_symbol)
+        return self.case.algorithm.replace(**changes).prepared(self.target)
+
+    @property
+    def is_diffusion(self) -> bool:
+        return self.case.algorithm is None
+
+    @property
+    def metric(self) -> str:
+        return self.case.claim.metric or "w2"
+
+    @property
+    def curvature(self) -> float:
+        return self.target.curvature or 1.0
+
+    def _constant(self, name: str) -> float:
+        if name == "kappa":
+            return self._constant("L") / self._constant("m")
+        if name == "gap":
+            try:
+                return spectral_gap(self.target)
+            except Unsupported as reason:
+                raise Unmeasured(str(reason)) from None
+        if (value := getattr(self.target, name)) is None:
+            raise NotApplicable(
+                f"The claim uses the constant {name}, which {self.target.spec} does not have."
+            )
+        return float(value)
+
+    def _own_symbol(self, name: str) -> float:
+        """A name whose value does not wait for the algorithm's parameters."""
+        name = SHORT_NAMES.get(name, name)
+        if name in self.values:
+            return self.values[name]
+        if name in self.case.target_variables:
+            return float(getattr(self.target, name))
+        if name in CONSTANTS:
+            return self._constant(name)
+        if _is_number(value := getattr(self.case.algorithm, name, None)):
+            return float(value)  # type: ignore[arg-type]
+        raise Error(f"A formula uses {name}, which has no value here. Give it one in fixed.")
+
+    def symbol(self, name: str) -> float:
+        """The value of a name in a formula."""
+        name = SHORT_NAMES.get(name, name)
+        if name in self.case.algorithm_variables and (value := getattr(self.algorithm, name)) is not None:
+            return float(value)
+        return self._own_symbol(name)
+
+    def lookup(self, **known: ArrayLike) -> Lookup:
+        def value(name: str) -> ArrayLike:
+            name = SHORT_NAMES.get(name, name)
+            return known[name] if name in known else self.symbol(name)
+
+        return value
+
+    def require_assumptions(self, of_target_only: bool = False) -> None:
+        """Raise `NotApplicable`, naming the first assumption that fails."""
+        for assumption in self.case.claim.assumes:
+            if isinstance(assumption, Formula):
+                if not of_target_only and not assumption.value(self.symbol):
+                    raise NotApplicable(f"The claim assumes {assumption}.")
+            elif not ASSUMPTIONS[assumption].is_met(self.target):
+                raise NotApplicable(
+                    f"The claim assumes {assumption} ({ASSUMPTIONS[assumption].meaning}), "
+                    f"which {self.target.spec} is not known to satisfy."
+                )

@@ -1,0 +1,146 @@
+"""A claim as data, as it is written in a claim file."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
+
+from samplerbench.claims.assumptions import ASSUMPTIONS
+from samplerbench.claims.formula import Formula
+from samplerbench.core.component import Component, NonNegative, Positive
+from samplerbench.core.errors import Error, unknown
+from samplerbench.core.schema import Schema
+from samplerbench.core.specs import normal_name
+
+METRICS = ("w2", "w1", "kl", "tv", "chi2")
+DIFFUSION = "diffusion"  # as an algorithm: dx = −∇V dt + √2 dB itself
+
+
+def _field(convert: Callable[[Any], Any]) -> PlainValidator:
+    """A refusal inside `convert` is reported under the name of the field."""
+
+    def validate(value: Any) -> Any:
+        try:
+            return convert(value)
+        except Error as error:
+            raise ValueError(str(error)) from None
+
+    return PlainValidator(validate)
+
+
+def _formula(value: object) -> Formula:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise Error(f"it should be a number or a formula in quotes, but is {value!r}.")
+    return Formula(value)
+
+
+def _number(value: object) -> float:
+    """A number, which may be written as "1/3"."""
+    if (formula := _formula(value)).names or formula.is_condition:
+        raise Error(f"it should be a number, but is {value!r}.")
+    return formula.value(float)
+
+
+def _assumption(value: object) -> str | Formula:
+    if isinstance(value, str) and {"<", ">"} & set(value):
+        return Formula(value)
+    if (name := normal_name(str(value)).replace(" ", "-")) not in ASSUMPTIONS:
+        raise unknown("assumption", name, ASSUMPTIONS)
+    return name
+
+
+def _metric(value: object) -> str:
+    if (name := normal_name(str(value))) not in METRICS:
+        raise unknown("metric", name, METRICS)
+    return name
+
+
+def _spec(value: object) -> object:
+    if not isinstance(value, str | Component | type):
+        raise Error(f'it should be a spec in quotes, such as "name:key=value", but is {value!r}.')
+    return value
+
+
+def _range(values: list[float]) -> list[float]:
+    if len(set(values)) < max(2, len(values)):
+        raise ValueError("give its two ends, or each of its values once.")
+    return values
+
+
+listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+Arithmetic = Annotated[Formula, _field(_formula)]
+Number = Annotated[float, _field(_number)]
+Spec = Annotated[Any, _field(_spec)]
+
+
+class Start(Schema):
+    mean: float = 3.0
+    variance: NonNegative = 1.0
+
+
+class Family(Schema):
+    """A target, which stands for all that differ from it in the swept variables."""
+
+    spec: Spec
+    variables: list[str] | None = None  # those to measure on this target, if not all
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_spec(cls, data: Any) -> Any:
+        return data if isinstance(data, dict) else {"spec": data}
+
+
+class Exponential(Schema):
+    """The quantity goes as prefactor · exp(rate · against) as `variable` grows."""
+
+    variable: str
+    rate: Number
+    against: Arithmetic | None = None  # the variable itself unless given
+    prefactor: Arithmetic = Formula(1)
+
+
+class Claim(Schema):
+    name: Annotated[str, Field(min_length=1)]
+    statement: str = ""
+    source: str = ""
+    assumes: Annotated[list[Annotated[str | Formula, _field(_assumption)]], listed] = []
+
+    algorithm: Spec
+    target: Annotated[list[Family], Field(min_length=1), listed]
+    metric: Annotated[str, _field(_metric)] | None = None
+    quantity: Annotated[str, AfterValidator(normal_name)]
+
+    order: dict[str, Number] = {}
+    exponential: Exponential | None = None
+    vanishes: Annotated[list[str], listed] = []
+    value: Arithmetic | None = None
+    bound: Arithmetic | None = None
+    unchecked_constants: bool = False
+
+    start: Start = Start()
+    fixed: dict[str, Annotated[list[Number], Field(min_length=1, max_length=20), listed]] = {}
+    sweep: dict[str, Annotated[list[Positive], Field(max_length=50), AfterValidator(_range)]] = {}
+    parameters: dict[str, Arithmetic] = {}
+    rival: Spec = None
+
+    @model_validator(mode="after")
+    def _check_parts(self) -> Self:
+        if self.quantity == "bound" and self.bound is None:
+            raise ValueError('bound: is missing. Add one such as bound = "exp(-m*step*k)*initial + step".')
+        if not self.swept and self.value is None and self.bound is None:
+            raise ValueError(
+                "order: is missing. Add one such as order = { step = 1 }, or a value or a bound."
+            )
+        if len(set(self.swept)) < len(self.swept):
+            raise ValueError("order, exponential and vanishes name the same variable. Keep it in one.")
+        for name in self.parameters.keys() & {*self.fixed, *self.sweep, *self.swept}:
+            raise ValueError(f"parameters: {name} is also fixed or swept. Keep one of the two.")
+        if self.swept and self.value is None and self.bound is None:
+            for name in self.sweep.keys() - self.swept:
+                raise ValueError(f"sweep: {name} has no order. Give it one, or list its values in fixed.")
+        return self
+
+    @property
+    def swept(self) -> list[str]:
+        """The variables in which an asymptotic rate is claimed."""
+        return [*self.order, *self.vanishes, *([self.exponential.variable] if self.exponential else [])]

@@ -1,0 +1,183 @@
+"""Judges an asymptotic rate in one variable: a power, an exponential, or a limit of zero."""
+
+import math
+from collections.abc import Iterator
+
+from samplerbench.claims.case import Case
+from samplerbench.claims.fit import LEAST_POINTS, Slope
+from samplerbench.claims.forms.sweep import AtFloor, Measured
+from samplerbench.claims.forms.trial import Trial
+from samplerbench.claims.reading import NoLaw, NotApplicable, Refuted, Unmeasured, Unstable
+from samplerbench.claims.results import Finding, describe, joined
+from samplerbench.claims.verdict import TOLERANCE, Verdict, judge
+
+_LEVEL = 0.01  # a slope this small is a curve that has stopped falling
+_AT_FLOOR = "The {} is at the floor of the measurement, so that it has no order here."
+_TRY_LOG_COSH = "Some schemes are exact on Gaussians alone: try log-cosh."
+_IDENTITY = (
+    "Only product targets were measured, on which the exponent in dim is an identity: "
+    "it follows from the one-dimensional law."
+)
+
+
+def judge_order(trial: Trial, variable: str) -> Finding:
+    """Raises `NoLaw` if ensembles should try instead."""
+    sweeps = [Measured(trial, variable, held) for held in trial.plan.regimes(variable)]
+    for count, sweep in enumerate(sweeps, 1):
+        sweep.run()
+        if sweep.refutation is not None:
+            del sweeps[count:]
+            break
+    claim = trial.case.claim
+    is_exponential = sweeps[0].is_exponential and claim.exponential is not None
+    claimed = (
+        claim.exponential.rate if claim.exponential and is_exponential else claim.order.get(variable, 0.0)
+    )
+    worse = trial.quantity.worse * trial.plan.limit(variable)
+    slopes = [slope for sweep in sweeps if (slope := sweep.slope()) is not None]
+    methods = [reading.method for sweep in sweeps for reading in sweep.readings.values()]
+    slope = _worst(slopes, worse) if slopes else Slope(math.nan, math.nan, math.nan, 0)
+
+    verdict: Verdict
+    if (refutation := sweeps[-1].refutation) is not None:
+        verdict, notes, slope = "violated", [str(refutation)], Slope(math.nan, math.nan, math.nan, 0)
+        methods.append(refutation.method)
+    elif not slopes:
+        verdict, notes = _without_slope(trial, sweeps)
+        methods += [f.reading.method for sweep in sweeps for f in sweep.failures if isinstance(f, AtFloor)]
+    else:
+        if variable in claim.vanishes:
+            verdict = _vanishing(slope, worse)
+        else:
+            verdict = judge(
+                slope.low, slope.high, claimed, worse, TOLERANCE * (abs(claimed) if is_exponential else 1)
+            )
+        notes = list(_notes(trial, sweeps))
+        if verdict in ("tight", "holds") and (gap := _unseen(trial, sweeps)):
+            verdict, notes = "inconclusive", [gap, *notes]
+        elif verdict == "inconclusive":
+            notes.insert(0, "The interval is too wide to tell.")
+    against = claim.exponential.against if claim.exponential and is_exponential else None
+    prefactor = claim.exponential.prefactor if claim.exponential and is_exponential else None
+    return trial.finding(
+        verdict,
+        notes,
+        variable=variable,
+        form="exponential" if is_exponential else "order",
+        claimed=math.nan if variable in claim.vanishes else claimed,
+        measured=slope.value,
+        low=slope.low,
+        high=slope.high,
+        method=joined(methods, "; ") or ("law" if trial.instrument.is_exact else "ensemble"),
+        x_label=str(against or variable),
+        y_label=f"{trial.label} / {prefactor}" if prefactor and prefactor.names else trial.label,
+        series=[sweep.series() for sweep in sweeps],
+    )
+
+
+def _worst(slopes: list[Slope], worse: int) -> Slope:
+    """The worst of several slopes lies between the worst of their lower ends and of their upper ends."""
+    pick = max if worse > 0 else min
+    return Slope(*(pick(ends) for ends in zip(*(slope[:3] for slope in slopes), strict=True)), first=0)  # type: ignore[misc]
+
+
+def _vanishing(slope: Slope, worse: int) -> Verdict:
+    least, most = sorted((worse * slope.low, worse * slope.high))
+    return "holds" if most < -TOLERANCE else "violated" if least > -_LEVEL else "inconclusive"
+
+
+def _without_slope(trial: Trial, sweeps: list[Measured]) -> tuple[Verdict, list[str]]:
+    failures = [failure for sweep in sweeps for failure in sweep.failures]
+    was_measured = any(sweep.readings for sweep in sweeps)
+    if not failures:
+        return "inconclusive", [f"A slope needs {LEAST_POINTS} distinct values. Widen the sweep."]
+    if not was_measured and all(isinstance(failure, NotApplicable) for failure in failures):
+        return "not-applicable", [str(failures[0])]
+    if not was_measured and all(isinstance(failure, Unstable) for failure in failures):
+        # Without steps of the user's choice, the sweep has gone down to very small ones.
+        is_final = (
+            sweeps[0].variable == "step"
+            and "step" not in trial.case.claim.sweep
+            and trial.instrument.is_exact
+        )
+        return "violated" if is_final else "inconclusive", [str(failures[-1])]
+    if any(isinstance(failure, AtFloor) for failure in failures):
+        is_gaussian = trial.case.target.gaussian_form is not None and trial.instrument.is_exact
+        return "inconclusive", [_AT_FLOOR.format(trial.quantity.name), _TRY_LOG_COSH * is_gaussian]
+    for failure in failures:
+        if isinstance(failure, NoLaw):
+            raise failure
+    return "inconclusive", [f"Fewer than {LEAST_POINTS} points could be measured. {failures[-1]}"]
+
+
+def _unseen(trial: Trial, sweeps: list[Measured]) -> str:
+    """Why a good slope may not last: a law that fails on harder targets marks a change in the step's behaviour."""
+    for sweep in sweeps:
+        x, last = list(sweep.outcomes.items())[-1]
+        if isinstance(last, NoLaw | Unstable) and sweep.variable in trial.case.target_variables:
+            return f"The sweep does not get as far as {sweep.variable} = {x:g}. {last}"
+    return ""
+
+
+def _notes(trial: Trial, sweeps: list[Measured]) -> Iterator[str]:
+    variable, fitted = sweeps[0].variable, [(sweep, sweep.slope()) for sweep in sweeps]
+    values = [(sweep, slope.value) for sweep, slope in fitted if slope is not None]
+    if max(value for _, value in values) - min(value for _, value in values) > TOLERANCE:
+        each = "; ".join(f"{value:.2f} at {describe(sweep.held)}" for sweep, value in values)
+        yield f"The exponent depends on the regime, and the worse is judged: {each}."
+    for sweep, slope in fitted:
+        if slope is None:
+            yield f"Not measured at {describe(sweep.held)}. {sweep.failures[-1] if sweep.failures else ''}".strip()
+    readings = [reading for sweep in sweeps for reading in sweep.readings.values()]
+    if variable == "dim" and all(reading.is_product for reading in readings[1:]):
+        yield _IDENTITY
+    elif variable == "dim" and values[0][0].setting(2).target.factors is not None:
+        yield "Only product targets were measured."
+    if variable == "condition":
+        yield _what_is_held(values[0][0])
+    if any(reading.slack < 0.99 for reading in readings):
+        yield f"Above one dimension {trial.case.claim.metric} is known between two bounds, and the interval covers both."
+    if "acceptance" in readings[-1].details:
+        yield f"The acceptance there is {readings[-1].details['acceptance']:.2f} at the end of the sweep."
+    for reading in readings:
+        yield from reading.notes
+    if trial.case.claim.rival is not None and not trial.case.is_dear:
+        yield _against_rival(trial, [sweep for sweep, _ in values])
+
+
+def _what_is_held(sweep: Measured) -> str:
+    values = list(sweep.readings)
+    first, last = sweep.setting(values[0]).target, sweep.setting(values[-1]).target
+    for name, other in ("mL", "Lm"):
+        a, b = getattr(first, name), getattr(last, name)
+        if a is not None and math.isclose(a, b):
+            return f"{name} is held at {a:g} while {other} changes."
+    return "Neither m nor L is held."
+
+
+def _against_rival(trial: Trial, sweeps: list[Measured]) -> str:
+    """Compare plain counts, logarithm and all, at the end of each sweep."""
+    case = trial.case
+    rival = Case(case.claim.model_copy(update={"algorithm": case.claim.rival, "parameters": {}}), case.family)
+    ratios = []
+    for sweep in sweeps:
+        x, own = list(sweep.readings.items())[-1]
+        shared = {
+            name: value
+            for name, value in sweep.setting(x).values.items()
+            if name not in case.algorithm_variables
+        }
+        try:
+            theirs = trial.meter().measure(rival.at(shared))
+        except (Unmeasured, Refuted):
+            continue
+        ratio = theirs.value / own.value
+        if "steps" in own.details:
+            ratio = theirs.details["steps"] / own.details["steps"]
+            if trial.quantity.name == "evaluations":
+                ratio *= theirs.details["evaluations a step"] / own.details["evaluations a step"]
+        ratios.append(ratio)
+    if not ratios or rival.algorithm is None:
+        return ""
+    span = joined((f"{min(ratios):.2f}", f"{max(ratios):.2f}"), " to ")
+    return f"{rival.algorithm.spec} has {span} times the {trial.quantity.name} at the end of the sweep."

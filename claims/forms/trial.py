@@ -1,0 +1,41 @@
+"""What measuring a claim on one family with one instrument needs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from samplerbench.claims.case import Case
+from samplerbench.claims.instruments.instrument import Instrument
+from samplerbench.claims.plan import Plan
+from samplerbench.claims.quantity import Quantity
+from samplerbench.claims.results import Finding, joined
+from samplerbench.claims.verdict import Verdict
+
+_UNCHECKED = (
+    "The measurement is worse than claimed, but the claim's constants were not checked against its source."
+)
+
+
+@dataclass(frozen=True)
+class Trial:
+    case: Case
+    quantity: type[Quantity]
+    instrument: Instrument
+    seed: int
+
+    @property
+    def plan(self) -> Plan:
+        return Plan(self.case, self.quantity, self.instrument.is_exact)
+
+    @property
+    def label(self) -> str:
+        """Of the quantity, for an axis."""
+        label = self.quantity.label or self.quantity.name
+        return f"{label} ({self.case.claim.metric})" if self.quantity.needs_metric else label
+
+    def meter(self) -> Quantity:
+        return self.quantity(self.instrument, self.seed)
+
+    def finding(self, verdict: Verdict, notes: list[str], **fields: Any) -> Finding:
+        if verdict == "violated" and self.case.claim.unchecked_constants and fields["form"] != "order":
+            verdict, notes = "inconclusive", [_UNCHECKED, *notes]
+        return Finding(target=self.case.label, verdict=verdict, note=joined(notes), **fields)

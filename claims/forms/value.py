@@ -1,0 +1,76 @@
+"""Judges the claim that a quantity is no worse than a formula."""
+
+import math
+
+from samplerbench.claims.forms.trial import Trial
+from samplerbench.claims.formula import Formula
+from samplerbench.claims.reading import NoLaw, NotApplicable, Reading, Refuted, Unmeasured
+from samplerbench.claims.results import Finding, Point, Series, describe, joined
+from samplerbench.claims.verdict import TOLERANCE, Verdict, gravest, judge
+
+_SIGMAS = 2.5
+_NEGLIGIBLE = 1e-3  # a floor above this is too high to show that something is zero
+
+
+def _verdict(trial: Trial, reading: Reading, claimed: float) -> Verdict:
+    low, high = _interval(reading)
+    worse, tolerance = trial.quantity.worse, TOLERANCE * abs(claimed)
+    if reading.at_floor and high > claimed:
+        return (
+            "holds" if trial.instrument.is_exact and claimed == 0 and high < _NEGLIGIBLE else "inconclusive"
+        )
+    if not trial.quantity.is_rate and judge(low, high, claimed, worse, 0.0) == "violated":
+        return "violated"
+    return judge(low, high, claimed, worse, tolerance)
+
+
+def _interval(reading: Reading) -> tuple[float, float]:
+    margin = _SIGMAS * reading.error
+    return 0.0 if reading.at_floor else reading.value * reading.slack - margin, reading.value + margin
+
+
+def judge_value(trial: Trial, formula: Formula) -> Finding:
+    """The finding shows the worst setting. Raises `NoLaw` if ensembles should try instead."""
+    judged: list[tuple[Verdict, Reading, float]] = []
+    verdicts: list[Verdict] = []
+    series, notes = [], []
+    for held in trial.plan.regimes(None):
+        setting = trial.case.at(held)
+        try:
+            setting.require_assumptions()
+            claimed, reading = formula.value(setting.symbol), trial.meter().measure(setting)
+        except (Unmeasured, NotApplicable, Refuted) as reason:
+            if isinstance(reason, NoLaw) and not judged:
+                raise
+            outside = isinstance(reason, NotApplicable)
+            verdicts.append(
+                "not-applicable" if outside else "violated" if isinstance(reason, Refuted) else "inconclusive"
+            )
+            notes.append(f"At {describe(held)}: {reason}" if held else str(reason))
+            continue
+        judged.append((_verdict(trial, reading, claimed), reading, claimed))
+        point = Point(x=len(series), value=reading.value, error=reading.error, claimed=claimed, fitted=True)
+        series.append(Series(held=held, points=[point]))
+        notes += [*reading.notes, "The value is zero as far as the measurement can tell." * reading.at_floor]
+    verdict = gravest([*verdicts, *(entry[0] for entry in judged)])
+    numbers = {}
+    if judged:
+        worst = gravest(entry[0] for entry in judged)
+        _, reading, claimed = max(
+            (entry for entry in judged if entry[0] == worst),
+            key=lambda entry: trial.quantity.worse * entry[1].value / (abs(entry[2]) or 1.0),
+        )
+        low, high = _interval(reading)
+        numbers = {"claimed": claimed, "measured": reading.value, "low": low, "high": high}
+        if verdict == "inconclusive" and math.isfinite(high) and worst == verdict:
+            notes.insert(0, "The measurement is too coarse to tell.")
+    return trial.finding(
+        verdict,
+        notes,
+        variable=trial.quantity.name,
+        form="value",
+        method=joined((reading.method for _, reading, _ in judged), "; "),
+        y_label=trial.label,
+        series=series,
+        **numbers,
+    )

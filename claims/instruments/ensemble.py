@@ -1,0 +1,151 @@
+"""Errors estimated from ensembles, within a budget that counts work and so does not depend on the machine."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from samplerbench.claims.case import Setting
+from samplerbench.claims.instruments.instrument import Instrument, e_folds
+from samplerbench.claims.reading import Reading, Unmeasured, Unstable
+from samplerbench.core.arrays import Array
+from samplerbench.core.driver import Chains, Run
+from samplerbench.core.errors import Unsupported
+from samplerbench.core.kernel_algorithm import KernelAlgorithm
+from samplerbench.core.metric import Estimate, Metric, Sample
+from samplerbench.core.registry import resolve
+from samplerbench.core.seeds import derive_seed
+from samplerbench.core.start import Start, start_points
+
+_BUDGET = 1e8  # coordinate updates in NumPy, for one claim on one family
+_COMPILED_SHARE = 1 / 6  # of that, for an update by a compiled sampler
+_NUMBERS = 2**15  # in one ensemble
+_LEAST_CHAINS = 2**11
+_FORGOTTEN = 0.03  # a correlation with the start
+
+
+def _correlation(a: Array, b: Array) -> float:
+    """The largest over the coordinates."""
+    a, b = a - a.mean(axis=0), b - b.mean(axis=0)
+    scale = np.sqrt((a * a).sum(axis=0) * (b * b).sum(axis=0))
+    return float(np.max(np.abs((a * b).sum(axis=0)) / np.maximum(scale, 1e-300)))
+
+
+class Ensembles(Instrument):
+    is_exact = False
+
+    def __init__(self, seed: int, share: float = 1.0) -> None:
+        self._seed, self._left = seed, share * _BUDGET
+        self._floors: dict[tuple[str, int], float] = {}
+        self._limits: dict[tuple[str, str], tuple[Reading, int, float]] = {}
+
+    def _runs(self, setting: Setting, start: Start) -> Iterator[Run]:
+        """The start, and then the ensemble after ever more steps, until the budget is spent."""
+        algorithm, target = setting.algorithm, setting.target
+        if algorithm.kind == "external":
+            raise Unmeasured(f"{algorithm.name} runs its own loop, so its steps cannot be followed.")
+        chains = max(_LEAST_CHAINS, _NUMBERS // target.dim)
+        price = chains * target.dim * (_COMPILED_SHARE if isinstance(algorithm, KernelAlgorithm) else 1)
+        if 16 * price > self._left:
+            raise Unmeasured("The budget for ensembles is spent.")
+        seed = derive_seed(self._seed, algorithm.spec, target.spec, start)
+        running = Chains(algorithm, target, start_points(start, target, chains, seed), seed)
+        while True:
+            if (run := running.snapshot()).diverged.any():
+                raise Unstable(f"{algorithm.spec} on {target.spec} has no stationary law: chains diverge.")
+            yield run
+            steps = 1 + run.steps // 4
+            if (left := self._left - steps * price) < 0:
+                raise Unmeasured("The budget for ensembles is spent.")
+            self._left = left
+            running.ensemble.advance(steps)
+
+    def _estimate(self, setting: Setting, points: Array) -> Estimate:
+        try:
+            metric = resolve(Metric, setting.metric)
+            return metric.estimate(
+                Sample(points[: metric.most_points(points.shape[1]), None]), setting.target, self._seed
+            )
+        except Unsupported as reason:
+            raise Unmeasured(str(reason)) from None
+
+    def _read(self, setting: Setting, run: Run) -> Reading:
+        if run.log_weights is not None:
+            raise Unmeasured(f"{run.algorithm.name} weights its points, which claims do not support.")
+        target, chains = setting.target, len(run.positions)
+        if (key := (target.spec, chains)) not in self._floors:
+            exact = [
+                self._estimate(setting, target.draw(chains, derive_seed(self._seed, k))) for k in range(2)
+            ]
+            self._floors[key] = max(abs(estimate.high) for estimate in exact)
+        estimate, floor = self._estimate(setting, run.positions), self._floors[key]
+        # Noise adds to a distance in squares, so that it lifts a small one by about this much.
+        lift = floor**2 / (4 * max(estimate.value, floor, 1e-300))
+        return Reading(
+            estimate.value,
+            math.hypot((estimate.high - estimate.low) / 4, lift),
+            "ensemble",
+            at_floor=not estimate.value > 1.5 * floor,
+            notes=(
+                f"Ensembles were scored by {estimate.method}.",
+                estimate.note and f"Its note: {estimate.note}.",
+            ),
+        )
+
+    def _limit(self, setting: Setting) -> tuple[Reading, int, float]:
+        """The bias, the steps in which chains forget their start, and the cost of a step.
+
+        They start at exact draws, so that a chain stuck in one mode is not taken for a stationary one.
+        """
+        if (key := (setting.algorithm.spec, setting.target.spec)) in self._limits:
+            return self._limits[key]
+        if "exact draws" not in setting.target.offers:
+            raise Unmeasured(f"Ensembles are judged against exact draws, and {setting.target.spec} has none.")
+        if setting.algorithm.changes_with_time:
+            raise Unmeasured(
+                f"The step of {setting.algorithm.name} changes with time, so it has no known limit."
+            )
+        runs = self._runs(setting, "target")
+        first = next(runs).positions
+        centre = first.mean(axis=0)
+        noise = math.sqrt((9 + 2 * math.log(first.shape[1])) / len(first))
+        forgotten = 0
+        while forgotten < 3:  # an oscillating correlation passes through zero
+            x = (run := next(runs)).positions
+            memory = max(_correlation(first, x), _correlation((first - centre) ** 2, (x - centre) ** 2))
+            forgotten = forgotten + 1 if memory < _FORGOTTEN + noise else 0
+        self._limits[key] = self._read(setting, run), run.steps, run.evaluations / run.steps
+        return self._limits[key]
+
+    def error(self, setting: Setting, time: float) -> Reading:
+        if time == math.inf:
+            return self._limit(setting)[0]
+        if "exact draws" not in setting.target.offers:
+            raise Unmeasured(f"Ensembles are judged against exact draws, and {setting.target.spec} has none.")
+        run = next(run for run in self._runs(setting, setting.case.start) if run.steps >= time)
+        return replace(self._read(setting, run), details={"steps": run.steps})
+
+    def relaxation(self, setting: Setting) -> float:
+        raise Unmeasured("Ensembles cannot tell a relaxation time.")
+
+    def reach(self, setting: Setting, accuracy: float) -> Reading:
+        bias, memory, cost = self._limit(setting)
+        if bias.value + 2 * bias.error > 0.8 * accuracy:
+            raise Unmeasured("The accuracy is too near the noise of an ensemble.")
+        runs: list[Run] = []
+        for run in self._runs(setting, setting.case.start):
+            runs.append(run)
+            if run.steps >= memory and self._read(setting, run).value <= accuracy:
+                break
+        below = self._read(setting, runs[-1]).value
+        while len(runs) > 1 and (above := self._read(setting, runs[-2]).value) <= accuracy:
+            below = above
+            runs.pop()
+        steps = float(runs[-1].steps)
+        if len(runs) > 1 and below > 0 and math.isfinite(above):
+            steps -= (steps - runs[-2].steps) * math.log(accuracy / below) / math.log(above / below)
+        steps = max(steps, 1.0)
+        smooth = steps / e_folds(setting, accuracy)
+        details = {"steps": steps, "evaluations a step": cost}
+        return Reading(smooth, smooth * (0.04 + 0.3 / steps), "ensemble", notes=bias.notes, details=details)

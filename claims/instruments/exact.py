@@ -1,0 +1,131 @@
+"""Errors from exact laws."""
+
+import math
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from samplerbench.claims.case import Setting
+from samplerbench.claims.instruments.instrument import Instrument, e_folds
+from samplerbench.claims.reading import NoLaw, Reading, Unmeasured, Unstable
+from samplerbench.core.errors import Unsupported
+from samplerbench.laws.chain_law import chain_law
+from samplerbench.laws.diffusion_law import diffusion_law
+from samplerbench.laws.interface import ChainLaw, DiffusionLaw, NoStationaryLaw
+
+_FLOORS = 10  # a value within this many numerical errors of zero is noise
+_KEPT_LAWS = 6  # one on a grid may hold many megabytes
+_MOST_STEPS = 10**16
+_LOOKAHEAD = np.geomspace(0.01, 1.5, 14)  # irregular, so that no period hides between the looks
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except NoStationaryLaw as reason:
+        raise Unstable(str(reason).removesuffix(" Try another step size.")) from None
+    except Unsupported as reason:
+        raise NoLaw(str(reason).removesuffix(" Measure it with sb.sample and sb.score.")) from None
+
+
+def stays_below_from(is_above: Callable[[int], bool], guess: float) -> int:
+    """The step, within 1%, from which an error that may oscillate stays below a level."""
+    above, below = -1, max(1, round(guess))
+    while True:
+        while is_above(below):
+            above, below = below, 2 * below
+            if below > _MOST_STEPS:
+                raise Unmeasured(f"The accuracy is not reached within {_MOST_STEPS:.0e} steps.")
+        while below - above > max(1, below // 100):
+            middle = (above + below) // 2
+            above, below = (middle, below) if is_above(middle) else (above, middle)
+        later = {below + math.ceil(share * max(below, guess / 4)) for share in _LOOKAHEAD}
+        if (rebound := next((step for step in sorted(later, reverse=True) if is_above(step)), None)) is None:
+            return below
+        above, below = rebound, rebound + math.ceil(rebound / 8)
+
+
+class Exact(Instrument):
+    is_exact = True
+
+    def __init__(self) -> None:
+        self._laws: OrderedDict[tuple[str, str], ChainLaw | DiffusionLaw] = OrderedDict()
+        self._biases: dict[tuple[str, str], Reading] = {}
+        self._logarithmic: set[tuple[str, ...]] = set()
+
+    @staticmethod
+    def _key(setting: Setting) -> tuple[str, str]:
+        return "" if setting.is_diffusion else setting.algorithm.spec, setting.target.spec
+
+    def _law(self, setting: Setting) -> ChainLaw | DiffusionLaw:
+        if (key := self._key(setting)) not in self._laws:
+            target, start = setting.target, setting.case.start
+            self._laws[key] = (
+                diffusion_law(target, start)
+                if setting.is_diffusion
+                else chain_law(setting.algorithm, target, start)
+            )
+            if len(self._laws) > _KEPT_LAWS:
+                self._laws.popitem(last=False)
+        self._laws.move_to_end(key)
+        return self._laws[key]
+
+    def error(self, setting: Setting, time: float) -> Reading:
+        with _refusals():
+            law = self._law(setting)
+            distance = law.distance(setting.metric, time)
+        if math.isnan(distance.value):
+            raise Unmeasured(f"The law gives no {setting.metric} here.")
+        return Reading(
+            distance.value,
+            distance.floor,
+            law.method,
+            at_floor=distance.value <= _FLOORS * distance.floor,
+            slack=distance.low / distance.high if 0 < distance.high < math.inf else 1.0,
+            is_product=law.is_product,
+        )
+
+    def bias(self, setting: Setting) -> Reading:
+        if (key := self._key(setting)) not in self._biases:
+            self._biases[key] = super().bias(setting)
+        return self._biases[key]
+
+    def relaxation(self, setting: Setting) -> float:
+        with _refusals():
+            law = self._law(setting)
+            return law.relaxation_steps if isinstance(law, ChainLaw) else 1 / law.gap
+
+    def reach(self, setting: Setting, accuracy: float) -> Reading:
+        relaxation, logarithm = self.relaxation(setting), e_folds(setting, accuracy)
+
+        law, bias = self._law(setting), self.bias(setting)
+        details = {"evaluations a step": law.evaluations if isinstance(law, ChainLaw) else 0.0}
+        reading = Reading(
+            relaxation,
+            1e-4 * relaxation,
+            law.method,
+            slack=bias.slack,
+            is_product=law.is_product,
+            details=details,
+        )
+        # The transient of a product is that of its factors, so that a dear one is followed only once.
+        factors = tuple(factor.target.spec for factor in setting.target.factors or ())
+        if setting.case.is_dear and factors in self._logarithmic:
+            return reading
+
+        def is_above(step: int) -> bool:
+            return not self.error(setting, step).value <= accuracy
+
+        steps = max(1, stays_below_from(is_above, relaxation * logarithm))
+        # Oscillation makes the count a staircase in log ε. The relaxation time is smooth, and stands for the
+        # count wherever the two differ by no more than the logarithm.
+        smooth = min(max(relaxation, steps / (3 * logarithm)), steps)
+        reading = replace(reading, details={"steps": steps, **details})
+        if smooth != relaxation:
+            return replace(reading, value=smooth, error=smooth * (0.01 + 0.3 / steps))
+        self._logarithmic.add(factors)
+        return reading

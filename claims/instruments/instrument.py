@@ -1,0 +1,44 @@
+"""What a quantity may ask about the error of a chain, however it is measured."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from samplerbench.claims.case import Setting
+from samplerbench.claims.reading import Reading
+
+
+def e_folds(setting: Setting, accuracy: float) -> float:
+    """The logarithm that Õ hides: about how often the start's distance must fall by e to reach `accuracy`."""
+    target, start = setting.target, setting.case.start
+    centre = 0.0 if target.mean is None else target.mean
+    distance = math.sqrt(target.dim * (float(np.mean((start.mean - centre) ** 2 + start.variance)) + 1))
+    if setting.metric not in ("w1", "w2"):
+        distance *= math.sqrt(target.m or 1.0)
+    return math.log(math.e + distance / (math.sqrt(accuracy) if setting.metric == "kl" else accuracy))
+
+
+class Instrument(ABC):
+    """Each method raises `Unmeasured`, with the reason, where it has no answer."""
+
+    is_exact: ClassVar[bool]
+
+    @abstractmethod
+    def error(self, setting: Setting, time: float) -> Reading:
+        """The distance to the target after so many steps, or so much time; inf is stationarity."""
+
+    @abstractmethod
+    def relaxation(self, setting: Setting) -> float:
+        """The steps, or the time, in which the slowest mode falls by a factor e."""
+
+    @abstractmethod
+    def reach(self, setting: Setting, accuracy: float) -> Reading:
+        """The steps after which the error stays below `accuracy`, with the logarithm divided out.
+
+        The details hold the plain count as `steps`, and the cost of one as `evaluations a step`.
+        """
+
+    def bias(self, setting: Setting) -> Reading:
+        return self.error(setting, math.inf)

@@ -1,0 +1,1 @@
+"""The built-in quantities. The registry finds every file here."""

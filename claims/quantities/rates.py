@@ -1,0 +1,62 @@
+"""How fast the error falls: for a chain in each step, and for the diffusion in unit time."""
+
+import math
+
+import numpy as np
+
+from samplerbench.claims.case import Setting
+from samplerbench.claims.fit import LEAST_POINTS, limiting_slope
+from samplerbench.claims.quantity import Quantity
+from samplerbench.claims.reading import Reading, Unmeasured
+
+_TIMES = np.arange(1, 41) / 2  # in relaxation times
+_CLEARANCE = 300  # over the error's limit and its floor
+
+
+class Gap(Quantity):
+    """The spectral gap."""
+
+    name = "gap"
+    label = "spectral gap"
+    worse = -1
+    needs_metric = False
+    of_diffusion = True
+
+    def measure(self, setting: Setting) -> Reading:
+        if setting.is_diffusion:
+            gap = setting.symbol("gap")
+            return Reading(gap, 1e-4 * gap, "generator's spectrum")
+        gap = 1 / self.instrument.relaxation(setting)
+        return Reading(gap, 1e-4 * gap, self.instrument.bias(setting).method)
+
+
+class DecayRate(Quantity):
+    """The exponential rate at which the error falls in the end, from the claim's start."""
+
+    name = "decay-rate"
+    label = "decay rate"
+    worse = -1
+    of_diffusion = True
+    is_rate = True
+
+    def measure(self, setting: Setting) -> Reading:
+        times = _TIMES * self.instrument.relaxation(setting)
+        limit = 0.0 if setting.is_diffusion else self.instrument.bias(setting).value
+        curve: dict[float, Reading] = {}
+        for time in times if setting.is_diffusion else np.unique(np.ceil(times)):
+            error = self.instrument.error(setting, float(time))
+            if error.value <= _CLEARANCE * max(limit, error.error):
+                break
+            if math.isfinite(error.value):
+                curve[float(time)] = error
+        if len(curve) < LEAST_POINTS:
+            raise Unmeasured(
+                "The error meets its bias or floor too soon. Start further away, or take a smaller step."
+            )
+        errors = list(curve.values())
+        values = np.array([error.value for error in errors])
+        noise = np.array([error.error + limit for error in errors]) / values
+        # The next mode is taken to fade at least half a gap faster than the slowest.
+        slope = limiting_slope(list(curve), np.log(values), noise, np.array(list(curve)) / times[1])
+        spread = max(slope.high - slope.value, slope.value - slope.low)
+        return Reading(-slope.value, spread / 2.5, errors[-1].method, is_product=errors[-1].is_product)

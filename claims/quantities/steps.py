@@ -1,0 +1,109 @@
+"""The steps, or evaluations, after which the error stays below an accuracy."""
+
+import math
+from dataclasses import replace
+
+from samplerbench.claims.case import Setting
+from samplerbench.claims.instruments.instrument import Instrument
+from samplerbench.claims.quantity import Quantity
+from samplerbench.claims.reading import Reading, Refuted, Unmeasured, Unstable
+from samplerbench.claims.step_search import Rung, StepSearch, is_step_free
+
+_UNBIASED = (
+    "The bias is at the floor for every stable step, so that stability alone limits the step. "
+    "Gaussians flatter some schemes in this way: try log-cosh."
+)
+
+
+class Steps(Quantity):
+    """At the best step among those whose bias, like that of all smaller ones, is at most half the accuracy."""
+
+    name = "steps"
+    label = "steps, without the logarithm"
+    variables = ("accuracy",)
+    chooses_step = True
+
+    def __init__(self, instrument: Instrument, seed: int) -> None:
+        super().__init__(instrument, seed)
+        self._last_rung: float | None = None
+
+    def price(self, reach: Reading) -> Reading:
+        return reach
+
+    def measure(self, setting: Setting) -> Reading:
+        accuracy = setting.values["accuracy"]
+        if not is_step_free(setting):
+            return self._at_given_step(setting, accuracy)
+        search = StepSearch(self.instrument, setting, accuracy)
+        within, beyond = search.bracket(self._last_rung)
+        self._last_rung = within.level
+
+        def cost(rung: Rung) -> Reading:
+            level = accuracy if rung.bias.at_floor or beyond is None else 2 * rung.bias.value
+            reach = self.price(self.instrument.reach(search.at(rung.level), level))
+            return replace(reach, details={**reach.details, "step": search.at(rung.level).symbol("step")})
+
+        best = cost(within)
+        if beyond is not None and (larger := cost(beyond)).value < best.value:
+            return _between(within, best, beyond, larger, accuracy / 2)
+        # Near its stability limit a chain slows down again.
+        beyond, level = None, math.ceil(2 * within.level) / 2
+        while (rung := search.rung(level := level - 0.5)) and (
+            smaller := cost(rung)
+        ).value < 0.99 * best.value:
+            best = smaller
+        is_flattered = (
+            within.bias.at_floor and setting.target.gaussian_form is not None and self.instrument.is_exact
+        )
+        return replace(
+            best,
+            error=math.hypot(best.error, 0.004 * best.value),
+            notes=(*best.notes, _UNBIASED) if is_flattered else best.notes,
+        )
+
+    def _at_given_step(self, setting: Setting, accuracy: float) -> Reading:
+        try:
+            bias = self.instrument.bias(setting)
+        except Unstable as reason:
+            raise Refuted(str(reason), "affine" if self.instrument.is_exact else "ensemble") from None
+        if not bias.at_floor and bias.value * bias.slack - 3 * bias.error > accuracy:
+            raise Refuted(
+                f"{setting.algorithm.spec} on {setting.target.spec} never reaches the accuracy {accuracy:.3g}: "
+                f"its bias is {bias.value:.3g}. Leave the step out to have it chosen.",
+                bias.method,
+            )
+        if bias.value + bias.error >= accuracy:
+            raise Unmeasured("The bias cannot be told from the accuracy.")
+        return self.price(self.instrument.reach(setting, accuracy))
+
+
+class Evaluations(Steps):
+    """The cost of those steps."""
+
+    name = "evaluations"
+    label = "evaluations, without the logarithm"
+
+    def price(self, reach: Reading) -> Reading:
+        each = reach.details["evaluations a step"]
+        if not each > 0:
+            raise Unmeasured("The sampler makes no evaluations.")
+        return replace(reach, value=reach.value * each, error=reach.error * each)
+
+
+def _between(within: Rung, slow: Reading, beyond: Rung, fast: Reading, bias: float) -> Reading:
+    """Between two rungs, the cost and the step are powers of the bias."""
+    rise = math.log(beyond.bias.value / within.bias.value)
+    share = math.log(bias / within.bias.value) / rise
+
+    def mix(a: float, b: float) -> float:
+        return float(a ** (1 - share) * b**share)
+
+    value, sensitivity = mix(slow.value, fast.value), math.log(slow.value / fast.value) / rise
+    errors = [
+        weight * math.hypot(cost.error / cost.value, sensitivity * rung.bias.error / rung.bias.value)
+        for weight, rung, cost in ((1 - share, within, slow), (share, beyond, fast))
+    ]
+    details = {
+        name: mix(slow.details[name], fast.details[name]) for name in slow.details if name in fast.details
+    }
+    return replace(slow, value=value, error=value * math.hypot(*errors, 5e-4), details=details)

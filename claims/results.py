@@ -1,0 +1,79 @@
+"""What verifying a claim yields. These records are stored, so a change to them is a new format version."""
+
+import math
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from samplerbench.claims.verdict import Verdict
+
+COLUMNS = ("claim", "target", "variable", "claimed", "measured", "low", "high", "verdict", "method", "note")
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
+
+
+class Point(Record):
+    x: float
+    value: float = math.nan
+    error: float = math.nan  # one standard error, or the numerical error of a law
+    claimed: float = math.nan  # of a bound or an explicit value
+    fitted: bool = False  # in the asymptotic range
+    left_out: str = ""  # why the point is not used
+    details: dict[str, float] = {}
+
+
+class Series(Record):
+    """A sweep at one setting of the other variables."""
+
+    held: dict[str, float]
+    points: list[Point]
+    measured: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+
+
+class Finding(Record):
+    """One verdict: on one variable, for one family of targets."""
+
+    target: str
+    variable: str
+    form: Literal["order", "exponential", "value", "bound"]
+    verdict: Verdict
+    claimed: float = math.nan
+    measured: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    method: str = ""
+    note: str = ""
+    x_label: str = ""
+    y_label: str = ""
+    series: list[Series] = []
+
+
+class Result(Record):
+    claim: str
+    statement: str
+    source: str
+    settings: dict[str, str]
+    findings: list[Finding]
+
+
+def rows(results: Iterable[Result]) -> list[dict[str, object]]:
+    """A record with `COLUMNS` for each verdict."""
+    return [
+        {"claim": result.claim, **{column: getattr(finding, column) for column in COLUMNS[1:]}}
+        for result in results
+        for finding in result.findings
+    ]
+
+
+def describe(values: dict[str, float]) -> str:
+    return ", ".join(f"{name} = {value:.4g}" for name, value in values.items())
+
+
+def joined(texts: Iterable[str], separator: str = " ") -> str:
+    """Each distinct text once, in order."""
+    return separator.join(dict.fromkeys(filter(None, texts)))

@@ -1,0 +1,173 @@
+"""Finds the largest step whose bias, like that of all smaller steps, is at most half an accuracy.
+
+Steps are powers of two, so that the points of a sweep share their laws. The search comes from small steps:
+a broken sampler may be exact at one large step, as ULA with half its noise is at h = 1 on N(0, I).
+"""
+
+import math
+from typing import NamedTuple
+
+from samplerbench.claims.case import Setting
+from samplerbench.claims.instruments.instrument import Instrument
+from samplerbench.claims.reading import NoLaw, Reading, Refuted, TooCoarse, Unmeasured, Unstable
+
+_LOWEST, _HIGHEST = -50, 8  # levels: base-2 logarithms of the step
+_FINEST = 1 / 64  # between levels
+_SMALL_STEP = 1e-3  # over the curvature; from here on an exact bias that stays level has reached its limit
+_BELOW_FLOOR = "The accuracy is too near the floor of the measurement."
+
+
+class Rung(NamedTuple):
+    level: float
+    bias: Reading
+
+
+def is_step_free(setting: Setting) -> bool:
+    """Whether the algorithm has a step that the claim leaves open."""
+    case = setting.case
+    formula = case.claim.parameters.get("step")
+    is_given = "step" in setting.values or (formula is not None and not formula.names & {"step", "h"})
+    return "step" in case.algorithm_variables and not is_given
+
+
+def largest_dear_level(curvature: float) -> int:
+    """Where laws are dear, none is spent on steps above this, which are far from the asymptotic range."""
+    return math.floor(math.log2(0.4 / math.sqrt(curvature)))
+
+
+def _order(lower: Rung, upper: Rung) -> float:
+    return math.log2(upper.bias.value / lower.bias.value) / (upper.level - lower.level)
+
+
+def _is_resolved(rung: Rung) -> bool:
+    return not rung.bias.at_floor and math.isfinite(rung.bias.value)
+
+
+class StepSearch:
+    def __init__(self, instrument: Instrument, setting: Setting, accuracy: float) -> None:
+        self._instrument, self._setting, self._accuracy = instrument, setting, accuracy
+        self._rungs: dict[float, Rung | Unmeasured] = {}
+        self._is_dear = instrument.is_exact and setting.case.is_dear
+        self._highest = largest_dear_level(setting.curvature) if self._is_dear else _HIGHEST
+
+    def at(self, level: float) -> Setting:
+        return self._setting.with_values(step=2.0**level)
+
+    def _outcome(self, level: float) -> Rung | Unmeasured:
+        if level not in self._rungs:
+            try:
+                self._rungs[level] = Rung(level, self._instrument.bias(self.at(level)))
+            except Unmeasured as reason:
+                self._rungs[level] = reason
+        return self._rungs[level]
+
+    def rung(self, level: float) -> Rung | None:
+        """The rung at this level, if its bias is small enough."""
+        outcome = self._outcome(level)
+        if isinstance(outcome, Rung) and (
+            outcome.bias.value <= self._accuracy / 2 or self._is_noise(outcome)
+        ):
+            return outcome
+        return None
+
+    def _is_noise(self, rung: Rung) -> bool:
+        return rung.bias.at_floor and rung.bias.value <= self._accuracy
+
+    def bracket(self, near: float | None) -> tuple[Rung, Rung | None]:
+        """The last rung within the accuracy, and the next one if the bias is a power of the step between them."""
+        first = math.floor(-math.log2(self._setting.curvature)) - (4 if self._instrument.is_exact else 1)
+        first = self._highest - 1 if self._is_dear else first
+        within = self._ascend(self._descend(first if near is None else min(math.floor(near), self._highest)))
+        if within.bias.at_floor and self._instrument.is_exact and within.bias.error > self._accuracy / 200:
+            raise Unmeasured(_BELOW_FLOOR)
+        if within.level >= self._highest:
+            if self._is_dear:
+                raise TooCoarse("The accuracy allows a step too large for the asymptotic range.")
+            return within, None
+        below, gap = self._rungs.get(within.level - 1), 1.0
+        while gap >= (_FINEST if self._instrument.is_exact else 1):
+            beyond = self._outcome(within.level + gap)
+            if isinstance(beyond, Rung) and _is_resolved(beyond) and _is_resolved(within):
+                if not self._instrument.is_exact or self._is_dear or gap < 0.2:
+                    return within, beyond
+                below = self._outcome(within.level - 1) if below is None else below
+                if isinstance(below, Rung) and _is_resolved(below):
+                    slopes = _order(below, within), _order(within, beyond)
+                    if abs(slopes[1] - slopes[0]) * gap < 0.02 * slopes[1]:
+                        return within, beyond
+            elif isinstance(beyond, Unmeasured) and not isinstance(beyond, Unstable) and gap < 0.6:
+                if self._is_dear or self._is_limited_by_instrument(within):
+                    raise Unmeasured(f"Larger steps are out of reach. {beyond}")
+                return within, None
+            gap /= 2
+            if self._instrument.is_exact and (middle := self.rung(within.level + gap)):
+                below, within = within, middle
+        return within, None
+
+    def _is_limited_by_instrument(self, within: Rung) -> bool:
+        """A law may fail just short of instability, but at a small step its failure says nothing."""
+        return 2.0**within.level * self._setting.curvature < 0.1
+
+    def _descend(self, level: float) -> Rung:
+        """A rung that is within the accuracy, and not only in a dip of the bias."""
+        previous: Rung | None = None
+        refusals = 0
+        while level >= _LOWEST:
+            outcome, jump = self._outcome(level), 2 if self._instrument.is_exact else 1
+            if isinstance(outcome, Unstable):
+                if 2.0**level * self._setting.curvature < 1e-6:
+                    raise Refuted(f"{outcome} No smaller step was stable either.", self._method())
+            elif isinstance(outcome, Unmeasured):
+                # A grid may refuse a step for being too large, so a first refusal is not final.
+                refusals += 1
+                if previous is not None:
+                    raise Unmeasured(f"The step that this accuracy needs is out of reach. {outcome}")
+                if refusals > 1 or not isinstance(outcome, NoLaw):
+                    raise outcome
+            elif self.rung(level):
+                lower = self._outcome(level - 1) if self._instrument.is_exact else None
+                if not isinstance(lower, Rung) or lower.bias.at_floor or self.rung(level - 1):
+                    return outcome
+            elif outcome.bias.at_floor:
+                raise Unmeasured(_BELOW_FLOOR)
+            else:
+                if previous is not None and _is_resolved(previous) and _is_resolved(outcome):
+                    self._refuse_plateau(outcome, previous)
+                    if self._instrument.is_exact:
+                        needed = math.log2(2 * outcome.bias.value / self._accuracy)
+                        jump = min(4, math.ceil(needed / max(_order(outcome, previous), 0.1)))
+                previous = outcome
+            level -= jump
+        raise Unmeasured(f"No step down to {2.0**_LOWEST:.0e} has a bias within the accuracy.")
+
+    def _method(self) -> str:
+        return "law" if self._instrument.is_exact else "ensemble"
+
+    def _refuse_plateau(self, lower: Rung, upper: Rung) -> None:
+        """Stop if the bias has a limit above zero. What is left of the rest fades at least as √step."""
+        bias, is_exact = lower.bias, self._instrument.is_exact
+        fading = 2 ** ((lower.level - upper.level) / 2)
+        fall = abs(upper.bias.value - bias.value) + 2 * math.hypot(bias.error, upper.bias.error)
+        limit = bias.value - fall * fading / (1 - fading)
+        size = 2.0**lower.level * self._setting.curvature
+        is_saturated = self._setting.metric == "tv" and bias.value > 0.8 and size > 1e-8
+        if (
+            is_saturated
+            or size > (_SMALL_STEP if is_exact else 0.13)
+            or limit < (0.97 if is_exact else 0.7) * bias.value
+        ):
+            return
+        reason = (
+            f"On {self._setting.target.spec} the bias levels off at {bias.value:.3g} as the step shrinks "
+            f"to {2.0**lower.level:.2g}"
+        )
+        if limit * bias.slack <= self._accuracy:
+            raise Unmeasured(f"{reason}, which is too near the accuracy.")
+        raise Refuted(
+            f"{reason}, so that small steps never reach the accuracy {self._accuracy:.3g}.", bias.method
+        )
+
+    def _ascend(self, within: Rung) -> Rung:
+        while within.level < self._highest and (higher := self.rung(within.level + 1)):
+            within = higher
+        return within

@@ -1,0 +1,78 @@
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from samplerbench.cli.common import Json, Plugins, load_plugins, print_json, print_table, progress_bar
+
+if TYPE_CHECKING:
+    from samplerbench.claims.results import Result
+
+
+def command(
+    *claims: str,
+    out: Path = Path("verdicts"),
+    algorithm: str | None = None,
+    target: Annotated[Sequence[str], Parameter(show_default=False)] = (),
+    seed: int = 0,
+    plugin: Plugins = (),
+    json: Json = False,
+) -> int:
+    """Measure convergence-rate claims, print a verdict for each variable and write a report.
+
+    Parameters
+    ----------
+    claims
+        Names from the catalogue, or TOML files. With none, the whole catalogue.
+    out
+        The folder for the measured points and the report. Those of earlier runs are kept.
+    algorithm
+        Test the claims on this algorithm instead of their own.
+    target
+        Test the claims on this target instead of their own. May be repeated.
+    seed
+        For claims that need ensembles.
+    """
+    from samplerbench.claims.results import rows
+    from samplerbench.verification import verify_all
+
+    with progress_bar() as bar:
+        task = bar.add_task("reading the claims", total=None)
+
+        def show(done: int, total: int, name: str) -> None:
+            bar.update(task, completed=done, total=total, description=name)
+
+        load_plugins(plugin)
+        results = verify_all(claims, out, algorithm, list(target) or None, seed, show)
+    if json:
+        print_json(rows(results))
+    else:
+        _print_verdicts(results, out)
+    return int(any(finding.verdict == "violated" for result in results for finding in result.findings))
+
+
+def _print_verdicts(results: "list[Result]", out: Path) -> None:
+    from samplerbench.claims.store import VerdictStore
+    from samplerbench.reports.verdict_report import numbers
+
+    notes: dict[str, int] = {}
+    lines = []
+    for result in results:
+        for finding in result.findings:
+            mark = f"[{notes.setdefault(finding.note, len(notes) + 1)}]" if finding.note else ""
+            row = (finding.target, finding.variable, *numbers(finding), finding.verdict, finding.method, mark)
+            lines.append((result.claim, *row))
+    counts = Counter(finding.verdict for result in results for finding in result.findings)
+    summary = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
+    print_table(
+        ("claim", "target", "variable", "claimed", "measured", "interval", "verdict", "method", "note"),
+        lines,
+        caption="\n".join(
+            [
+                *(f"[{mark}] {note}" for note, mark in notes.items()),
+                f"{summary}. Report: {VerdictStore(out).page}",
+            ]
+        ),
+    )

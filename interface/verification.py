@@ -1,0 +1,70 @@
+"""`sb.verify`: measure convergence-rate claims and judge them."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from samplerbench.claims.claim_file import Source
+from samplerbench.claims.results import COLUMNS, Result, rows
+from samplerbench.claims.verifier import prepare, verify_claim
+from samplerbench.core.arrays import as_count
+from samplerbench.core.driver import AlgorithmSpec, TargetSpec
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Progress = Callable[[int, int, str], None]
+
+
+def verify_all(
+    claims: Sequence[Source],
+    out: str | Path | None,
+    algorithm: AlgorithmSpec | None,
+    target: TargetSpec | Sequence[TargetSpec] | None,
+    seed: int,
+    progress: Progress = lambda *_: None,
+) -> list[Result]:
+    """`progress` is told how many claims are done, their number, and the name of the next."""
+    seed = as_count(seed, "seed", least=0)
+    changes = {
+        name: value for name, value in (("algorithm", algorithm), ("target", target)) if value is not None
+    }
+    ready = prepare(claims, changes)
+    if out is not None:
+        from samplerbench.claims.store import VerdictStore
+
+        (store := VerdictStore(out)).check_free()
+    results: list[Result] = []
+    try:
+        for each in ready:
+            progress(len(results), len(ready), each.claim.name)
+            results.append(verify_claim(each, seed))
+        progress(len(results), len(ready), "")
+    finally:  # an interruption keeps what was finished
+        if out is not None and results:
+            from samplerbench.reports.verdict_report import write_verdict_report
+
+            store.add(results)
+            write_verdict_report(out)
+    return results
+
+
+def verify(
+    *claims: Source | Sequence[Source],
+    out: str | Path | None = None,
+    algorithm: AlgorithmSpec | None = None,
+    target: TargetSpec | Sequence[TargetSpec] | None = None,
+    seed: int = 0,
+) -> "pd.DataFrame":
+    """A row for each claim, family of targets and variable, with the measured exponent and its verdict.
+
+    A claim is a name from the catalogue, a TOML file or a dict of its fields; with none, the whole catalogue
+    is verified. `algorithm` and `target` replace the claims' own. With `out`, the measured points and
+    `report.html` are written to that folder.
+    """
+    import pandas as pd
+
+    sources = [
+        source for given in claims for source in (given if isinstance(given, list | tuple) else [given])
+    ]
+    return pd.DataFrame(rows(verify_all(sources, out, algorithm, target, seed)), columns=list(COLUMNS))
