@@ -25,5 +25,5 @@ def root_interval(square: float, error: float, noise: float) -> tuple[float, flo
 
 
 def widened(error: float, groups: int) -> float:
-    """A standard error that was measured on few groups, scaled so that a normal interval has Student's width."""
+    """A standard error from few groups, scaled so that a normal interval has Student's width."""
     return error * float(stdtrit(groups - 1, 0.975)) / Z95

@@ -24,7 +24,7 @@ def r_hat(draws: ArrayLike) -> Array:
     chains, _ = distinct_chains(as_chains(draws))
     if chains.shape[1] < FEWEST_DRAWS:
         raise Unsupported(
-            f"R-hat needs at least {FEWEST_DRAWS} draws in each chain, not {chains.shape[1]}. Keep more draws."
+            f"R-hat needs at least {FEWEST_DRAWS} draws in each chain, not {chains.shape[1]}. Keep more."
         )
     return by_coordinate(_of_location_and_scale, chains)
 

@@ -10,10 +10,10 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.metric import Estimate, Metric, Sample
 from samplerbench.core.target import Target
+from samplerbench.formats.order import interleaved_chains
 from samplerbench.metrics.diagnostics.chains import distinct_chains
 from samplerbench.metrics.diagnostics.ess import bulk_ess, is_short, tail_ess
 from samplerbench.metrics.diagnostics.r_hat import r_hat
-from samplerbench.metrics.estimation.autocorrelation import interleaved_chains
 
 _GROUPS = 10
 _SHORTEST_TO_CUT = 20
@@ -39,7 +39,7 @@ class _Diagnostic(Metric):
             )
         readings = [sample.draws]
         # An antithetic chain looks like two that take turns.
-        if sample.draws.shape[1] > 1 and (cycle := interleaved_chains(sample.points)) > 2:
+        if sample.draws.shape[1] > 1 and (cycle := interleaved_chains(sample.points[None]) or 1) > 2:
             rows = sample.points[len(sample.points) % cycle :]
             if len(rows) >= _SHORTEST_TO_CUT * cycle:
                 readings.append(rows.reshape(-1, cycle, target.dim).transpose(1, 0, 2))
@@ -113,7 +113,7 @@ class RHat(_Diagnostic):
         return r_hat(chains)
 
     def with_interval(self, chains: Array, worst: int, value: float) -> Estimate:
-        """For the R-hat of endlessly many such chains: the variance between halves of chains is a scaled χ²."""
+        """For the R-hat of endlessly many such chains. The variance between their halves is a scaled χ²."""
         count, length, dim = distinct_chains(chains)[0].shape
         freedom, base = 2 * count - 1, 1 - 1 / (length // 2)
         quantiles = chdtri(freedom, [0.025 / (2 * dim), 0.975])  # location and scale in each coordinate

@@ -20,6 +20,7 @@ class KSD(UStatistic):
 
     name = "ksd"
     needs = frozenset({"gradient"})
+    free_scale = True  # Stein's identity fails where the density is positive on the edge of the support
 
     bandwidth: Positive | None = None
 
@@ -27,8 +28,8 @@ class KSD(UStatistic):
         gradient = target.gradient(x)
         if not (finite := np.isfinite(gradient).all(axis=1)).all():
             raise Unsupported(
-                f"The gradient of {target.spec} is not finite at {np.sum(~finite):,} of {len(x):,} draws, such "
-                f"as {np.array2string(x[finite.argmin()], threshold=6)}. ksd needs draws within the support."
+                f"The gradient of {target.spec} is not finite at {np.sum(~finite):,} of {len(x):,} draws, "
+                f"such as {np.array2string(x[finite.argmin()], threshold=6)}. Keep draws within the support."
             )
         units = self._units(x, target)
         points, scores = (x - np.median(x, axis=0)) / units, -gradient * units
@@ -36,7 +37,7 @@ class KSD(UStatistic):
         drift_left, drift_right = pair_products(points, scores - np.median(scores, axis=0))
 
         def tile(rows: slice, columns: slice) -> Array:
-            # With q = 1/(1 + |x − y|²), the Stein kernel is √q (⟨s, s′⟩ + q (⟨s − s′, x − y⟩ + dim − 3 + 3q)).
+            # With q = 1/(1 + |x − y|²), this is √q (⟨s, s′⟩ + q (⟨s − s′, x − y⟩ + dim − 3 + 3q)).
             q = 1 / (1 + (square_left[rows] @ square_right[columns].T).clip(0))
             total: Array = drift_left[rows] @ drift_right[columns].T
             total += 3 * q + (target.dim - 3)

@@ -66,7 +66,7 @@ class UStatistic(Metric):
         return kept_for(target, (type(self), self.spec, size, seed), measure)
 
     def _wild_bootstrap(self, x: Array, target: Target, count: int, seed: int, stream: int) -> Array:
-        """Random signs on the points leave the statistic's law as it is at the target, and remove the rest."""
+        """Random signs on the points remove any discrepancy, and leave the noise as it is."""
         n = len(x)
         rng = np.random.default_rng(derive_seed(seed, "signs", stream))
         signs, totals = 2 * rng.integers(2, size=(n, count), dtype=np.int8) - 1, np.zeros(count)

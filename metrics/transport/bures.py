@@ -39,7 +39,7 @@ def _fit(cloud: Cloud) -> _Fit:
 
 
 def _square(first: _Fit, second: _Fit) -> float:
-    """The least |F − UG|² over rotations U. Unlike the formula with traces, this neither inverts nor cancels."""
+    """The least |F − UG|² over rotations U. Unlike the trace formula, it neither inverts nor cancels."""
     rank = max(len(first.factor), len(second.factor))
     ours, theirs = (np.pad(fit.factor, ((0, rank - len(fit.factor)), (0, 0))) for fit in (first, second))
     left, _, right = np.linalg.svd(ours @ theirs.T)

@@ -31,10 +31,10 @@ def certified(network: Network, u: Array, v: Array, tolerance: float) -> Solutio
         gap = plan.mean(slack)
         blur = _ROUNDING * plan.mean(np.abs(u[plan.rows]) + np.abs(v[plan.columns]))
         # Where a tiny mass goes far, even the last bit of a weight changes the cost by this much.
-        allowed = tolerance * cost + 16 * _ROUNDING * min(costs.max(), 1e7 * cost)
-        if gap + blur <= allowed:
+        sharp = blur <= tolerance * cost + 16 * _ROUNDING * costs.max()
+        if sharp and gap <= tolerance * cost + blur:
             return Solution(plan, cost, u, v)
-        if blur > allowed / 2 and gap < 16 * blur:
+        if not sharp and gap < 16 * blur:
             # An outlier has left duals so large that their rounding hides the gap.
             v = np.zeros_like(v)
             u = network.tighten(v)

@@ -14,12 +14,12 @@ from samplerbench.metrics.transport.networks import FullNetwork
 from samplerbench.metrics.transport.plan import Plan, Problem, Solution
 from samplerbench.metrics.transport.points import Cloud, as_clouds, as_order, unit_of, whole_masses
 from samplerbench.metrics.transport.pricing import cheapest
+from samplerbench.metrics.transport.rounding import cost_of_lost_mass, without_dust
 
 TOLERANCE = 1e-10  # of the duality gap, relative to the cost
 MOST_POINTS = 200_000
 MOST_WORK = 10**12  # pairs × dim
 _SMALLEST_COST = 1e-290
-_TINY_WEIGHT = 1e-6
 
 
 class Transport(NamedTuple):
@@ -41,18 +41,15 @@ def wasserstein(
     """
     first, second = as_clouds(x, y, x_weights, y_weights)
     problem, unit = _scaled(first, second, as_order(p))
-    if problem.x.shape[1] == 1:
-        plan = line_plan(problem.x[:, 0], problem.x_masses, problem.y[:, 0], problem.y_masses)
-    else:
-        plan = _solved(problem).plan
-    gaps = problem.x[plan.rows] - problem.y[plan.columns]
-    cost = plan.mean(np.einsum("ij,ij->i", gaps, gaps) ** (problem.p / 2))
-    if cost < _SMALLEST_COST and gaps.any():
-        raise Error(
-            f"At p = {problem.p:g}, the distances are too small beside the largest coordinate for float64. "
-            "Use a smaller p, or remove far outliers."
-        )
-    cost += _rounded_away(first, problem) + _rounded_away(second, problem.reversed())
+    plan, costs = _plan_and_costs(problem)
+    cost = plan.mean(costs)
+    if first.weights is not None or second.weights is not None:
+        if cleaned := without_dust(problem, plan, costs, TOLERANCE):
+            problem, (plan, costs) = cleaned, _plan_and_costs(cleaned)
+            cost = plan.mean(costs)
+        negligible = TOLERANCE * cost / len(costs)
+        cost += cost_of_lost_mass(problem, first.shares, second.shares, negligible)
+        cost += cost_of_lost_mass(problem.reversed(), second.shares, first.shares, negligible)
     return unit * float(max(cost, 0.0) ** (1 / problem.p))
 
 
@@ -81,6 +78,21 @@ def _scaled(first: Cloud, second: Cloud, p: float) -> tuple[Problem, float]:
     return Problem(x, x_masses, y, y_masses, p), unit
 
 
+def _plan_and_costs(problem: Problem) -> tuple[Plan, Array]:
+    if problem.x.shape[1] == 1:
+        plan = line_plan(problem.x[:, 0], problem.x_masses, problem.y[:, 0], problem.y_masses)
+    else:
+        plan = _solved(problem).plan
+    gaps = problem.x[plan.rows] - problem.y[plan.columns]
+    costs = np.einsum("ij,ij->i", gaps, gaps) ** (problem.p / 2)
+    if plan.mean(costs) < _SMALLEST_COST and gaps.any():
+        raise Error(
+            f"At p = {problem.p:g}, the distances are too small beside the largest coordinate for float64. "
+            "Use a smaller p, or remove far outliers."
+        )
+    return plan, costs
+
+
 def _solved(problem: Problem) -> Solution:
     """Solve for the distinct points that have mass. The plan names the first of equal points."""
     x_kept, x_masses, x_which = _support(problem.x, problem.x_masses)
@@ -88,8 +100,8 @@ def _solved(problem: Problem) -> Solution:
     n, m, dim = len(x_kept), len(y_kept), problem.x.shape[1]
     if max(n, m) > MOST_POINTS or n * m * dim > MOST_WORK:
         raise Error(
-            f"Exact transport between {n:,} and {m:,} distinct points in {dim:,} dimensions is past the limit "
-            f"of {MOST_POINTS:,} points in a set and {MOST_WORK:.0e} for n × m × dim. "
+            f"Exact transport between {n:,} and {m:,} distinct points in {dim:,} dimensions is past the "
+            f"limit of {MOST_POINTS:,} points in a set and {MOST_WORK:.0e} for n × m × dim. "
             "Pass a random subset, or use the metric w2 or sliced-w2."
         )
     reduced = Problem(problem.x[x_kept], x_masses, problem.y[y_kept], y_masses, problem.p)
@@ -110,16 +122,3 @@ def _c_transform(side: Problem, chosen: Mask, duals: Array) -> Array:
     if len(x) * len(y) <= MOST_DENSE_PAIRS:
         return FullNetwork(side._replace(x=x, y=y)).tighten(duals)
     return cheapest(x, y, duals, side.p, 1)[0][:, 0]
-
-
-def _rounded_away(cloud: Cloud, side: Problem) -> float:
-    """The cost of what rounding took from tiny weights. It counts only for points very far from the rest."""
-    if cloud.weights is None:
-        return 0.0
-    y = side.y[side.y_masses > 0]
-    low, high = y.min(axis=0), y.max(axis=0)
-    # From far away, the distance to the box around y is the distance to any point of y.
-    outside = np.linalg.norm(side.x - side.x.clip(low, high), axis=1)
-    lost = cloud.weights - side.x_masses / side.x_masses.sum()
-    tiny = cloud.weights < _TINY_WEIGHT
-    return float(lost[tiny] @ outside[tiny] ** side.p)

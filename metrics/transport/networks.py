@@ -14,6 +14,7 @@ from samplerbench.metrics.transport.pricing import cheapest, edge_costs
 # POT drops flows under 1e-15, and wants the totals to agree to 1e-8 after it has rescaled one of them.
 _MASS_UNIT = 2.0**-48
 _OPTIMAL = 1  # POT's result code
+_PIVOTS_PER_POINT = 10_000  # hundreds of times what a solve takes; it only keeps a cycle from hanging
 _ADDED = 5  # edges that each row offers in a round
 
 
@@ -80,7 +81,7 @@ class Shortlist:
 
 
 def _normalised(reduced: Array, cap: float) -> tuple[Array, float]:
-    """Costs in [0, 1]. POT stops within about 2e-15 × nodes × (1 + the largest cost), and calls that optimal."""
+    """Costs in [0, 1], since POT ignores gains under about 2e-15 × nodes × (1 + the largest cost)."""
     scale = min(cap, float(reduced.max())) or 1.0
     return np.clip(reduced, 0, scale) / scale, scale
 
@@ -92,7 +93,7 @@ def _simplex(problem: Problem, costs: object) -> tuple[Any, Array]:
         problem.x_masses * _MASS_UNIT,
         problem.y_masses * _MASS_UNIT,
         costs,
-        numItermax=2**62,
+        numItermax=_PIVOTS_PER_POINT * (len(problem.x) + len(problem.y)),
         log=True,
         center_dual=False,
         check_marginals=False,
