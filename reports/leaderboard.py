@@ -12,13 +12,16 @@ def _join(texts: "pd.Series[str]") -> str:
 
 
 def _average(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    rows = rows.assign(severity=rows["status"].map(_STATUSES.index))
+    rows = rows.assign(
+        severity=rows["status"].map(_STATUSES.index), bound=rows["note"].str.contains("lower bound")
+    )
     groups = rows.groupby(by, sort=False)
     # The mean of the repeats' intervals is wide for their mean, but covers errors that they share.
     table = groups[["value", "low", "high", "floor", "evaluations", "seconds", "acceptance"]].mean(
         skipna=False
     )
     table["method"] = groups["method"].agg(_join)
+    table["bound"] = groups["bound"].any()
     table["settings"] = groups["settings"].first()
     worst = rows.loc[groups["severity"].idxmax()]
     table["status"], table["note"] = worst["status"].to_numpy(), worst["note"].to_numpy()

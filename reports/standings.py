@@ -16,15 +16,17 @@ def _score(row: "pd.Series") -> str:
     if np.isnan(row["low"]) or np.isinf(row["value"]):
         return number(row["value"])
     upper = f"{number(row['high'])}]" if np.isfinite(row["high"]) else "∞)"
-    return f"{number(row['value'])} [{number(row['low'])}, {upper}"
+    sign = "≥" if row["bound"] else ""
+    return f"{sign}{number(row['value'])} [{number(row['low'])}, {upper}"
 
 
 def _place(row: "pd.Series") -> str:
     return "–".join(dict.fromkeys(number(row[end]) for end in ("rank", "worst_rank")))
 
 
-def _rounded(spec: str) -> str:
-    return re.sub(r"(?<==)\d\.\d{9,}", lambda match: f"{float(match[0]):.4g}", spec)
+def _settings(spec: str) -> str:
+    pairs = spec.partition(":")[2].replace(",", ", ")
+    return re.sub(r"(?<==)\d+\.\d{9,}", lambda match: f"{float(match[0]):.4g}", pairs)
 
 
 def _formatted(values: "pd.Series[float]", form: str) -> "pd.Series[str]":
@@ -45,7 +47,7 @@ def standings(board: pd.DataFrame, target: str) -> pd.DataFrame:
     order = order.assign(**keys).sort_values(["diverged", "rank", "error"], kind="stable")
     columns = {
         f"rank in {lead}": order.apply(_place, axis=1),
-        "algorithm": order["settings"].map(_rounded),
+        "algorithm": order.index.to_series(),
         **{
             str(metric): scores.set_index("algorithm").apply(_score, axis=1)
             for metric, scores in rows.groupby("metric", sort=False)
@@ -53,5 +55,6 @@ def standings(board: pd.DataFrame, target: str) -> pd.DataFrame:
         "evaluations to floor": _formatted(order["evaluations_to_floor"], ",.0f"),
         "accepted": _formatted(order["acceptance"], ".0%"),
         "seconds": _formatted(order["seconds"], ".3f"),
+        "settings": order["settings"].map(_settings),
     }
     return pd.DataFrame(columns).loc[order.index]

@@ -30,6 +30,13 @@ def _headline(board: pd.DataFrame) -> dict[str, object]:
     }
 
 
+def _gist(notes: "pd.Series[str]") -> list[str]:
+    """The distinct remarks, without the detail of which statistic gave a bound."""
+    return list(
+        dict.fromkeys(part.partition(", from ")[0] for note in notes for part in note.split("; ") if part)
+    )
+
+
 def _section(target: str, results: pd.DataFrame, board: pd.DataFrame, styles: Styles) -> dict[str, object]:
     rows = results[results["target"] == target]
     scored = rows[rows["status"] == "ok"]
@@ -50,7 +57,7 @@ def _section(target: str, results: pd.DataFrame, board: pd.DataFrame, styles: St
         "estimators": {
             metric: {
                 "methods": list(group["method"].unique()),
-                "notes": [note for note in final["note"][final["metric"] == metric].unique() if note],
+                "notes": _gist(final["note"][final["metric"] == metric]),
             }
             for metric, group in scored.groupby("metric", sort=False)
         },

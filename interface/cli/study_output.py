@@ -11,7 +11,7 @@ from samplerbench.studies.store import REPORT
 
 _LEGEND = (
     "Scores are means over repeats, with 95% intervals. 'at floor' cannot be told from exact draws. "
-    "A range of ranks is a tie. Steps are not tuned."
+    "A range of ranks is a tie. ≥ marks a lower bound. Steps are not tuned."
 )
 
 
@@ -21,7 +21,7 @@ def print_study(results: pd.DataFrame, folder: Path, as_json: bool) -> None:
         print_json(board.to_dict("records"))
         return
     for target in results["target"].unique():
-        table = standings(board, target)
+        table = standings(board, target).drop(columns=["accepted", "settings"])  # the page has room for them
         print_table(list(table.columns), table.to_numpy().tolist(), title=target)
     if len(trouble):
         print_table(list(trouble.columns), trouble.to_numpy().tolist(), title="Diverged, skipped or failed")
