@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,7 +16,7 @@ from samplerbench.core.registry import built_in, resolve
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.specs import parse_spec
 from samplerbench.core.target import Target
-from samplerbench.metrics.estimation.calibrated import Calibrated
+from samplerbench.formats.draws import Draws
 from samplerbench.metrics.estimation.effective import Effective, effective_points
 from samplerbench.metrics.estimation.floors import NO_FLOOR, Floor, kept_for
 from samplerbench.metrics.estimation.reference import ReferenceTarget, exact_samples, has_draws
@@ -50,7 +51,7 @@ class Scorer:
 
     def __init__(self, target: Target, metrics: Sequence[Metric], seed: int):
         self.target, self.metrics, self.seed = target, tuple(metrics), seed
-        self._floors: dict[tuple[Metric, int], Floor] = {}
+        self._on_exact_draws: dict[tuple[Metric, int], Array] = {}
 
     def score(self, sample: Sample) -> list[Score]:
         return [score for score, _ in self.score_with_floors(sample, self.metrics)]
@@ -84,15 +85,16 @@ class Scorer:
         size = min(size, metric.most_points(target.dim) or size)
         if isinstance(pool := target, ReferenceTarget):
             size = min(size, len(pool.pool) // 2)
-            target = kept_for(pool, size, lambda: pool.split(size, derive_seed(self.seed, "split"))[1])
+            target = kept_for(
+                pool, (size, self.seed), lambda: pool.split(size, derive_seed(self.seed, "split"))[1]
+            )
         notes = [*effective.notes] if metric.reads == "points" or metric.floor_samples else []
         if metric.reads == "points":
             sample = Sample(effective.points[:size, None], None, sample.independent)
             if size < len(effective.points):
                 notes.append(f"scored on {size:,} of {len(effective.points):,} points")
         value, low, high, method, note = metric.estimate(sample, target, self.seed)
-        own = metric.floor_values(sample, target, size, self.seed)
-        floor = self._floor(metric, target, size) if own is None else Floor.of(own)
+        floor = self._floor(metric, sample, target, size)
         notes.insert(0, note)
         if effective.doubt and (metric.reads == "points" or metric.floor_samples):
             low, high = min(value, 0.0), math.inf
@@ -102,26 +104,17 @@ class Scorer:
         note = "; ".join(filter(None, notes))
         return Score(metric.spec, float(value), float(low), float(high), floor.level, method, note), floor
 
-    def _floor(self, metric: Metric, target: Target, size: int) -> Floor:
-        if not metric.floor_samples or not has_draws(target):
-            return NO_FLOOR
-        if (metric, size) not in self._floors:
-            values = self._on_exact_draws(metric, target, size)
-            floor = Floor.of(-values if metric.higher_is_better else values)
-            self._floors[metric, size] = (
-                Floor(-floor.level, -floor.tail) if metric.higher_is_better else floor
-            )
-        return self._floors[metric, size]
-
-    def _on_exact_draws(self, metric: Metric, target: Target, size: int) -> Array:
-        if isinstance(metric, Calibrated):
-            return kept_for(
-                target,
-                ("floor", type(metric), metric.spec, size, self.seed),
-                lambda: metric.on_exact_draws(target, size, self.seed),
-            )
-        cases = exact_samples(target, size, metric.floor_samples, self.seed)
-        return np.array([metric.estimate(Sample(x[:, None]), own, self.seed).value for x, own in cases])
+    def _floor(self, metric: Metric, sample: Sample, target: Target, size: int) -> Floor:
+        values = metric.floor_values(sample, target, size, self.seed)
+        if values is None:
+            if not metric.floor_samples or not has_draws(target):
+                return NO_FLOOR
+            if (metric, size) not in self._on_exact_draws:
+                cases = exact_samples(target, size, metric.floor_samples, self.seed)
+                estimates = [metric.estimate(Sample(x[:, None]), own, self.seed).value for x, own in cases]
+                self._on_exact_draws[metric, size] = np.array(estimates, dtype=float)
+            values = self._on_exact_draws[metric, size]
+        return Floor.of(-values).mirrored() if metric.higher_is_better else Floor.of(values)
 
 
 class _NoTarget(Target):
@@ -138,29 +131,29 @@ def _built_in_target(spec: str) -> Target:
     return resolve(Target, spec)
 
 
-def _reference_target(reference: object, names: object, seed: int) -> ReferenceTarget:
-    effective = effective_points(
-        make_sample(reference, what="The reference draws"), derive_seed(seed, "reference")
-    )
+def _matching_columns(reference: object, draws: object) -> list[int] | slice:
+    """The reference's columns in the order of the draws', where both have names."""
+    if isinstance(reference, Draws) and isinstance(draws, Draws):
+        return reference.columns_matching(draws)
+    ours, theirs = (list(getattr(each, "columns", [])) for each in (draws, reference))
+    if not ours or not theirs:
+        return slice(None)
+    if missing := [name for name in ours if name not in theirs]:
+        raise Error(f"The reference draws have no column {missing[0]!r}. Rename it, or give plain arrays.")
+    return [theirs.index(name) for name in ours]
+
+
+def _reference_target(reference: object, draws: object, seed: int) -> ReferenceTarget:
+    sample = make_sample(reference, what="The reference draws")
+    sample = replace(sample, draws=sample.draws[..., _matching_columns(reference, draws)])
+    effective = effective_points(sample, derive_seed(seed, "reference"))
     if effective.doubt or len(effective.points) < 2 * FEWEST_DRAWS:
         cause = effective.doubt or f"their effective size is {len(effective.points)}"
         raise Error(
             f"The reference draws cannot stand for a target: {cause}. "
             f"Give a longer run, worth at least {2 * FEWEST_DRAWS} independent draws."
         )
-    theirs = _names(reference)
-    if not isinstance(names, list) or theirs is None or names == theirs:
-        return ReferenceTarget.of(effective.points)
-    if missing := [name for name in names if name not in theirs]:
-        if len(missing) == len(names) == len(theirs):  # no name in common: only the order can match them
-            return ReferenceTarget.of(effective.points)
-        raise Error(f"The reference draws have no column {missing[0]!r}. Choose columns that both have.")
-    return ReferenceTarget.of(effective.points[:, [theirs.index(name) for name in names]])
-
-
-def _names(draws: object) -> list[object] | None:
-    names = getattr(draws, "names", getattr(draws, "columns", None))
-    return None if names is None else list(names)
+    return ReferenceTarget.of(effective.points)
 
 
 def score(
@@ -187,7 +180,7 @@ def score(
     if reference is not None:
         if target is not None:
             raise Error("Both a target and reference draws were given. Give one of them.")
-        against: Target = _reference_target(reference, _names(draws), seed)
+        against: Target = _reference_target(reference, draws, seed)
     elif target is None:
         if needy := [each.spec for each in chosen if each.needs or each.reads == "points"]:
             raise Error(f"{needy[0]} compares the draws with something. Give a target, or reference draws.")

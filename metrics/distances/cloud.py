@@ -14,7 +14,6 @@ from samplerbench.metrics.estimation.reference import comparison_draws
 
 _GROUND_RATIO = 8  # the target's side then adds an eighth to the variance
 _GROUND_NUMBERS = 2**22
-_FAR = 1e15  # in the target's units: single precision can square it
 _ICA_POINTS = 2**14
 _MOST_DIMENSIONS_ROTATED = 256
 _CELL_SEEDS = 1024
@@ -85,8 +84,9 @@ class Ground(Cloud):
         return np.ascontiguousarray(((points - self.origin) / self.unit).T)
 
     def nearby(self, points: Array) -> Cloud:
-        """A sample in these units, with points that are absurdly far drawn in."""
-        return Cloud(self.rescaled(points).clip(-_FAR, _FAR))
+        """A sample in these units, with far points drawn in so that they cannot swamp its moments."""
+        reach = self.kept("reach", lambda: 2 * np.abs(self.columns).max(axis=1, keepdims=True) + 1)
+        return Cloud(self.rescaled(points).clip(-reach, reach))
 
     def kept(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         if key not in self._kept:

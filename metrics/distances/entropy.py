@@ -14,10 +14,10 @@ from scipy.special import gammaincinv, ndtri
 
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.metrics.distances.cloud import Cloud
-from samplerbench.metrics.estimation.effective import is_atom
+from samplerbench.metrics.estimation.effective import most_copies
 from samplerbench.metrics.rows import distinct_rows
 
-_MOST_DIMENSIONS_FOR_TREE = 3
+_MOST_DIMENSIONS_FOR_TREE = 2  # here the bias is small, and bending the points would add to it
 _NEIGHBOURS = 8
 _FINE_KNOTS, _COARSE_KNOTS = 57, 17
 _COMPARED = 4096  # points among which each finds its neighbours, so that the cost is linear
@@ -67,8 +67,6 @@ def _normalised(rows: Array) -> tuple[Array, Array]:
     """The points with normal marginals and a normal radius, and the log Jacobian of the map at each."""
     dim, n = rows.shape
     coordinate_levels, radius_levels = _normal_quantiles(n, dim)
-    if dim <= _MOST_DIMENSIONS_FOR_TREE:
-        return _rearranged(rows, coordinate_levels, _COARSE_KNOTS)
     log_jacobian = np.zeros(n)
     # Each map disturbs the other a little. The radius comes last: near a normal law, the bias of nearest
     # neighbours depends to first order on the radius alone.
@@ -125,19 +123,21 @@ def _column_minima(groups: Array) -> Array:
 
 
 def log_density(points: Array) -> LogDensity | None:
-    """None for points that have no density: they hold a point mass, or lie in a subspace."""
+    """None for points that have no density: a coordinate has a point mass, or they lie in a subspace."""
     first, labels = distinct_rows(points)
-    copies = np.bincount(labels)
-    if is_atom(copies.max(), len(points)) or (np.ptp(points, axis=0) == 0).any():
+    ordered = np.sort(points.T, axis=1)
+    run = math.floor(most_copies(len(points)))
+    if (ordered[:, run:] == ordered[:, :-run]).any():
         return None
     cloud = Cloud(np.ascontiguousarray(points.T))
     if cloud.has_covariance and cloud.correlation_spectrum[0][0] < _FLAT:
         return None
     rows, log_determinant = _decorrelated(cloud)
-    normal, log_jacobian = _normalised(rows)
-    log_jacobian += log_determinant
     if cloud.dim <= _MOST_DIMENSIONS_FOR_TREE:
-        neighbours = _by_tree(normal.T[first], copies)[labels]
+        log_jacobian = np.zeros(cloud.size)
+        neighbours = _by_tree(rows.T[first], np.bincount(labels))[labels]
     else:
-        neighbours = _by_products(normal.T, labels)
-    return LogDensity(log_jacobian + neighbours, log_jacobian - np.sum(normal**2, axis=0) / 2)
+        rows, log_jacobian = _normalised(rows)
+        neighbours = _by_products(rows.T, labels)
+    log_jacobian += log_determinant
+    return LogDensity(log_jacobian + neighbours, log_jacobian - np.sum(rows**2, axis=0) / 2)

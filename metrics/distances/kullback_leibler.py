@@ -64,7 +64,7 @@ class KLEntropy(_Divergence):
     needs = frozenset()
 
     def most_points(self, dim: int) -> int:
-        return min(2**16, super().most_points(dim))
+        return min(2**15, super().most_points(dim))
 
     def noise(self, target: Target, size: int, seed: int) -> Noise:
         if "exact draws" in target.offers:

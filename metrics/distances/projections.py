@@ -34,7 +34,7 @@ def _quantiles(rows: Array, size: int) -> Array:
 
 
 def _binned_quantiles(rows: Array, size: int) -> Array:
-    """Quantiles from fine histograms. A basis that follows the sample needs them anew, and sorting is slow."""
+    """Quantiles from fine histograms, for a basis that changes with each sample: sorting is slower."""
     bins = max(4096, size)
     shares = np.linspace(0, rows.shape[1], 2 * size + 1)[1::2]
     quantiles = np.empty((len(rows), size))

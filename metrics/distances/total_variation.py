@@ -9,7 +9,7 @@ from samplerbench.core.arrays import Array, Indices, Mask
 from samplerbench.core.target import Target
 from samplerbench.metrics.distances.witnesses import Witness, witnesses
 from samplerbench.metrics.estimation.calibrated import Z95, Calibrated, Reading
-from samplerbench.metrics.estimation.effective import is_atom
+from samplerbench.metrics.estimation.effective import most_copies
 from samplerbench.metrics.rows import distinct_rows
 
 _THRESHOLDS = 1024
@@ -47,7 +47,7 @@ class TotalVariation(Calibrated):
         _, labels = distinct_rows(points)
         copies = np.bincount(labels)[labels]
         # Reference draws may have point masses of their own.
-        atoms = is_atom(copies, len(points)) & ("reference draws" not in target.offers)
+        atoms = (copies > most_copies(len(points))) & ("reference draws" not in target.offers)
         return {
             name: _separation(witness, atoms) for name, witness in witnesses(points, target, seed).items()
         }

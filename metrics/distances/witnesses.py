@@ -143,8 +143,9 @@ def witnesses(points: Array, target: Target, seed: int) -> dict[str, Witness]:
         found["the shared principal axes"] = _additive(*axes)
     found["fitted Gaussians"] = _gaussian(*axes)
     if sample.has_components:
-        rows = sample.components[0]
-        rows = rows / np.sqrt(np.sum((rows @ ground.covariance) * rows, axis=1, keepdims=True)).clip(1e-100)
+        rows = (
+            sample.components[0] / np.linalg.norm(sample.components[0] * ground.deviations, axis=1)[:, None]
+        )
         found["independent components"] = _additive(*_projected(rows, sample, ground))
     heights = _heights(points, target, sample, ground)
     found["the level sets"] = _additive(*(ndtri(side.clip(1e-5, 1 - 1e-5))[None] for side in heights))

@@ -11,7 +11,7 @@ from samplerbench.core.errors import Unsupported
 from samplerbench.core.metric import Estimate, Metric, Sample
 from samplerbench.core.target import Target
 from samplerbench.metrics.estimation.floors import kept_for, spread
-from samplerbench.metrics.estimation.reference import exact_samples
+from samplerbench.metrics.estimation.reference import exact_samples, has_draws
 
 Z95 = 1.96
 _Z_CHOSEN = 2.3  # the largest of several readings tends to be high
@@ -73,7 +73,7 @@ class Calibrated(Metric):
         raise NotImplementedError
 
     def most_points(self, dim: int) -> int:
-        return min(2**18, max(2**9, 2**21 // dim))
+        return min(2**18, max(2**9, 2**20 // dim))
 
     def noise(self, target: Target, size: int, seed: int) -> Noise:
         def measure() -> Noise:
@@ -97,6 +97,12 @@ class Calibrated(Metric):
         return np.array(
             [self.distance(noise.best(own, self.caution)[1]) for noise, own in zip(others, raw, strict=True)]
         )
+
+    def floor_values(self, sample: Sample, target: Target, size: int, seed: int) -> Array | None:
+        if not has_draws(target):
+            return None
+        key = ("floor", type(self), self.spec, size, seed)
+        return kept_for(target, key, lambda: self.on_exact_draws(target, size, seed))
 
     def estimate(self, sample: Sample, target: Target, seed: int) -> Estimate:
         noise = self.noise(target, len(sample.points), seed)

@@ -7,7 +7,8 @@ import numpy as np
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.metric import Sample
-from samplerbench.metrics.estimation.autocorrelation import autocorrelation_time, interleaved_chains
+from samplerbench.formats.order import interleaved_chains
+from samplerbench.metrics.estimation.autocorrelation import autocorrelation_time
 from samplerbench.metrics.estimation.samples import FEWEST_DRAWS
 from samplerbench.metrics.rows import distinct_rows
 
@@ -24,9 +25,9 @@ class Effective(NamedTuple):
     doubt: str = ""
 
 
-def is_atom(copies: float, n: int) -> bool:
-    """Whether a point with so many copies among n is a point mass, and no accident of resampling."""
-    return copies > max(10, n / 100)
+def most_copies(n: int) -> float:
+    """A point with more copies than this among n is a point mass, and no accident of resampling."""
+    return max(10, n / 100)
 
 
 def _round_size(size: float) -> int:
@@ -59,7 +60,9 @@ def _thinned(sample: Sample) -> tuple[Array, Array | None, list[str], str]:
     rows = np.arange(len(sample.points)).reshape(sample.draws.shape[:2])
     notes, doubt = [], ""
     time = autocorrelation_time(sample.draws)
-    if rows.shape[1] > 1 and (cycle := interleaved_chains(sample.points)) > 1:
+    cycle = interleaved_chains(sample.points[None]) if rows.shape[1] > 1 else None
+    # Copies of one chain also come round again, but they are repeats.
+    if cycle and (sample.points[cycle:] != sample.points[:-cycle]).any():
         regrouped = rows.ravel()[rows.size % cycle :].reshape(-1, cycle).T
         if (regrouped_time := autocorrelation_time(sample.points[regrouped])) > time:
             rows, time = regrouped, regrouped_time
@@ -91,7 +94,7 @@ def effective_points(sample: Sample, seed: int) -> Effective:
     copies = np.bincount(labels)
     mass = copies / n if weights is None else np.bincount(labels, weights.ravel()) / weights.sum()
     # Shrinking the sample around a point mass would hide it under a higher floor.
-    repeated = np.sum(copies**2.0) > _REPEATS_ALLOWED * n and not is_atom(copies.max(), n)
+    repeated = np.sum(copies**2.0) > _REPEATS_ALLOWED * n and copies.max() <= most_copies(n)
     if not doubt and (weights is not None or repeated):
         cause = "repeated points" if weights is None else "weighted draws"
         if (smaller := _size_without_repeats(mass)) >= FEWEST_DRAWS:

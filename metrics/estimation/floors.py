@@ -48,6 +48,10 @@ class Floor(NamedTuple):
         level = float(max(normal, ordered))
         return cls(level, (level - float(upper_quartile)) / math.log(5))
 
+    def mirrored(self) -> "Floor":
+        """For a metric that is better when higher: the 5th percentile, from the floor of its negative."""
+        return Floor(-self.level, -self.tail)
+
     def shared_by(self, metrics: int) -> float:
         """The level that keeps the chance of any false alarm among so many metrics at 5%."""
         return self.level + self.tail * math.log(metrics)

@@ -71,4 +71,4 @@ def make_sample(
             f"{what} hold {chains[chain, row, column]} at {place}, column {column} (counting from 0). "
             f"Only finite values up to {_LARGEST_VALUE:g} can be scored: find out why the sampler diverged."
         )
-    return Sample(chains, weights, independent)
+    return Sample(chains, weights, independent and getattr(draws, "independent", True))
