@@ -16,6 +16,7 @@ from samplerbench.metrics.squares import widened
 from samplerbench.metrics.transport.extrapolated import Extrapolated, Square
 from samplerbench.metrics.transport.line import line_plan, monotone_plan
 from samplerbench.metrics.transport.points import Cloud, as_clouds, unit_of, whole_masses
+from samplerbench.metrics.transport.sorting import sort_rows
 
 _BLOCK = 2**16  # projected numbers that are sorted at once, in cache
 _FEWEST_FRAMES = 8  # for the error to be read from the spread between frames
@@ -64,8 +65,8 @@ def _squares_along(directions: Array, x: Cloud, y: Cloud) -> Array:
     shares, step = plan.masses / plan.masses.sum(), max(8, _BLOCK // len(plan.masses))
     for start in range(0, len(directions), step):
         ours, theirs = (directions[start : start + step] @ columns for columns in (x_columns, y_columns))
-        ours.sort()
-        theirs.sort()
+        sort_rows(ours)
+        sort_rows(theirs)
         if ours.shape != theirs.shape:
             ours, theirs = ours.take(plan.rows, axis=1), theirs.take(plan.columns, axis=1)
         ours -= theirs
