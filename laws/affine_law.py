@@ -10,6 +10,7 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.target import GaussianForm
 from samplerbench.laws.affine_map import AffineMap, Normal, times
+from samplerbench.laws.cascade import WrongTarget
 from samplerbench.laws.interface import EPSILON, Distance, Evolution, NoStationaryLaw
 from samplerbench.laws.normal import NormalPair, dense_distance, normal_density
 from samplerbench.laws.step import Step, probe_rows, require_reachable, script
@@ -184,7 +185,7 @@ def affine_law(step: Step, start: tuple[Array, Array]) -> AffineLaw:
     """With a block for each coordinate if the step allows it, and otherwise with one for all."""
     form = step.target.gaussian_form
     if form is None:
-        raise Unsupported("the target is not Gaussian")
+        raise WrongTarget("the target is not Gaussian")
     if step.uniforms or step.reads_potential:
         # An accept step can pass any number of probes.
         raise Unsupported("a step that draws a uniform or reads the potential is not affine")

@@ -1,26 +1,24 @@
 """`sb.law`: the exact law of a chain, by the first method whose premises hold."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from samplerbench.core.algorithm import Algorithm
-from samplerbench.core.arrays import Array, as_floats
+from samplerbench.core.arrays import as_floats
 from samplerbench.core.driver import AlgorithmSpec, TargetSpec
 from samplerbench.core.errors import Error, Unsupported
 from samplerbench.core.registry import resolve
 from samplerbench.core.target import NormalLaw, Target
 from samplerbench.laws.affine_law import affine_law
+from samplerbench.laws.cascade import Cascade, no_law
 from samplerbench.laws.grid_law import grid_law
 from samplerbench.laws.interface import (
     DEFAULT_START,
     ChainLaw,
-    Distance,
-    Evolution,
-    NoStationaryLaw,
     checked_start,
     checked_step,
 )
@@ -28,60 +26,6 @@ from samplerbench.laws.step import Step
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Answer = TypeVar("Answer")
-
-_METHODS: tuple[Callable[[Step, tuple[Array, Array]], Evolution], ...] = (affine_law, grid_law)
-
-
-def _no_law(subject: str, reasons: Iterable[object]) -> Unsupported:
-    listed = "; ".join(dict.fromkeys(str(reason).rstrip(".") for reason in reasons))
-    return Unsupported(f"{subject} has no exact law here: {listed}. Measure it with sb.sample and sb.score.")
-
-
-class _FirstThatHolds(Evolution):
-    """Some premises can be tested only on the law that is asked for, so each question goes down the list."""
-
-    def __init__(self, step: Step, start: tuple[Array, Array], subject: str) -> None:
-        self._step, self._start, self._subject = step, start, subject
-        self._built: dict[int, Evolution | Unsupported] = {}
-        self._ask(lambda _: None)
-
-    def _ask(self, question: Callable[[Evolution], Answer]) -> Answer:
-        reasons = []
-        for rank, build in enumerate(_METHODS):
-            if rank not in self._built:
-                try:
-                    self._built[rank] = build(self._step, self._start)
-                except Unsupported as reason:
-                    self._built[rank] = reason
-            if isinstance(evolution := self._built[rank], Unsupported):
-                reasons.append(evolution)
-                continue
-            try:
-                answer = question(evolution)
-            except NoStationaryLaw as reason:
-                raise NoStationaryLaw(
-                    f"{self._subject} has no stationary law: {reason}. Try another step size."
-                ) from None
-            except Unsupported as reason:
-                reasons.append(reason)
-                continue
-            self.method, self.is_product = evolution.method, evolution.is_product
-            return answer
-        raise _no_law(self._subject, reasons)
-
-    def distance(self, metric: str, time: float) -> Distance:
-        return self._ask(lambda evolution: evolution.distance(metric, time))
-
-    def density(self, x: Array, time: float) -> Array:
-        return self._ask(lambda evolution: evolution.density(x, time))
-
-    def relaxation(self) -> float:
-        return self._ask(lambda evolution: evolution.relaxation())
-
-    def acceptance(self, time: float) -> float:
-        return self._ask(lambda evolution: evolution.acceptance(time))
 
 
 def chain_law(algorithm: AlgorithmSpec, target: TargetSpec, start: NormalLaw = DEFAULT_START) -> ChainLaw:
@@ -96,8 +40,9 @@ def chain_law(algorithm: AlgorithmSpec, target: TargetSpec, start: NormalLaw = D
         try:
             step = Step(sampler, target, *moments)
         except Unsupported as reason:
-            raise _no_law(subject, [reason]) from None
-        return ChainLaw(_FirstThatHolds(step, moments, subject), sampler, target, step.evaluations)
+            raise no_law(subject, [reason]) from None
+        cascade = Cascade(subject, [lambda: affine_law(step, moments), lambda: grid_law(step, moments)])
+    return ChainLaw(cascade, sampler, target, step.evaluations)
 
 
 def law(

@@ -22,8 +22,12 @@ class AcceptRule:
     def __init__(self, step: LineStep) -> None:
         self._step = step
         x = step.extent.typical
-        moves = np.abs([outcome - x for z in (-1, 1) for outcome in self._outcomes(x, np.full(len(x), z), 0)])
-        self.spread = float(np.median(moves.max(axis=0)))
+        # The narrower pair serves where wide proposals are always rejected.
+        slopes = [
+            np.subtract(*(self._outcomes(x, np.full(len(x), z), 0) for z in (size, -size))) / (2 * size)
+            for size in (1.0, 0.1)
+        ]
+        self.spread = float(np.median(np.abs(slopes).max(axis=(0, 1))))
 
     @classmethod
     def fits(cls, step: LineStep) -> bool:
@@ -91,7 +95,7 @@ class AcceptRule:
 
     def at(self, resolution: Resolution) -> Callable[[Array, int], Scatter]:
         frequency = resolution.position * self.spread
-        panels = math.ceil(NORMAL_REACH * max(2 + resolution.level / 2, frequency / 2.5))
+        panels = math.ceil(NORMAL_REACH * max(2 + resolution.level / 2, frequency / 4))
         if panels > _MOST_PANELS:
             raise TooLarge("its proposal is too wide for the target's grid")
 

@@ -10,7 +10,7 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.target import NormalLaw
 from samplerbench.laws.grid.accept_rule import AcceptRule
-from samplerbench.laws.grid.chain_model import ChainModel, FixedChain, TimedChain
+from samplerbench.laws.grid.chain_model import ChainModel, FixedChain, Kernel, TimedChain
 from samplerbench.laws.grid.extent import extent_of
 from samplerbench.laws.grid.noise_rules import LineStep, NoiseRule, Resolution, SmoothRule
 from samplerbench.laws.grid.quadrature import hermite_rule
@@ -28,13 +28,17 @@ class _Plan(NamedTuple):
     sharpest: float  # the narrowest cell at a kink, as a share of the widest
     modes: int
     most_unknowns: int
+    most_points: int  # at which the step is run
     tolerances: tuple[float, float]
 
 
-_OVERDAMPED = _Plan(0.4, 0.3, 1e-3, 1, 1200, (5e-5, 1e-3))
-_KINETIC = _Plan(0.6, 0.6, 0.25, 10, 4200, (1e-3, 1e-2))
+_OVERDAMPED = _Plan(0.4, 0.3, 1e-3, 1, 1200, 3 * 10**7, (5e-5, 1e-3))
+_METROPOLIS = _OVERDAMPED._replace(most_points=3 * 10**6, tolerances=(2e-4, 2e-3))
+_KINETIC = _Plan(0.6, 0.6, 0.25, 10, 4200, 3 * 10**7, (1e-3, 1e-2))
 _MORE_MODES = 4  # at each level
-_KEPT = 1e-6  # of a step's movement: a change of the target's law below this may be the quadrature's
+# Of a step's pace. An accept step keeps the target if it changes it by less than the first, or by less than
+# the second and two grids show that change to be their own error.
+_KEPT = (1e-7, 1e-4)
 
 
 class ChainGrid(GridEvolution):
@@ -44,7 +48,7 @@ class ChainGrid(GridEvolution):
         self._timed, self._kinetic = step.timed, step.variables == 2
         self._accepts = AcceptRule.fits(self._step)
         self._rule: NoiseRule = AcceptRule(self._step) if self._accepts else SmoothRule(self._step)
-        self._plan = _KINETIC if self._kinetic else _OVERDAMPED
+        self._plan = _KINETIC if self._kinetic else _METROPOLIS if self._accepts else _OVERDAMPED
         self.tolerances = self._plan.tolerances
         self._kinks: dict[bool, tuple[Bounds, Array]] = {}
         self._spread = math.hypot(self._rule.spread, self._glide)
@@ -88,7 +92,37 @@ class ChainGrid(GridEvolution):
             self._kinks[transient] = searched, kinks
         return kinks
 
+    def _moves(self, x: Array) -> Array:
+        """How far the drift alone changes the position and the velocity in one step, up to their scales."""
+        states, noise = self._step.quiet(x)
+        return np.fmin(
+            np.abs(self._step(states, noise) - states), [self.extent.scale, 1.0][: states.shape[1]]
+        )
+
+    @cached_property
+    def _imbalance(self) -> float:
+        """About the relative bias that the quadrature of an accept step leaves open; inf if there is a bias."""
+        if not self._accepts or self._timed:
+            return math.inf
+        bounds = Bounds(self.extent.low, self.extent.high)
+        x, spacing = np.linspace(*bounds, 4001, retstep=True)
+        excesses = []
+        for level in range(2):
+            chain = FixedChain(self._kernel(bounds, level, None), None, keeps_target=True)
+            pace = self.extent.scale * self._pace * chain.acceptance(math.inf)
+            # The sum of this in absolute value is W1 from the target to its law one step later.
+            excesses.append(np.cumsum(chain.imbalance(x)) * spacing**2 / pace)
+            if (size := float(np.abs(excesses[-1]).sum())) < _KEPT[0]:
+                return 10 * max(size, 1e-9)
+        error = float(np.abs(excesses[0] - excesses[1]).sum())
+        return 2 * max(size, error) if size < min(_KEPT[1], 3 * error) else math.inf
+
     def build(self, bounds: Bounds, level: int, start: NormalLaw | None) -> Model:
+        if self._timed:
+            return TimedChain(self._kernel(bounds, level, start), start)
+        return FixedChain(self._kernel(bounds, level, start), start, self._imbalance < math.inf)
+
+    def _kernel(self, bounds: Bounds, level: int, start: NormalLaw | None) -> Kernel:
         plan, fineness, scale = self._plan, FINER**-level, self.extent.scale
         spacing, kinks = plan.spacing * fineness * scale, self._kinks_within(bounds, start is not None)
         # One step smooths the law over its spread, so nothing finer needs resolving.
@@ -107,10 +141,12 @@ class ChainGrid(GridEvolution):
         modes = plan.modes + _MORE_MODES * level * self._kinetic
         edges = graded_edges(*bounds, spacing, features, plan.growth * fineness, plan.most_unknowns // modes)
         space = Space(self.target, edges, kinks, modes)
-        frequency = max(math.pi / spacing, 1.5 / max(float(np.diff(edges).min()), sharp))
+        frequency = 5 / (spacing if self._kinetic else float(np.diff(edges).min()))
         scatter = self._rule.at(Resolution(frequency, math.sqrt(modes), level))
         velocities = hermite_rule(modes + 3 + math.ceil(frequency * self._glide)) if self._kinetic else None
-        return (TimedChain if self._timed else FixedChain)(space, scatter, velocities, start)
+        flow = self._moves(edges)[:, 0] * (not self._accepts) + 3 * self._glide
+        kicks = self._moves(space.nodes)[:, -1] * (self._kinetic and start is not None)
+        return Kernel(space, scatter, velocities, flow, kicks, plan.most_points)
 
     def _model(self, time: float, level: int) -> Model:
         if self._timed:
@@ -123,8 +159,9 @@ class ChainGrid(GridEvolution):
             raise
 
     def distance(self, metric: str, time: float) -> Distance:
-        distance = super().distance(metric, time)
-        rounding = 4 * EPSILON * min(time, 1 / self._pace)
+        kept = self._imbalance < math.inf if time else False
+        distance = Distance.of(0.0, 0.0) if kept and time == math.inf else super().distance(metric, time)
+        rounding = self._imbalance if kept else 4 * EPSILON * min(time, 1 / self._pace)
         if metric == "kl":
             rounding *= rounding + 2 * math.sqrt(distance.value)
         unit = self.extent.scale if metric in ("w1", "w2") else 1.0
@@ -136,5 +173,5 @@ class ChainGrid(GridEvolution):
     def acceptance(self, time: float) -> float:
         if not self._accepts:
             return 1.0
-        # Step 0 is asked of a grid that holds the start.
-        return float(self.settle(time, lambda model: cast(ChainModel, model).acceptance(time)).value)
+        rates = self._imbalance == math.inf or time < math.inf  # whether the law depends on how fast it mixes
+        return float(self.settle(time, lambda m: cast(ChainModel, m).acceptance(time), rates=rates).value)

@@ -1,8 +1,10 @@
 """A chain on one grid: the Galerkin projection of its real step."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,21 +19,34 @@ from samplerbench.laws.grid.splines import hermite_values
 from samplerbench.laws.step import require_reachable
 
 _CHUNK = 2**16  # points that are stepped at a time
-_MOST_POINTS = 3 * 10**7
 
 
-class _Kernel:
+class Kernel:
     """The step at every quadrature node of the position and the velocity."""
 
-    def __init__(self, space: Space, scatter: Callable[[Array, int], Scatter], velocities: Rule | None):
+    def __init__(
+        self,
+        space: Space,
+        scatter: Callable[[Array, int], Scatter],
+        velocities: Rule | None,
+        flow: Array,
+        kicks: Array,
+        most_points: int,
+    ) -> None:
+        """`flow` is a step's move at each edge, and `kicks` its change of velocity at each node."""
         self.space, self._scatter = space, scatter
+        self.damping = space.damping(flow)
+        self.fit = space.fitter(self.damping)
+        # A strong force feeds the highest velocity modes, which have nowhere to pass it on and must absorb it.
+        height = (np.arange(space.modes) / space.modes) ** 10
+        self.survival = np.exp(-3 * math.sqrt(space.modes) * np.outer(kicks, height))  # (node, mode)
         v, weights = velocities or (np.zeros(1), np.ones(1))
         self.in_velocity = hermite_values(v, space.modes).T * weights  # (mode, node)
         states = np.stack(np.meshgrid(space.nodes, v, indexing="ij"), axis=-1)
         self._states = states if velocities else states[:, :, :1]
         points = scatter(self._states[len(states) // 2], 0).weights.size
-        if points * len(states) > _MOST_POINTS:
-            raise TooLarge(f"the law needs the step at more than {_MOST_POINTS:,} points")
+        if points * len(states) > most_points:
+            raise TooLarge(f"the law needs the step at more than {most_points:,} points")
         self._rows = max(1, _CHUNK // points)
 
     def chunks(self, index: int) -> Iterator[tuple[slice, Array, Array, Array]]:
@@ -57,28 +72,33 @@ class _Kernel:
 class ChainModel(Model):
     """What both kinds of chain share."""
 
-    def __init__(
-        self,
-        space: Space,
-        scatter: Callable[[Array, int], Scatter],
-        velocities: Rule | None,
-        start: NormalLaw | None,
-    ) -> None:
-        self.space, self._kernel = space, _Kernel(space, scatter, velocities)
-        self._start = np.zeros(space.size) if start is None else space.of_start(start)
+    def __init__(self, kernel: Kernel, start: NormalLaw | None) -> None:
+        self.space, self._kernel = kernel.space, kernel
+        self._start = np.zeros(self.space.size) if start is None else self.space.of_start(start)
 
     def _mean(self, coefficients: Array, values: Array) -> float:
         return float(self.space.weights @ (self.space.density_at_nodes(coefficients) * values).sum(axis=1))
 
-    def acceptance(self, time: float) -> float:
-        raise NotImplementedError
+    @abstractmethod
+    def acceptance(self, time: float) -> float: ...
+
+
+class _Assembly(NamedTuple):
+    change: Array  # of the coefficients in a step, for each of them
+    source: Array  # what a step does to the target itself
+    leaving: Array
+    moving: Array
 
 
 class FixedChain(ChainModel):
     """The step is a matrix."""
 
+    def __init__(self, kernel: Kernel, start: NormalLaw | None, keeps_target: bool) -> None:
+        super().__init__(kernel, start)
+        self.keeps_target = keeps_target  # the source is then quadrature error, and is left out
+
     @cached_property
-    def _assembled(self) -> tuple[Propagator, Array, Array]:
+    def _assembled(self) -> _Assembly:
         space, kernel = self.space, self._kernel
         modes, splines = space.modes, space.splines.size
         # From each basis function, and from the target, to the integral of each basis function.
@@ -89,6 +109,7 @@ class FixedChain(ChainModel):
             node_weights, basis = space.weights[nodes], space.basis[nodes]
             sums = kernel.in_velocity @ sums.reshape(len(basis), kernel.in_velocity.shape[1], -1)
             sums = sums.reshape(len(basis), modes, modes, reached.stop - reached.start)
+            sums *= kernel.survival[nodes, :, None, None]
             used = np.flatnonzero(basis.any(axis=0))
             origin = slice(used[0], used[-1] + 1)
             block = np.tensordot(sums, node_weights[:, None] * basis[:, origin], axes=(0, 0))
@@ -96,25 +117,36 @@ class FixedChain(ChainModel):
             source[:, reached] += np.tensordot(node_weights * space.target[nodes], sums[:, 0], axes=1)
             leaving[nodes], moving[nodes] = kernel.leaving(x, weights), kernel.moving(nodes, x, weights)
         for mode in range(modes):
-            moments[mode, :, mode] -= space.gram
+            moments[mode, :, mode] -= space.gram + kernel.damping
         source[0] -= space.target_moments
-        change = space.fit(moments.reshape(space.size, space.size))
+        change = kernel.fit(moments.reshape(space.size, space.size))
         change[:splines, :splines] -= np.outer(space.unit, space.splines.integrals)
-        self.imbalance = space.fit(source.ravel())
-        return Propagator(change, self.imbalance, self._start), leaving, moving
+        return _Assembly(change, kernel.fit(source.ravel()), leaving, moving)
+
+    @cached_property
+    def _propagator(self) -> Propagator:
+        return Propagator(
+            self._assembled.change, self._assembled.source * (not self.keeps_target), self._start
+        )
+
+    def imbalance(self, x: Array) -> Array:
+        """What one step adds to the target's density at these points."""
+        change: Array = self.space.splines.at(x) @ self._assembled.source
+        return change
 
     def coefficients(self, time: float) -> Array:
-        propagator = self._assembled[0]
-        return propagator.limit if time == math.inf else propagator.after(int(time))
+        if time < math.inf:
+            return self._propagator.after(int(time))
+        return np.zeros(self.space.size) if self.keeps_target else self._propagator.limit
 
     def escape(self, time: float) -> float:
-        return self._mean(self.coefficients(time), self._assembled[1])
+        return self._mean(self.coefficients(time), self._assembled.leaving)
 
     def gap(self) -> float:
-        return self._assembled[0].gap
+        return self._propagator.gap
 
     def acceptance(self, time: float) -> float:
-        return self._mean(self.coefficients(time), self._assembled[2])
+        return self._mean(self.coefficients(time), self._assembled.moving)
 
 
 class TimedChain(ChainModel):
@@ -130,7 +162,8 @@ class TimedChain(ChainModel):
         known = max(step for step in self._history if step <= steps)
         coefficients, escape = self._history[known]
         for index in range(known, steps):
-            masses = space.weights[:, None] * space.density_at_nodes(coefficients) @ kernel.in_velocity
+            masses = space.weights[:, None] * space.density_at_nodes(coefficients) * kernel.survival
+            masses = masses @ kernel.in_velocity
             moments, lost = np.zeros((space.modes, space.splines.size)), 0.0
             for nodes, x, v, weights in kernel.chunks(index):
                 weights = weights * masses[nodes].reshape(-1, 1)
@@ -140,7 +173,7 @@ class TimedChain(ChainModel):
                 moments[:, reached] += sums[0]
                 lost += weights[~((space.splines.edges[0] <= x) & (x <= space.splines.edges[-1]))].sum()
             moments[0] -= space.target_moments
-            coefficients, escape = space.fit(moments.ravel()), max(escape, lost)
+            coefficients, escape = kernel.fit(moments.ravel()), max(escape, lost)
         self._history[steps] = coefficients, escape
         return coefficients, escape
 

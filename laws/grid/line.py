@@ -26,7 +26,7 @@ class Line:
         if not np.isfinite(potential).all():
             raise Unsupported("the potential is not finite everywhere that the law reaches")
         self._log_normaliser = math.log(weights @ np.exp(potential.min() - potential)) - potential.min()
-        parts = 2 * max(4, math.ceil(_CELLS / len(breaks)))
+        parts = 4 * max(2, math.ceil(_CELLS / 2 / len(breaks)))
         inner = breaks[:-1, None] + np.diff(breaks)[:, None] * np.arange(parts) / parts
         self.x = np.append(inner, breaks[-1])  # the cells' ends and middles, in turn
         self.log_target = self.log_target_at(self.x)

@@ -126,7 +126,7 @@ class SmoothRule:
         step, normals = self._step, self._step.step.normals
         frequencies = (self._reach * resolution[: step.step.variables]).max(axis=1)
         # With several noises, each damps what the others' rules would alias.
-        frequencies *= (1.0, 0.6, 0.4)[min(step.noises, 3) - 1]
+        frequencies *= (1.0, 0.45, 0.3)[min(step.noises, 3) - 1]
         spare = 3 + resolution.level
         if frequencies.max() > 2000:
             raise TooLarge("its noise is too wide for the target's grid")

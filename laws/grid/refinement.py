@@ -117,8 +117,10 @@ class GridEvolution(Evolution):
         held = self._held.setdefault(model, set())
         for moment in (moment for moment in times if moment not in held):
             coefficients = model.coefficients(moment)
-            if not np.abs(coefficients).max() < 1e6 / self.extent.scale:
-                return False, False  # the grid is too coarse to tell, and no other will agree with it
+            if not model.space.is_law(coefficients) and (
+                time < math.inf or not np.isfinite(coefficients).all()
+            ):
+                continue  # the grid is too coarse to tell
             if any(ends := model.space.crowded_ends(coefficients)):
                 return ends
             if model.escape(moment) > _ESCAPE:
@@ -126,7 +128,9 @@ class GridEvolution(Evolution):
             held.add(moment)
         return False, False
 
-    def settle(self, time: float, measure: Callable[[Model], Array | float], metric: str = "") -> Settled:
+    def settle(
+        self, time: float, measure: Callable[[Model], Array | float], metric: str = "", rates: bool = True
+    ) -> Settled:
         """The measure on the first grid that agrees with the one before it."""
         near_zero = _NEAR_ZERO.get(metric, _NEAR_ZERO_OTHERWISE)
         unit = self.extent.scale if metric in ("w1", "w2") else 1.0
@@ -137,15 +141,15 @@ class GridEvolution(Evolution):
             except TooLarge as limit:
                 reason = reason if level > 1 else str(limit)
                 break
-            finite = np.abs(model.coefficients(time)).max() < 1e6 / self.extent.scale
-            current = Settled(np.asarray(measure(model) if finite else math.nan), 0.0, model)
+            sound = model.space.is_law(model.coefficients(time))
+            current = Settled(np.asarray(measure(model) if sound else math.nan), 0.0, model)
             if previous is not None:
                 change, size = (
                     float(np.abs(current.value - previous.value).max()),
                     np.abs(current.value).max(),
                 )
                 best = None
-                if not self._rates_agree(previous.model, model, time):
+                if rates and not self._rates_agree(previous.model, model, time):
                     reason = "it mixes too slowly, if at all, for a grid to resolve its slowest mode"
                 elif change <= self.tolerances[1] * size + near_zero[1] * unit:
                     best = current._replace(floor=2 * change + 1e-9 * size + 1e-2 * near_zero[0] * unit)
@@ -184,7 +188,7 @@ class GridEvolution(Evolution):
             value = math.inf
         else:
             value = self._start_law.distance(metric)
-        return Distance.of(value, 1e-5 * value + 1e-9)
+        return Distance.of(value, 1e-6 * value + 1e-9)
 
     def _settled_distance(self, metric: str, time: float) -> tuple[Distance, Model]:
         def measure(model: Model) -> float:

@@ -1,7 +1,7 @@
 """The densities that a grid can hold: the target's, plus a spline that has no mass."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +12,11 @@ from samplerbench.core.errors import Unsupported
 from samplerbench.core.target import NormalLaw, Target
 from samplerbench.laws.grid.line import Line, LineLaw
 from samplerbench.laws.grid.quadrature import NORMAL_REACH, panel_rule
-from samplerbench.laws.grid.splines import DEGREE, Splines
+from samplerbench.laws.grid.splines import Splines
 
-_MARGIN = 4  # cells at each end, over which the splines fade out
+_MARGIN = 5  # cells at each end, over which the splines fade out
 _NODES = 7  # in each cell
+_DAMPING = 3e-3  # removes the grid's shortest wave in about the time that the flow takes to cross it
 
 
 class TooLarge(Unsupported):
@@ -67,20 +68,32 @@ class Space:
         self.target = np.exp(self.line.log_target_at(self.nodes))
         self.basis = self.splines.at(self.nodes).toarray()
         self.gram = self.basis.T @ (self.weights[:, None] * self.basis)
-        self._inverse_gram = cho_solve(cho_factor(self.gram), np.eye(len(self.gram)))
         self.target_moments = self.weights * self.target @ self.basis
         self._on_line = self.splines.at(self.line.x)
-        unit = self._inverse_gram @ self.target_moments
+        unit = cho_solve(cho_factor(self.gram), self.target_moments)
         self.unit = unit / (self.splines.integrals @ unit)  # the spline of mass 1 nearest to the target
 
-    def fit(self, moments: Array) -> Array:
-        """The coefficients with these integrals against the basis, for each column, with their mass removed.
+    def damping(self, flow: Array) -> Array:
+        """A penalty on waves as short as the cells, given the flow at each edge.
+
+        Such waves travel against the flow and grow. What the grid resolves changes at order 15 in the spacing.
+        """
+        jumps = self.splines.jumps()
+        return jumps.T @ (_DAMPING * flow[:, None] * jumps)
+
+    def fitter(self, damping: Array | float = 0.0) -> Callable[[Array], Array]:
+        """From integrals against the basis to coefficients, for each column, with their mass removed.
 
         So what little leaves the grid in a step comes back in proportion to the target.
         """
-        fitted = self._inverse_gram @ moments.reshape(self.modes, self.splines.size, -1)
-        fitted[0] -= np.outer(self.unit, self.splines.integrals @ fitted[0])
-        return fitted.reshape(moments.shape)
+        inverse = cho_solve(cho_factor(self.gram + damping), np.eye(len(self.gram)))
+
+        def fit(moments: Array) -> Array:
+            fitted: Array = inverse @ moments.reshape(self.modes, self.splines.size, -1)
+            fitted[0] -= np.outer(self.unit, self.splines.integrals @ fitted[0])
+            return fitted.reshape(moments.shape)
+
+        return fit
 
     def of_start(self, start: NormalLaw) -> Array:
         nodes, weights = np.array([start.mean], dtype=np.float64), np.ones(1)
@@ -89,7 +102,7 @@ class Space:
             weights = weights * np.exp(-((nodes - start.mean) ** 2) / (2 * start.variance))
         moments = np.zeros((self.modes, self.splines.size))
         moments[0] = weights / weights.sum() @ self.splines.at(nodes) - self.target_moments
-        return self.fit(moments.ravel())
+        return self.fitter()(moments.ravel())
 
     def density_at_nodes(self, coefficients: Array) -> Array:
         """(node, mode)."""
@@ -106,15 +119,18 @@ class Space:
         deviation = self._on_line @ coefficients[: self.splines.size]
         return deviation, max(-float((deviation + self.line.target).min()), 1e-15 * np.abs(deviation).max())
 
+    def is_law(self, coefficients: Array) -> bool:
+        """False if the density is far below zero, as on a grid that is much too coarse."""
+        density = self._on_line @ coefficients[: self.splines.size] + self.line.target
+        return bool(self.line.weights @ np.abs(density) < 1.2)
+
     def law(self, coefficients: Array) -> LineLaw:
         return LineLaw(self.line, *self._deviation(coefficients))
 
     def crowded_ends(self, coefficients: Array) -> tuple[bool, bool]:
         """Whether the law presses on the lower and on the upper end of the grid."""
         deviation, noise = self._deviation(coefficients)
-        largest, edges, x = np.abs(deviation).max(), self.splines.edges, self.line.x
-        allowed = 1e-9 * largest + min(3 * noise, 1e-4 * largest) + 1e-13 * self.line.target.max()
-        lower, upper = (
-            np.abs(deviation[end]).max() for end in (x < edges[DEGREE - 2], x > edges[1 - DEGREE])
-        )
-        return bool(lower > allowed), bool(upper > allowed)
+        largest = np.abs(deviation).max()
+        allowed = 1e-7 * largest + min(10 * noise, 1e-3 * largest) + 1e-11 * self.line.target.max()
+        position = coefficients[: self.splines.size]
+        return bool(abs(position[:2].mean()) > allowed), bool(abs(position[-2:].mean()) > allowed)

@@ -73,6 +73,18 @@ class Splines:
         slopes: Array = BSpline(self._knots, np.eye(self.size + 2 * DEGREE), DEGREE)(x, nu=1)
         return slopes[:, DEGREE:-DEGREE]
 
+    def jumps(self) -> Array:
+        """(edge, spline): the jump of the highest derivative. Rows have norm 1, and vanish on smooth curves."""
+        cells = len(self.edges) - 1
+        highest = np.zeros((cells + 2, self.size + 2 * DEGREE))
+        rows = np.arange(cells)[:, None]
+        highest[rows + 1, rows + np.arange(ORDER)] = (
+            self._table[:, -1] / np.diff(self.edges)[:, None] ** DEGREE
+        )
+        jumps = np.diff(highest, axis=0)
+        jumps /= np.linalg.norm(jumps, axis=1, keepdims=True)
+        return jumps[:, DEGREE:-DEGREE]
+
     def deposit(self, x: Array, v: Array, weights: Array, modes: int) -> tuple[slice, Array]:
         """Each row's weighted sum of every basis function over its points, as (row, mode, spline).
 

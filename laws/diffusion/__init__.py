@@ -1,0 +1,1 @@
+"""The Langevin diffusion itself."""

@@ -1,0 +1,118 @@
+"""The diffusion in one dimension: its law by splines, and its spectral gap by finite volumes."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import expm
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from samplerbench.core.arrays import Array
+from samplerbench.core.errors import Unsupported
+from samplerbench.core.target import NormalLaw, Target
+from samplerbench.laws.grid.extent import Extent, extent_of, potential_at
+from samplerbench.laws.grid.propagation import Propagator
+from samplerbench.laws.grid.refinement import FINER, Bounds, GridEvolution, Model
+from samplerbench.laws.grid.space import Feature, Space, graded_edges
+from samplerbench.laws.interface import Distance
+
+_MOST_CELLS = 1200
+_TAYLOR_TERMS = 18
+
+
+class _FokkerPlanck(Model):
+    """∂δ/∂t = (δ′ + V′δ)′ for the density less the target's."""
+
+    def __init__(self, target: Target, space: Space, start: NormalLaw) -> None:
+        self.space = space
+        force, slopes = target.gradient(space.nodes[:, None].copy()), space.splines.slopes_at(space.nodes)
+        damping = space.damping(np.abs(target.gradient(space.splines.edges[:, None].copy())[:, 0]))
+        flux = slopes.T @ (space.weights[:, None] * (slopes + force * space.basis))
+        self._generator = space.fitter()(-flux - damping)
+        if not np.isfinite(self._generator).all():
+            raise Unsupported("the gradient is not finite everywhere that the law reaches")
+        # So short that Taylor's series covers what is left of a time after whole ticks.
+        self._tick = 2.0 ** -math.ceil(math.log2(np.linalg.norm(self._generator, 1)))
+        identity, mass = np.eye(space.size), np.outer(space.unit, space.splines.integrals)
+        change = expm(self._tick * self._generator) @ (identity - mass) - identity
+        self._propagator = Propagator(change, np.zeros(space.size), space.of_start(start))
+
+    def coefficients(self, time: float) -> Array:
+        ticks, rest = divmod(time, self._tick)
+        total = term = self._propagator.after(int(ticks))
+        for order in range(1, _TAYLOR_TERMS if rest else 0):
+            term = self._generator @ term * (rest / order)
+            total = total + term
+        return total
+
+    def gap(self) -> float:
+        return self._propagator.gap / self._tick
+
+
+class LineDiffusion(GridEvolution):
+    method = "Fokker–Planck grid"
+
+    def __init__(self, target: Target, start: NormalLaw) -> None:
+        super().__init__(target, extent_of(target), start)
+        self.first_time, self.long_time = self.extent.scale**2 / 16, 1e3 * self.extent.scale**2
+
+    def build(self, bounds: Bounds, level: int, start: NormalLaw | None) -> Model:
+        self.target.require(frozenset({"gradient"}), "the law of the diffusion")
+        fineness, scale = FINER**-level, self.extent.scale
+        spacing, width = 0.4 * fineness, max(math.sqrt(self.start.variance), scale / 50)
+        features = [Feature(kink, 0.0, spacing * scale / 8) for kink in self.target.kinks]
+        features.append(Feature(float(self.start.mean), 4 * width, spacing * width))
+        edges = graded_edges(*bounds, spacing * scale, features, 0.3 * fineness, _MOST_CELLS)
+        return _FokkerPlanck(self.target, Space(self.target, edges, np.array(self.target.kinks)), self.start)
+
+    def distance(self, metric: str, time: float) -> Distance:
+        if time == math.inf:
+            return Distance.of(0.0, 0.0)
+        distance = super().distance(metric, time)
+        if metric != "chi2" or time == 0:
+            return distance
+        beyond = self.line_law(time, metric).chi2_beyond()
+        if not beyond <= self.tolerances[1] * distance.value + 1e-9:
+            raise Unsupported("χ² is decided by tails in which the density is below the grid's error")
+        return Distance.of(distance.value, distance.floor + 2 * beyond)
+
+    def density(self, x: Array, time: float) -> Array:
+        return np.exp(self._start_line.log_target_at(x)) if time == math.inf else super().density(x, time)
+
+    @cached_property
+    def _gap(self) -> float:
+        cells = max(2000, math.ceil(20 * (self.extent.high - self.extent.low) / self.extent.scale))
+        while cells <= 10**6:
+            coarse, fine = (_finite_volume_gap(self.target, self.extent, n) for n in (cells, 2 * cells))
+            if abs(fine - coarse) < 3e-5 * fine:
+                return (4 * fine - coarse) / 3
+            cells *= 4
+        raise Unsupported("finer grids do not agree on the spectral gap")
+
+    def relaxation(self) -> float:
+        return 1 / self._gap
+
+
+def _finite_volume_gap(target: Target, extent: Extent, cells: int) -> float:
+    """For the chain with rates exp(−(Vⱼ − Vᵢ)/2)/dx² between neighbours, which keeps π exactly.
+
+    The gap is 1 over the top eigenvalue of its Green's operator on fluxes, whose entries are all positive,
+    so that a gap of e⁻¹⁰⁰ has as many digits as one of 1.
+    """
+    x, spacing = np.linspace(extent.low, extent.high, cells, retstep=True)
+    potential = potential_at(target, x)
+    if np.ptp(potential) > 600:
+        raise Unsupported("the barrier is so high that the spectral gap underflows")
+    mass = np.exp(potential.min() - potential)
+    mass /= mass.sum()
+    resistance = spacing / np.sqrt(np.sqrt(mass[:-1]) * np.sqrt(mass[1:]))
+    below, above = np.cumsum(mass)[:-1] * resistance, np.cumsum(mass[::-1])[-2::-1] * resistance
+    size = float((below * above).max())
+
+    def green(flux: Array) -> Array:
+        from_above = np.append(np.cumsum((above * flux)[:0:-1])[::-1], 0.0)
+        return (above * np.cumsum(below * flux) + below * from_above) / size
+
+    operator = LinearOperator((cells - 1, cells - 1), green, dtype=np.float64)
+    top = eigsh(operator, k=1, v0=np.ones(cells - 1), tol=1e-10, return_eigenvectors=False)
+    return float(1 / (top[0] * size))

@@ -1,0 +1,43 @@
+"""The exact law and the spectral gap of dx = −∇V dt + √2 dB."""
+
+import numpy as np
+
+from samplerbench.core.arrays import Array
+from samplerbench.core.driver import TargetSpec
+from samplerbench.core.errors import Unsupported
+from samplerbench.core.registry import resolve
+from samplerbench.core.target import NormalLaw, Target
+from samplerbench.laws.cascade import Cascade
+from samplerbench.laws.diffusion.gaussian import OrnsteinUhlenbeck
+from samplerbench.laws.diffusion.line import LineDiffusion
+from samplerbench.laws.diffusion.plane import PlaneDiffusion
+from samplerbench.laws.interface import DEFAULT_START, DiffusionLaw, Evolution, checked_start
+from samplerbench.laws.product import ProductLaw, groups_of
+
+
+def _evolution(target: Target, mean: Array, variance: Array) -> Evolution:
+    if target.gaussian_form is not None:
+        return OrnsteinUhlenbeck(target.gaussian_form, mean, variance)
+    if target.dim == 1:
+        return LineDiffusion(target, NormalLaw(float(mean[0]), float(variance[0])))
+    if target.factors is not None:
+        groups = groups_of(target, mean, variance)
+        factors = [LineDiffusion(group.target, group.start) for group in groups]
+        return ProductLaw(factors, [len(group.coordinates) for group in groups])
+    if target.dim == 2:
+        return PlaneDiffusion(target, mean, variance)
+    raise Unsupported("above two dimensions the target must be Gaussian or a product")
+
+
+def diffusion_law(target: TargetSpec, start: NormalLaw = DEFAULT_START) -> DiffusionLaw:
+    """The law from a normal start. This, and any later question, may raise `Unsupported` with the reason."""
+    resolved = resolve(Target, target)
+    moments = checked_start(start, resolved.dim)
+    with np.errstate(all="ignore"):
+        cascade = Cascade(f"The diffusion on {resolved.spec}", [lambda: _evolution(resolved, *moments)])
+    return DiffusionLaw(cascade, resolved)
+
+
+def spectral_gap(target: TargetSpec) -> float:
+    """The rate at which the diffusion's slowest mode decays."""
+    return diffusion_law(target).gap
