@@ -1,13 +1,14 @@
-"""What compiled samplers with a step size share."""
+"""What samplers with a step size share."""
 
 from typing import Self
 
+from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.component import Positive
 from samplerbench.core.kernel_algorithm import KernelAlgorithm
 from samplerbench.core.target import Target
 
 
-class SteppedAlgorithm(KernelAlgorithm):
+class Stepped(Algorithm):
     needs = frozenset({"gradient"})
 
     step: Positive | None = None
@@ -28,3 +29,7 @@ class SteppedAlgorithm(KernelAlgorithm):
         if self.step is None:
             raise ValueError(f"{self.name} has no step yet: call prepared(target) first.")
         return self.step
+
+
+class SteppedAlgorithm(Stepped, KernelAlgorithm):
+    """A compiled sampler with a step size."""

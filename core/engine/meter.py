@@ -69,6 +69,11 @@ class MeteredTarget:
         self.evaluations += np.size(indices) / self._target.data_size
         return self._target.minibatch_gradient(np.array(x), indices)
 
+    def draw(self, n: int, seed: int = 0) -> Array:
+        """An exact draw costs one evaluation, as it does for the algorithm `exact`."""
+        self.evaluations += n
+        return self._target.draw(n, seed)
+
     def _charged(self, x: ArrayLike) -> Array:
         points = np.array(self._target.as_points(x), order="F")  # a copy, which the target may change
         hashes = _hash_points(points.T)
