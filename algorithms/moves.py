@@ -1,4 +1,7 @@
-"""The moves that compiled samplers are made of. Arrays are (dim, chains), and coefficients (chains,)."""
+"""The moves that compiled samplers are made of. Arrays are (dim, chains), and coefficients (chains,).
+
+Given fewer coefficients, `drift`, `kick`, `add_kinetic_energy` and `take_accepted` act on the first chains.
+"""
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.compiled import compiled
@@ -12,7 +15,7 @@ from samplerbench.core.oracle import Oracle, evaluate, evaluate_gradient
 def drift(x: Array, v: Array, time: Array) -> None:
     """x ← x + t·v."""
     for i in range(x.shape[0]):
-        for c in range(x.shape[1]):
+        for c in range(time.size):
             x[i, c] += time[c] * v[i, c]
 
 
@@ -20,7 +23,7 @@ def drift(x: Array, v: Array, time: Array) -> None:
 def kick(v: Array, gradient: Array, time: Array) -> None:
     """v ← v − t·∇V."""
     for i in range(v.shape[0]):
-        for c in range(v.shape[1]):
+        for c in range(time.size):
             v[i, c] -= time[c] * gradient[i, c]
 
 
@@ -31,6 +34,14 @@ def refresh(v: Array, noise: Noise, xi: Array, decay: Array, spread: Array) -> N
     for i in range(v.shape[0]):
         for c in range(v.shape[1]):
             v[i, c] = decay[c] * v[i, c] + spread[c] * xi[i, c]
+
+
+@compiled
+def diffuse(x: Array, gradient: Array, xi: Array, time: Array, spread: Array) -> None:
+    """x ← x − t·∇V + spread·ξ: the Euler–Maruyama move."""
+    for i in range(x.shape[0]):
+        for c in range(x.shape[1]):
+            x[i, c] += -time[c] * gradient[i, c] + spread[c] * xi[i, c]
 
 
 @compiled
@@ -50,8 +61,17 @@ def leapfrog(
 @compiled
 def add_kinetic_energy(total: Array, v: Array, sign: float) -> None:
     for i in range(v.shape[0]):
-        for c in range(v.shape[1]):
+        for c in range(total.size):
             total[c] += 0.5 * sign * v[i, c] * v[i, c]
+
+
+@compiled
+def dot(out: Array, a: Array, b: Array) -> None:
+    """Each chain's a·b."""
+    out[:] = 0.0
+    for i in range(a.shape[0]):
+        for c in range(out.size):
+            out[c] += a[i, c] * b[i, c]
 
 
 @compiled
@@ -83,7 +103,7 @@ def metropolis(
 @compiled
 def take_accepted(current: Array, proposed: Array, accepted: Array) -> None:
     for i in range(current.shape[0]):
-        for c in range(current.shape[1]):
+        for c in range(accepted.size):
             new, old = proposed[i, c], current[i, c]
             current[i, c] = new if accepted[c] else old
 

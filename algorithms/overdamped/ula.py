@@ -3,6 +3,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from samplerbench.algorithms.moves import diffuse
 from samplerbench.algorithms.stepped import SteppedAlgorithm
 from samplerbench.core.compiled import compiled, unstack
 from samplerbench.core.component import Positive
@@ -26,9 +27,7 @@ def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
 
     evaluate_gradient(target, x, gradient)
     draw(noise.normal, xi)
-    for i in range(x.shape[0]):
-        for c in range(x.shape[1]):
-            x[i, c] += -h[c] * gradient[i, c] + spread[c] * xi[i, c]
+    diffuse(x, gradient, xi, h, spread)
 
 
 class Ula(SteppedAlgorithm):
