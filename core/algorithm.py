@@ -65,8 +65,8 @@ class Algorithm(Component):
 
     def prepared(self, target: Target) -> Self:
         """This algorithm as it runs on `target`. Raises `Unsupported` where it cannot."""
-        target.require(self.needs, self.name)
-        return self.with_defaults(target)
+        target.free.require(self.needs, self.name)
+        return self.with_defaults(target.free)
 
     def curvature_of(self, target: Target) -> float:
         """The curvature from which a default step follows."""

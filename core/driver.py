@@ -14,7 +14,7 @@ from samplerbench.core.noise import SeededNoise
 from samplerbench.core.registry import resolve
 from samplerbench.core.resources import require_memory
 from samplerbench.core.seeds import derive_seed
-from samplerbench.core.start import Start, start_points
+from samplerbench.core.start import Start, free_start, start_points
 from samplerbench.core.target import Target
 
 AlgorithmSpec = str | Algorithm | type[Algorithm]
@@ -26,7 +26,7 @@ _OUT_OF_RANGE = 1e100
 
 @dataclass(frozen=True)
 class Run:
-    """The outcome of a run, or its state at a checkpoint."""
+    """The outcome of a run, or its state at a checkpoint. Points are on the target's natural scale."""
 
     algorithm: Algorithm  # with its defaults filled in
     positions: Array  # (chain, dim) after the last step
@@ -49,18 +49,23 @@ class Run:
 def check_memory(algorithm: Algorithm, target: Target, chains: int, keep: int = 1) -> None:
     """Refuse a run that cannot fit. Its size follows what is kept, not the number of steps."""
     dim = target.dim
+    keep_arrays = keep if target.free is target else 2 * keep  # on both scales
     numbers = chains * (
-        float(dim) * (algorithm.arrays_per_chain(target) + keep) + SeededNoise.NUMBERS_PER_CHAIN + 16
+        float(dim) * (algorithm.arrays_per_chain(target) + keep_arrays) + SeededNoise.NUMBERS_PER_CHAIN + 16
     )
     what = f"A run of {chains:,} chains in {dim:,} dimensions that keeps {keep:,} draws of each"
     require_memory(numbers, what, "Use fewer chains, or keep fewer draws.")
 
 
 class Chains:
-    """A run in progress. `algorithm` has been `prepared` for the target."""
+    """A run in progress. `algorithm` has been `prepared` for the target.
+
+    The start and the snapshots are on the natural scale, and `ensemble` is on the free one.
+    """
 
     def __init__(self, algorithm: Algorithm, target: Target, x: Array, seed: int, threads: int | None = None):
         self.algorithm, self.target = algorithm, target
+        x, target = free_start(x, target), target.free
         with np.errstate(all="ignore"):
             self._start_potential = target.potential(x.copy(order="F"))
         if not (inside := np.isfinite(self._start_potential)).all():
@@ -77,14 +82,14 @@ class Chains:
             Setup(target, x, v, noise, derive_seed(seed, "own"), threads)
         )
 
-    def _diverged(self, x: Array, log_weights: Array | None) -> Mask:
-        diverged: Mask = ~(np.abs(x).max(axis=1) < _OUT_OF_RANGE)
+    def _diverged(self, x: Array, natural: Array, log_weights: Array | None) -> Mask:
+        diverged: Mask = ~(np.abs(natural).max(axis=1) < _OUT_OF_RANGE)
         with np.errstate(all="ignore"):
             # A user's potential is spared points that are not finite.
             safe = (
                 np.where(diverged[:, None], self.ensemble.setup.x, x) if diverged.any() else x.copy(order="F")
             )
-            diverged |= ~(self.target.potential(safe) - self._start_potential < _BLOWN_UP * x.shape[1])
+            diverged |= ~(self.target.free.potential(safe) - self._start_potential < _BLOWN_UP * x.shape[1])
         if log_weights is not None:
             # A point of zero weight is out of the sample, wherever it is.
             weightless = log_weights == -np.inf
@@ -94,15 +99,16 @@ class Chains:
     def snapshot(self, draws: Array | None = None) -> Run:
         ensemble = self.ensemble
         x, log_weights = ensemble.positions(), ensemble.log_weights
+        natural = self.target.to_natural(x)
         return Run(
             algorithm=self.algorithm,
-            positions=x,
-            draws=x[:, None] if draws is None else draws,
+            positions=natural,
+            draws=natural[:, None] if draws is None else self.target.to_natural(draws),
             steps=ensemble.steps,
             evaluations=ensemble.evaluations,
             seconds=ensemble.seconds,
             acceptance=ensemble.acceptance,
-            diverged=self._diverged(x, log_weights),
+            diverged=self._diverged(x, natural, log_weights),
             log_weights=log_weights,
             log_z=ensemble.log_z,
         )

@@ -3,10 +3,30 @@
 import os
 import tomllib
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from samplerbench.core.errors import Error
+
+_BASE: ContextVar[Path] = ContextVar("base folder")
+
+
+@contextmanager
+def paths_from(folder: Path) -> Iterator[None]:
+    """Within this block, a relative `user_path` starts from `folder`."""
+    token = _BASE.set(folder)
+    try:
+        yield
+    finally:
+        _BASE.reset(token)
+
+
+def user_path(text: str | Path) -> Path:
+    """Where a path in a spec leads. The spec keeps the path as written, so moving a study changes no seed."""
+    return _BASE.get(Path()) / Path(text).expanduser()
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:

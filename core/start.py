@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from samplerbench.core.arrays import Array, as_floats
 from samplerbench.core.errors import Error, unknown
-from samplerbench.core.target import NormalLaw, Target
+from samplerbench.core.target import FreeLaw, NormalLaw, Target
 
 Start = ArrayLike | NormalLaw | Mapping[str, ArrayLike] | Literal["target"] | None
 
@@ -49,13 +49,31 @@ def _given_points(start: object, chains: int, dim: int) -> Array:
     return points
 
 
+def free_start(x: Array, target: Target) -> Array:
+    """Starting points on the free scale."""
+    z = target.to_free(x)
+    if z is not x and not (inside := np.isfinite(z)).all():
+        chain, column = np.unravel_index(inside.argmin(), z.shape)
+        name = target.names[column] if target.names else f"coordinate {column}"
+        raise Error(
+            f"Chain {chain} starts at {name} = {x[chain, column]:g}, outside the support of {target.spec}. "
+            "Starts are on the natural scale: give points inside the support, or use the default start."
+        )
+    return z
+
+
 def start_points(start: Start, target: Target, chains: int, seed: int) -> Array:
-    """(chains, dim): given points, a normal law, "target" for exact draws, or the target's default."""
+    """(chains, dim): given points, a normal law, "target" for exact draws, or the target's default.
+
+    The points are on the natural scale, and so is any start but a `FreeLaw`.
+    """
     start = target.start if start is None else start
     if isinstance(start, str):
         if start != "target":
             raise Error(f'start={start!r} is not known. Give points, a mean and variance, or "target".')
         return target.draw(chains, seed)
+    if isinstance(start, FreeLaw):
+        return target.to_natural(_normal_points(start._asdict(), (chains, target.dim), seed))
     if isinstance(start, NormalLaw):
         start = start._asdict()
     if isinstance(start, Mapping):

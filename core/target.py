@@ -44,6 +44,10 @@ class NormalLaw(NamedTuple):
     variance: float | Array
 
 
+class FreeLaw(NormalLaw):
+    """Independent normal coordinates on a target's free scale."""
+
+
 class GaussianForm(NamedTuple):
     """N(mean, Q diag(1/precisions) Qᵀ). Q is `rotation`, or the identity where that is None."""
 
@@ -63,7 +67,8 @@ class Target(Component):
     """A distribution to sample. Points are rows, (n, dim).
 
     A subclass defines `compute_potential` and, where it has them, `compute_gradient`, `compute_draws` and
-    the facts below. A fact that is unknown or untrue stays None.
+    the facts below. A fact that is unknown or untrue stays None. All of them are on one scale, the natural
+    one; where that is constrained, algorithms are handed `free`, a target of its own.
     """
 
     role = "target"
@@ -74,6 +79,7 @@ class Target(Component):
         "hessian": ("compute_hessian", "hessian_kernel"),
         "minibatches": ("compute_minibatch_gradient", "minibatch_kernel"),
         "exact draws": ("compute_draws",),
+        "reference draws": ("reference_draws",),
         "quantiles": ("quantiles",),
         "modes": ("mode_of",),
         "mirror map": ("mirror_map",),
@@ -219,6 +225,34 @@ class Target(Component):
     def variance(self) -> Array | None:
         """The variance of each coordinate."""
         return None
+
+    @property
+    def reference_draws(self) -> Array:
+        """A trusted run, (chain, draw, dim), which is the ground truth where there are no exact draws."""
+        raise self.lacks("reference draws")
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        """Of the coordinates. Files are written with them, and files' columns are matched to them."""
+        return None
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with any data that the target reads from files, so that stored results are not reused."""
+        return ""
+
+    @property
+    def free(self) -> "Target":
+        """The law of `to_free(x)`, on which algorithms run."""
+        return self
+
+    def to_free(self, x: Array) -> Array:
+        """Points (…, dim) on the free scale. One outside the support gets a coordinate that is not finite."""
+        return x
+
+    def to_natural(self, z: Array) -> Array:
+        """The inverse of `to_free`."""
+        return z
 
     @property
     def data_size(self) -> int:

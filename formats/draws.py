@@ -14,7 +14,7 @@ from samplerbench.formats import limits
 from samplerbench.formats.axes import parse_axes, refuse_contradiction
 from samplerbench.formats.columns import Columns, match_columns
 from samplerbench.formats.detection import read_file
-from samplerbench.formats.names import counted, listed, split_list
+from samplerbench.formats.names import counted, default_names, listed, split_list
 from samplerbench.formats.reader import Contents, Request
 
 PathLike = str | os.PathLike[str]
@@ -187,11 +187,26 @@ def read_draws(
     return _joined(files, burn)
 
 
-def read_points(path: PathLike, dim: int) -> Array:
+def order_for(columns: Sequence[str], names: Sequence[str] | None) -> list[int] | slice:
+    """Which of these columns stand for a target's coordinates. Unnamed ones are taken as they come."""
+    counting = list(columns) == default_names(len(columns)) or all(map(str.isdecimal, columns))
+    if names is None or counting or len(columns) != len(names):
+        return slice(None)
+    wanted = Columns(tuple(names), tuple(range(len(names))), named=True)
+    try:
+        return list(match_columns(columns, True, wanted).chosen)
+    except Error:
+        raise Error(
+            f"The columns are {listed(columns)}, but the target's parameters, on the natural scale, are "
+            f"{listed(names)}. Choose or rename the columns, or give unnamed ones in that order."
+        ) from None
+
+
+def read_points(path: PathLike, dim: int, names: Sequence[str] | None = None) -> Array:
     """The points of a file as (n, dim), where their order means nothing, as for the start of a study."""
     with _naming(Path(path)):
         contents = _burn_and_check(read_file(Path(path), Request(dim=dim)), burn=0)
         _require_dim(contents, dim)
         if contents.log_weights is not None:
             raise Error("Its points have weights, which cannot be used here. Resample them first.")
-    return contents.values.reshape(-1, dim)
+        return contents.values.reshape(-1, dim)[:, order_for(contents.columns.names, names)]

@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,14 +34,16 @@ def check_writable(path: str | Path, weighted: bool = False) -> None:
         raise Error(f"Cannot write {path}: the folder {folder} is not writable. Choose another place.")
 
 
-def _write_table(file: io.BytesIO, suffix: str, draws: Array, log_weights: Array | None) -> None:
+def _write_table(
+    file: io.BytesIO, suffix: str, draws: Array, log_weights: Array | None, names: Sequence[str] | None
+) -> None:
     import pyarrow as pa
     import pyarrow.csv
     import pyarrow.parquet
 
     chain, draw = np.indices(draws.shape[:2]).reshape(2, -1) + 1
     columns = {"chain": chain, "draw": draw}
-    columns |= zip(default_names(draws.shape[2]), draws.reshape(len(chain), -1).T, strict=True)
+    columns |= zip(names or default_names(draws.shape[2]), draws.reshape(len(chain), -1).T, strict=True)
     if log_weights is not None:
         columns[".log_weight"] = log_weights.ravel()  # the name that R's posterior package reads
     if suffix == ".csv":
@@ -49,8 +52,16 @@ def _write_table(file: io.BytesIO, suffix: str, draws: Array, log_weights: Array
         pyarrow.parquet.write_table(pa.table(columns), file, use_dictionary=False, write_page_checksum=True)
 
 
-def write_draws(path: str | Path, draws: ArrayLike, log_weights: ArrayLike | None = None) -> None:
-    """Write (chain, draw, dim) in the format of the suffix. Log weights are (chain, draw) or (chain,)."""
+def write_draws(
+    path: str | Path,
+    draws: ArrayLike,
+    log_weights: ArrayLike | None = None,
+    names: Sequence[str] | None = None,
+) -> None:
+    """Write (chain, draw, dim) in the format of the suffix. Log weights are (chain, draw) or (chain,).
+
+    Every format but .npy keeps the names of the coordinates.
+    """
     path, values, weights = Path(path), as_floats(draws, "draws"), None
     check_writable(path, weighted=log_weights is not None)
     if values.ndim != 3 or not values.size:
@@ -66,8 +77,13 @@ def write_draws(path: str | Path, draws: ArrayLike, log_weights: ArrayLike | Non
         np.save(file, values)
         np.save(file, str(Axes()))  # a second array, which numpy.load(path) passes over
     elif suffix == ".npz":
-        arrays: dict[str, Any] = {"draws": values, "axes": str(Axes()), "log_weights": weights}
+        arrays: dict[str, Any] = {
+            "draws": values,
+            "axes": str(Axes()),
+            "log_weights": weights,
+            "names": names,
+        }
         np.savez(file, **{name: array for name, array in arrays.items() if array is not None})
     else:
-        _write_table(file, suffix, values, weights)
+        _write_table(file, suffix, values, weights, names)
     write_atomically(path, file.getbuffer())

@@ -16,7 +16,7 @@ from samplerbench.core.registry import built_in, resolve
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.specs import parse_spec
 from samplerbench.core.target import Target
-from samplerbench.formats.draws import Draws
+from samplerbench.formats.draws import Draws, order_for
 from samplerbench.metrics.estimation.effective import Effective, effective_points
 from samplerbench.metrics.estimation.floors import NO_FLOOR, Floor, kept_for
 from samplerbench.metrics.estimation.reference import ReferenceTarget, exact_samples, has_draws
@@ -46,6 +46,15 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
+def _require(metric: Metric, target: Target) -> None:
+    if "draws" in metric.needs and not has_draws(target):
+        raise Unsupported(
+            f"The target {target.spec} has no exact draws, which {metric.spec} needs. "
+            "Score against reference draws, or use the metric ksd."
+        )
+    target.require(metric.needs - {"draws"}, metric.spec)
+
+
 class Scorer:
     """Scores samples against one target. No result depends on what was scored before."""
 
@@ -66,22 +75,31 @@ class Scorer:
                 f"{self.target.dim}. Give points as rows, and choose the columns that the target has."
             )
         for metric in metrics:
-            self._require(metric)
+            _require(metric, self._target_for(metric))
         # The products are small, and one thread gives the same bits on any number of cores.
         with _thread_pools().limit(limits=1):
             effective = effective_points(sample, derive_seed(self.seed, "effective"))
             return [self._score(metric, sample, effective) for metric in metrics]
 
-    def _require(self, metric: Metric) -> None:
-        if "draws" in metric.needs and not has_draws(self.target):
+    def _target_for(self, metric: Metric) -> Target:
+        """The target on the metric's scale, or its reference draws, whose own error then enters the floor."""
+        target = self.target.free if metric.free_scale else self.target
+        compares = metric.needs == {"draws"} or (metric.floor_samples and not metric.needs)
+        if not compares or has_draws(target) or "reference draws" not in target.offers:
+            return target
+        seed = self.seed
+        return kept_for(target, seed, lambda: _reference_target(target.reference_draws, None, seed))
+
+    def _on_free_scale(self, draws: Array, metric: Metric) -> Array:
+        if not np.isfinite(free := self.target.to_free(draws)).all():
             raise Unsupported(
-                f"The target {self.target.spec} has no exact draws, which {metric.spec} needs. "
-                "Score against reference draws, or use the metric ksd."
+                f"Some draws lie outside the support of {self.target.spec}, where {metric.spec} is not "
+                "defined. Give draws on the natural scale."
             )
-        self.target.require(metric.needs - {"draws"}, metric.spec)
+        return free
 
     def _score(self, metric: Metric, sample: Sample, effective: Effective) -> tuple[Score, Floor]:
-        target, size = self.target, len(effective.points)
+        target, size = self._target_for(metric), len(effective.points)
         size = min(size, metric.most_points(target.dim) or size)
         if isinstance(pool := target, ReferenceTarget):
             size = min(size, len(pool.pool) // 2)
@@ -93,6 +111,9 @@ class Scorer:
             sample = Sample(effective.points[:size, None], None, sample.independent)
             if size < len(effective.points):
                 notes.append(f"scored on {size:,} of {len(effective.points):,} points")
+        if metric.free_scale and self.target.free is not self.target:
+            sample = replace(sample, draws=self._on_free_scale(sample.draws, metric))
+            notes.append("on the free scale")
         value, low, high, method, note = metric.estimate(sample, target, self.seed)
         floor = self._floor(metric, sample, target, size)
         notes.insert(0, note)
@@ -185,10 +206,14 @@ def score(
         if needy := [each.spec for each in chosen if each.needs or each.reads == "points"]:
             raise Error(f"{needy[0]} compares the draws with something. Give a target, or reference draws.")
         against = _NoTarget(dim=sample.draws.shape[2])
-    elif isinstance(target, str) and parse_spec(target)[0] in built_in(Target):
-        against = _built_in_target(target)
     else:
         against = resolve(Target, target)
+        built = isinstance(target, str) and parse_spec(target)[0] in built_in(Target)
+        if built and not against.fingerprint:  # a file may have changed since it was last read
+            against = _built_in_target(against.spec)
+    if against.names is not None:
+        columns = [str(name) for name in getattr(draws, "names", getattr(draws, "columns", []))]
+        sample = replace(sample, draws=sample.draws[..., order_for(columns, against.names)])
     scores, floors = zip(*Scorer(against, chosen, seed).score_with_floors(sample, chosen), strict=True)
     frame = pd.DataFrame(scores).set_index("metric")
     frame.attrs["floor_tails"] = {each.metric: floor.tail for each, floor in zip(scores, floors, strict=True)}

@@ -22,7 +22,7 @@ def chains_interact(algorithm: Algorithm, target: Target, x: Array) -> bool:
 
 def probe_interaction(algorithm: Algorithm, target: Target, x: Array) -> bool:
     """Run twice, changing every other chain the second time, and see whether the rest notice."""
-    ends = []
+    x, target, ends = target.to_free(x), target.free, []
     for disturbed in (False, True):
         noise, start = SeededNoise(0, len(x)), x.copy()
         if disturbed:

@@ -13,15 +13,17 @@ import numpy as np
 from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.arrays import Array
 from samplerbench.core.component import Component
-from samplerbench.core.errors import Error
+from samplerbench.core.errors import Error, Unsupported
+from samplerbench.core.files import paths_from
 from samplerbench.core.metric import Metric
 from samplerbench.core.plugins import load_plugin
 from samplerbench.core.registry import Kind, built_in, resolve
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.start import Start, start_points
-from samplerbench.core.target import NormalLaw, Target
+from samplerbench.core.target import FreeLaw, NormalLaw, Target
 from samplerbench.studies.provenance import built_in_digest, plugin_digest
 from samplerbench.studies.study import Study, StudySource, read_study
+from samplerbench.studies.unavailable import UnavailableTarget
 
 
 class Entry(NamedTuple, Generic[Kind]):
@@ -54,8 +56,8 @@ class Cell:
     def key(self) -> str:
         """Names the stored cell. It covers all that the cell's rows depend on."""
         entries = [(entry.label, entry.code) for entry in (self.algorithm, self.target, *self.metrics)]
-        start = describe_start(self.start, self.target.item)
-        parts = (entries, start, self.study.chains, self.study.budgets, built_in_digest())
+        start, data = describe_start(self.start, self.target.item), self.target.item.fingerprint
+        parts = (entries, start, data, self.study.chains, self.study.budgets, built_in_digest())
         return f"{derive_seed(self.seed, *parts):016x}"
 
 
@@ -81,6 +83,8 @@ class Plan(NamedTuple):
 def describe_start(start: Start, target: Target) -> object:
     """A start as plain data. Many points stand as their hash."""
     start = target.start if start is None else start
+    if isinstance(start, FreeLaw):
+        return {key: np.asarray(value).tolist() for key, value in start._asdict().items()} | {"scale": "free"}
     if isinstance(start, NormalLaw):
         start = start._asdict()
     if isinstance(start, dict):
@@ -105,17 +109,33 @@ def _entries(kind: type[Kind], specs: Sequence[object], plugins: dict[object, st
 
 
 def _code_of(item: Component, kind: type[Component], plugins: dict[object, str]) -> str:
-    if type(item) in built_in(kind).values():
+    if type(item) in (UnavailableTarget, *built_in(kind).values()):
         return ""
     # Code from outside the study's plug-ins cannot be identified, so its cells are never reused.
     return plugins.get(item) or plugins.get(type(item)) or uuid.uuid4().hex
 
 
-def _read_start(start: Start | Path, folder: Path, dim: int) -> Start:
+def _target_entries(study: Study, folder: Path, plugins: dict[object, str]) -> list[Entry[Target]]:
+    targets: list[Target] = []
+    for entry in study.targets:
+        try:
+            with paths_from(folder):
+                targets.append(resolve(Target, entry.spec))
+        except Unsupported as reason:
+            targets.append(UnavailableTarget(written=str(entry.spec), reason=str(reason)))
+    return [
+        found._replace(label=entry.spec.strip()) if isinstance(entry.spec, str) else found
+        for entry, found in zip(study.targets, _entries(Target, targets, plugins), strict=True)
+    ]
+
+
+def _read_start(start: Start | Path, folder: Path, target: Target) -> Start:
+    if isinstance(target, UnavailableTarget):
+        return None
     if isinstance(start, Path) or (isinstance(start, str) and start != "target"):
         from samplerbench.formats.draws import read_points
 
-        return read_points(folder / start, dim)
+        return read_points(folder / start, target.dim, target.names)
     return start
 
 
@@ -133,9 +153,9 @@ def make_plan(source: StudySource, extra_plugins: Sequence[str | Path] = ()) -> 
                 f"{metric.label} is no error, so a study cannot rank by it. "
                 "Use it on a chain's draws, with `samplerbench score`."
             )
-    targets = _entries(Target, [entry.spec for entry in study.targets], plugins)
+    targets = _target_entries(study, folder, plugins)
     starts = [
-        _read_start(study.start if entry.start is None else entry.start, folder, target.item.dim)
+        _read_start(study.start if entry.start is None else entry.start, folder, target.item)
         for entry, target in zip(study.targets, targets, strict=True)
     ]
     cells = [

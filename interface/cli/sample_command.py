@@ -40,17 +40,20 @@ def command(
 
     from samplerbench.core.arrays import as_count
     from samplerbench.core.driver import sample
+    from samplerbench.core.registry import resolve
+    from samplerbench.core.target import Target
     from samplerbench.formats.writing import check_writable, write_draws
 
     load_plugins(plugin)
     check_writable(out)
     if out.exists() and not overwrite:
         raise Error(f"{out} exists. Choose another file, or pass --overwrite.")
+    chosen = resolve(Target, target)
     with progress_bar() as bar:
         task = bar.add_task(f"{algorithm} on {target}", total=steps)
         run = sample(
             algorithm,
-            target,
+            chosen,
             chains=chains,
             steps=steps,
             keep=as_count(keep, "keep"),
@@ -63,7 +66,9 @@ def command(
         raise Error(
             f"{run.algorithm.name} weights its last positions, so only those can be saved. Use --keep 1."
         )
-    write_draws(out, run.draws, None if run.log_weights is None else run.log_weights[:, np.newaxis])
+    write_draws(
+        out, run.draws, None if run.log_weights is None else run.log_weights[:, np.newaxis], chosen.names
+    )
     record = {
         "algorithm": run.algorithm.spec,
         "evaluations": run.evaluations,

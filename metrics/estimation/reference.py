@@ -48,7 +48,7 @@ class ReferenceTarget(Target):
 
 
 def has_draws(target: Target) -> bool:
-    return bool(target.offers & {"exact draws", "reference draws"})
+    return "exact draws" in target.offers or isinstance(target, ReferenceTarget)
 
 
 def comparison_draws(target: Target, n: int, seed: int) -> Array:

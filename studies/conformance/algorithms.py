@@ -34,7 +34,8 @@ class _Errors(NamedTuple):
 
 def _away(target: Target) -> NormalLaw:
     """Two standard deviations off, or the target's own start where that may leave its support."""
-    if target.mean is None or target.variance is None or "mirror map" in target.offers:
+    constrained = "mirror map" in target.offers or target.free is not target
+    if target.mean is None or target.variance is None or constrained:
         return target.start
     return NormalLaw(target.mean + 2 * np.sqrt(target.variance), target.variance / 4)
 

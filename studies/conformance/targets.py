@@ -26,7 +26,15 @@ def check_target(target: TargetSpec, seed: int = 0) -> list[Finding]:
         raise Error(
             f"Targets are checked in up to {LARGEST_DIM:,} dimensions. Lower the dim of {target.spec}."
         )
-    subject, findings = Subject(target, seed), []
+    findings = _findings(Subject(target, seed))
+    if target.free is not target:
+        on_free_scale = _findings(Subject(target.free, seed))
+        findings += [found._replace(check=f"{found.check}, on the free scale") for found in on_free_scale]
+    return findings
+
+
+def _findings(subject: Subject) -> list[Finding]:
+    findings = []
     for name, check in _CHECKS.items():
         if (finding := _run(name, check, subject)) is not None:
             findings.append(finding)
@@ -70,6 +78,7 @@ _CHECKS: dict[str, Check] = {
     "curvature": constants.check_curvature,
     "minimiser": constants.check_minimiser,
     "draws": draws.check_draws,
+    "reference draws": draws.check_reference_draws,
     "normaliser": facts.check_normaliser,
     "mean": facts.check_mean,
     "variance": facts.check_variance,

@@ -26,8 +26,19 @@ def check_draws(subject: Subject) -> list[Evidence] | None:
     bounded = np.tanh((x - subject.centre) / subject.scale)
     evidence = [_independence(bounded), _balance(subject, potential)]
     if subject.has_gradient and subject.has_full_support:
-        evidence.append(_stein(subject, bounded))
+        evidence.append(_stein(target.gradient(x.copy()) * subject.scale, bounded))
     return evidence + _marginals(subject)
+
+
+def check_reference_draws(subject: Subject) -> list[Evidence] | None:
+    """Stein identities on the free scale, which has no edge. They take the draws for independent ones."""
+    if "reference draws" not in (target := subject.target).offers:
+        return None
+    if not subject.has_gradient:
+        return []
+    z = target.to_free(target.reference_draws.reshape(-1, target.dim))
+    scale = z.std(axis=0)
+    return [_stein(target.free.gradient(z.copy()) * scale, np.tanh((z - z.mean(axis=0)) / scale))]
 
 
 def _independence(bounded: Array) -> Evidence:
@@ -37,11 +48,10 @@ def _independence(bounded: Array) -> Evidence:
     return average_to_zero("independence of successive draws", np.abs(first - second) - np.abs(first - far))
 
 
-def _stein(subject: Subject, bounded: Array) -> Evidence:
+def _stein(gradient: Array, bounded: Array) -> Evidence:
     """E[f ∂ᵢV] = E[∂ᵢf], for f = 1 and for a tanh of xᵢ and of its neighbour. It sees each mode's shape."""
-    gradient = subject.target.gradient(subject.draws.copy()) * subject.scale
     identities = [gradient, gradient * bounded - (1 - bounded**2)]
-    if subject.target.dim > 1:
+    if gradient.shape[1] > 1:
         identities.append(gradient * np.roll(bounded, 1, axis=1))
     return average_to_zero("Stein identities", np.hstack(identities))
 
