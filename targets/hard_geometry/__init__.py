@@ -1,0 +1,1 @@
+"""Targets whose curvature changes from place to place: bent, pinched or heavy-tailed."""
