@@ -1,0 +1,1 @@
+"""The models of posteriordb, each as a kernel on the natural scale."""
