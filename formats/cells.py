@@ -13,6 +13,7 @@ from samplerbench.core.errors import Error
 
 _NUMBER = r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity|nan)"
 _MISSING = r"|na|n/a|#n/a|<na>|null|none|missing"
+_THOUSANDS = "[,·' \u00a0\u202f]"  # read only before a decimal mark, since 1,234 alone is ambiguous
 _CELL = re.compile(f"{_NUMBER}|{_MISSING}", re.IGNORECASE)
 DECIMAL_COMMA = re.compile(r"[-+−]?[0-9]+,[0-9]+([eE][-+]?[0-9]+)?")
 
@@ -26,8 +27,8 @@ def is_number(cell: str) -> bool:
     )
 
 
-def is_text(column: pa.ChunkedArray) -> bool:
-    return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
+def is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
 def _floats(column: pa.ChunkedArray) -> Array:
@@ -36,17 +37,19 @@ def _floats(column: pa.ChunkedArray) -> Array:
 
 def as_numbers(column: pa.ChunkedArray, name: str, place: Callable[[int], str], decimal: str = ".") -> Array:
     """A column as float64, with NaN for missing cells. `place` says where a row stands in the file."""
-    if not is_text(column):
+    if not is_text(column.type):
         kinds = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal)
         if not any(is_kind(column.type) for is_kind in (*kinds, pa.types.is_null)):
             raise Error(f"Column {name} holds {column.type}, not numbers. Choose others with --columns.")
         return _floats(column)
     text = column
     if decimal == ",":  # a point then groups thousands or is a slip, and must not pass for a decimal mark
-        text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
+        text = pc.replace_substring(pc.replace_substring(text, ".", "·"), ",", ".")
     with suppress(pa.ArrowInvalid):
         return _floats(text)
     text = pc.replace_substring(pc.utf8_trim_whitespace(text), "−", "-")
+    grouped = pc.match_substring_regex(text, rf"^[-+]?[1-9][0-9]{{0,2}}({_THOUSANDS}[0-9]{{3}})+\.[0-9]+$")
+    text = pc.if_else(grouped, pc.replace_substring_regex(text, _THOUSANDS, ""), text)
     text = pc.if_else(pc.match_substring_regex(text, f"^({_MISSING})$", ignore_case=True), "nan", text)
     row = pc.index(pc.match_substring_regex(text, f"^({_NUMBER})$", ignore_case=True), False).as_py()
     if row < 0:

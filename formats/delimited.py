@@ -5,6 +5,7 @@ import pyarrow.csv
 
 from samplerbench.core.errors import Error
 from samplerbench.formats import limits
+from samplerbench.formats.cells import is_number
 from samplerbench.formats.dialect import SEPARATORS, Dialect, find_dialect, split_cells
 from samplerbench.formats.names import counted
 from samplerbench.formats.reader import Contents, Request
@@ -94,6 +95,7 @@ def parse_table(text: Text, dialect: Dialect, skip: int = 0) -> Table:
     columns, numbers = cells.columns, text.numbers[first_row:]
     if dialect.header is None:  # a separator may close each line
         columns = [column for column in columns if column[0].as_py() or any(column.unique().to_pylist())]
+        notes += ["empty columns skipped"] * (len(columns) < dialect.width)
     return Table(
         dialect.header,
         len(columns),
@@ -102,6 +104,7 @@ def parse_table(text: Text, dialect: Dialect, skip: int = 0) -> Table:
         lambda row: f"line {numbers[row]:,}",
         dialect.decimal,
         notes,
+        [at for at, column in enumerate(columns) if not is_number(column[0].as_py().strip())],
     )
 
 

@@ -16,6 +16,7 @@ _SAMPLED_LINES = 64
 _SAMPLED_CHARACTERS = 200_000
 _MOST_TITLE_LINES = 100
 _WHOLE = re.compile(r"[-+]?[0-9]+")
+_SPOILT_NUMBER = re.compile(r"\d[.,．]\d|^#")
 _GROUPED = re.compile(r"[-+−]?[1-9][0-9]{0,2},[0-9]{3}")
 
 
@@ -104,14 +105,15 @@ def _rows_above_numbers(text: Text, separator: str, numeric: list[int]) -> list[
     for at, line in enumerate(text.lines[:_MOST_TITLE_LINES]):
         row = split_cells(line, separator)
         numbers = sum(is_number(row[place]) for place in numeric if place < len(row))
-        if (numbers and 2 * numbers >= len(numeric)) or all(is_number(cell) for cell in row if cell):
+        filled = [cell for cell in row if cell]
+        if (numbers and 2 * numbers >= len(numeric)) or (filled and all(map(is_number, filled))):
             following = split_cells("".join(text.lines[at + 1 : at + 2]), separator)
             has_header = bool(above) and sum(map(bool, above[-1])) >= len(numeric)
             return [*above, row] if not has_header and _counts_columns(row, following) else above
         above.append(row)
     raise Error(
-        f"It has no row of numbers; line {text.numbers[0]:,} reads {text.lines[0].strip()[:60]!r}. "
-        "It may be cut off, or not be a table of draws."
+        f"It has no draws: no numbers follow line {text.numbers[0]:,}, {text.lines[0].strip()[:60]!r}. "
+        "It may be empty or cut off, or not be a table."
     )
 
 
@@ -123,6 +125,14 @@ def _commented_header(text: Text, separator: str, width: int) -> list[str] | Non
         if len(names) == width and all(names[1:]) and not any(map(is_number, names)):
             return names
     return None
+
+
+def _may_be_either(upper: list[str], lower: list[str], separator: str) -> bool:
+    """Whether two lines as wide as the table may be a header and a faulty row, not a title and a header."""
+    if len(upper) > 1 and separator != " ":
+        return True
+    is_title = separator == " " or " " in upper[0] or upper[0].startswith("sep=")
+    return not is_title or any(map(_SPOILT_NUMBER.search, lower))
 
 
 def _find_header(text: Text, separator: str, rows: list[list[str]]) -> tuple[list[str] | None, int]:
@@ -139,11 +149,9 @@ def _find_header(text: Text, separator: str, rows: list[list[str]]) -> tuple[lis
         return len(row) > used[-1] and not any(row[width:]) and all(row[at] for at in used[1:] or used)
 
     headers = [at for at, row in enumerate(above) if names_all(row)]
-    if len(headers) > 1 and (width > 1 or " " not in above[headers[-2]][0]) and separator != " ":
-        first, second = text.numbers[headers[-2:]]
-        raise Error(
-            f"Lines {first:,} and {second:,} both look like headers, not like numbers. Keep one header."
-        )
+    if len(headers) > 1 and _may_be_either(above[headers[-2]], above[headers[-1]], separator):
+        first, second = (f"{text.numbers[at]:,} ({text.lines[at].strip()[:40]!r})" for at in headers[-2:])
+        raise Error(f"Lines {first} and {second} both hold text, not numbers. Keep one header.")
     if headers:
         return (above[headers[-1]] + [""] * width)[:width], headers[-1] + 1
     last = above[-1]

@@ -81,13 +81,24 @@ def _period(ranks: Array) -> int | None:
     if not closer.any():
         return None
     lag = int(lags[closer][-1])
-    # A chain that swings from side to side, as HMC can, also comes back. But it is anticorrelated on the way,
-    # or keeps its distance from the centre from one draw to the next.
-    correlations = 1 - gaps / ranks.var()
-    distances = np.abs(ranks).T
-    swings = correlations[1:lag].min() < -0.75 * correlations[lag]
-    keeps_distance = _roughness(distances) < np.mean((distances[lag:] - distances[:-lag]) ** 2) / 2
-    return None if swings or keeps_distance else lag
+    return None if _swings(ranks, lag) else lag
+
+
+def _least_correlation(x: Array, below_lag: int) -> float:
+    return float(1 - _variogram(x)[1:below_lag].max(initial=0) / x.var()) if x.var() > 1e-20 else 0.0
+
+
+def _swings(ranks: Array, lag: int) -> bool:
+    """Whether this is one chain that comes back after swinging to the other side, as HMC can.
+
+    On the way such a chain is anticorrelated, and so are its moves; separate chains move independently.
+    """
+    moves = ranks[:, lag:] - ranks[:, :-lag]
+    likeness = 1 - np.mean(moves**2) / (2 * ranks.var())
+    if _least_correlation(ranks, lag) < -0.4 * likeness and _least_correlation(moves, lag) < -0.1:
+        return True
+    distances = np.abs(ranks).T  # from the centre, which a chain that flips sides keeps
+    return bool(_roughness(distances) < np.mean((distances[lag:] - distances[:-lag]) ** 2) / 2)
 
 
 def interleaved_chains(values: Array) -> int | None:

@@ -7,14 +7,15 @@ import pyarrow.parquet
 
 from samplerbench.core.errors import Error
 from samplerbench.formats import limits
+from samplerbench.formats.cells import is_text
 from samplerbench.formats.names import listed
 from samplerbench.formats.reader import Contents, Request
 from samplerbench.formats.table import Table, read_table
 
 
-def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _plain(kind: pa.DataType) -> pa.DataType:
     """R's factors and pandas' categories are stored as dictionaries."""
-    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
 
 
 def read_parquet(path: Path, request: Request) -> Contents:
@@ -31,9 +32,11 @@ def read_parquet(path: Path, request: Request) -> Contents:
                     if pa.types.is_nested(field.type):
                         raise Error(f"Column {field.name} holds {field.type}. Give each coordinate a column.")
                 table = file.read([names[position] for position in positions])
-                return [_plain(table.column(names[position])) for position in positions]
+                return [table.column(names[at]).cast(_plain(fields[at].type)) for at in positions]
 
             header = [name.strip() for name in names]
-            return read_table(Table(header, len(names), file.metadata.num_rows, load), "Parquet", request)
+            texts = [at for at, field in enumerate(fields) if is_text(_plain(field.type))]
+            table = Table(header, len(names), file.metadata.num_rows, load, texts=texts)
+            return read_table(table, "Parquet", request)
     except (pa.ArrowException, OSError) as error:
         raise Error(f"It is a Parquet file that is cut off or damaged ({error}). Save it again.") from None

@@ -1,7 +1,7 @@
 """From a table with a row for each draw to chains: which columns count rows, label chains or weigh draws."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -34,6 +34,7 @@ class Table:
     place: Callable[[int], str] = lambda row: f"row {row + 1:,}"
     decimal: str = "."
     notes: list[str] = field(default_factory=list)
+    texts: Sequence[int] = ()  # the columns that may hold words
 
     def name(self, position: int) -> str:
         return (self.header and self.header[position]) or str(position + 1)
@@ -58,7 +59,7 @@ class Table:
 
     def starts_with_text(self, position: int) -> bool:
         column = self.load([position])[0]
-        return is_text(column) and not is_number((column[0].as_py() or "").strip() or "NA")
+        return is_text(column.type) and not is_number((column[0].as_py() or "").strip() or "NA")
 
 
 def is_bookkeeping(name: str) -> bool:
@@ -83,6 +84,17 @@ def _chain_labels(table: Table, position: int) -> np.ndarray | None:
     return np.asarray(labels.to_numpy())
 
 
+def _is_remark(column: pa.ChunkedArray) -> bool:
+    """Words that neither group the rows nor are spoilt numbers: the same in every row, or in few rows."""
+    cells = pc.utf8_trim_whitespace(column.fill_null(""))
+    words = cells.filter(pc.not_equal(cells, ""))
+    if len(words) == len(cells) > 1:
+        return len(words.unique()) == 1 and not is_number(words[0].as_py())
+    return 0 < 2 * len(words) < len(cells) and not any(
+        is_number(word) or any(map(str.isdigit, word)) for word in words.unique().to_pylist()
+    )
+
+
 def _find_bookkeeping(table: Table) -> _Bookkeeping:
     found = _Bookkeeping()
     named = [(at, name) for at, name in enumerate(table.header or ()) if is_bookkeeping(name)]
@@ -101,9 +113,14 @@ def _find_bookkeeping(table: Table) -> _Bookkeeping:
             if (labels := table.counts(position)) is None:
                 raise Error(f"Column {position + 1} holds numbers but has no name. Name it in the header.")
             found.row_labels = labels
+    found.positions.update(at for at in table.texts if _is_remark(table.load([at])[0]))
     for pattern in _DRAW:
         for position, name in named:
-            if pattern.fullmatch(name) and (counts := table.counts(position)) is not None:
+            if (
+                pattern.fullmatch(name)
+                and position not in found.positions
+                and (counts := table.counts(position)) is not None
+            ):
                 found.draw = counts if found.draw is None else found.draw
                 found.positions.add(position)
     if table.width > 1 and table.rows >= _LEAST_ROW_NUMBERS and 0 not in found.positions:
