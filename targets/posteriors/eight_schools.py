@@ -13,7 +13,7 @@ from samplerbench.targets.posteriors.posterior import Model, Posterior
 # The estimated effects of coaching on test scores, and their standard errors (Rubin, 1981).
 _EFFECTS = np.array([28.0, 8, -3, 7, -1, 1, 18, 12])
 _ERRORS = np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
-# In log τ the density is smooth and is below 10⁻¹⁷ outside this range: the trapezoid rule is exact to rounding.
+# In log τ the density is smooth, and negligible outside this range: the trapezoid rule is exact to 10⁻¹⁵.
 _LOG_TAUS = np.linspace(-40, 12, 521)
 
 

@@ -22,7 +22,7 @@ _NO_PARENT = -1
 
 
 class Constraint(NamedTuple):
-    """The offset is the parameter `offset`, or 0. The stretch is constant + slope × the parameter `stretch`."""
+    """The offset is the parameter `offset`, or 0. The stretch is constant + slope × parameter `stretch`."""
 
     link: int
     offset: str | None = None

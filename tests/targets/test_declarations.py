@@ -10,6 +10,8 @@ from samplerbench.core.registry import built_in, resolve
 from samplerbench.core.start import start_points
 from samplerbench.core.target import Target
 
+SELF_CONTAINED = [name for name in built_in(Target) if name != "posteriordb"]
+
 
 def make(spec, **parameters):
     return resolve(Target, spec, **parameters)
@@ -88,7 +90,7 @@ def test_a_million_dimensions_use_the_table_of_one():
     assert large.variance[-1] == pytest.approx(line.variance[0] / 25)
 
 
-@pytest.mark.parametrize("name", built_in(Target))
+@pytest.mark.parametrize("name", [name for name in SELF_CONTAINED if "exact draws" in make(name).offers])
 def test_the_start_is_far_from_the_target(name):
     target = make(name)
     start = start_points(None, target, 2000, 0)
@@ -111,7 +113,7 @@ def test_double_well_starts_on_one_side_and_its_curvature_covers_the_mass(beta):
 STEEP = ["double-well:beta=1e-4", "double-well:beta=1e4", "double-well:dim=20", "two-well:a=5,stiffness=100"]
 
 
-@pytest.mark.parametrize("spec", [*built_in(Target), *STEEP])
+@pytest.mark.parametrize("spec", [*SELF_CONTAINED, *STEEP])
 @pytest.mark.parametrize(
     "algorithm",
     [

@@ -170,7 +170,12 @@ def test_masses_of_voronoi_cells_when_modes_overlap():
     assert stats.chisquare(counts).pvalue < 1e-100
 
 
-@pytest.mark.parametrize("name", built_in(Target))
+CONFINING = ("strongly-convex", "convex-outside-ball", "multimodal")
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, kind in built_in(Target).items() if kind.family in CONFINING]
+)
 def test_far_points_overflow_only_when_the_true_value_does(name):
     target = make(name, dim=2)
     far = np.array([[1e60, -1e60], [-1e60, 0.0]])

@@ -18,7 +18,7 @@ _BATCH = 512  # a product of this many factors of at most 2 cannot overflow, and
 @compiled
 def _kernel(y: Array, query: Query) -> None:
     x, potential, gradient, active = query.x, query.potential, query.gradient, query.active
-    # For each component k: 1/σ, log(weight/σ), a datum's standard score s and its share r, then Σr, Σrs, Σrs².
+    # For each component: 1/σ, log(weight/σ), a datum's standard score s and its share r, then Σr, Σrs, Σrs².
     inverse, level, score, share, count, first, second = unstack(np.zeros((7, 2, active)), 7)
     total, product, gap = unstack(np.zeros((3, active)), 3)
     for k in range(2):

@@ -37,6 +37,14 @@ SETTINGS = [
     "double-well:beta=1e-6",
     "two-gaussians:separation=2,weight=0.5",
     "two-gaussians:separation=100,weight=1e-6",
+    "banana:bend=1",
+    "rosenbrock:dim=3,stiffness=100",
+    "funnel:scale=0.5",
+    "student-t:dim=3,df=1e4",
+    "ring:radius=0.01,width=100",
+    "ring:dim=3,radius=1,width=0.05",
+    "eight-schools",
+    "eight-schools:centred=true",
 ]
 COSTLY = ["gaussian:dim=300,condition=1e4,rotated=true", "forty-modes:seed=3", "huber:dim=10000"]
 
@@ -51,13 +59,19 @@ COSTLY = ["gaussian:dim=300,condition=1e4,rotated=true", "forty-modes:seed=3", "
 )
 def test_built_in_targets_pass(spec):
     findings = check_target(spec)
-    assert [one for one in findings if not one.passed or one.detail.startswith("cannot tell")] == []
-    expected = {"kernel", "gradient", "minimiser", "draws", "normaliser", "mean", "variance", "quantiles"}
+    assert [one for one in findings if not one.passed] == []
+    # No Gaussian overlaps ten curved valleys, so bridge sampling cannot test their normaliser.
+    untested = {one.check for one in findings if one.detail.startswith("cannot tell")}
+    hard = resolve(Target, spec).family == "hard-geometry" and resolve(Target, spec).dim >= 20
+    assert untested <= ({"normaliser"} if hard else set())
+    expected = {"kernel", "gradient", "draws", "normaliser", "mean", "variance"}
+    if resolve(Target, spec).family not in ("hard-geometry", "posterior"):
+        expected |= {"minimiser", "quantiles"}
     assert {finding.check for finding in findings} >= expected
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", built_in(Target))
+@pytest.mark.parametrize("name", [name for name in built_in(Target) if name != "posteriordb"])
 def test_no_false_alarm_over_seeds(name):
     assert not any(failures(name, seed) for seed in range(1, 11))
 
