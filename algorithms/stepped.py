@@ -4,6 +4,7 @@ from typing import Self
 
 from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.component import Positive
+from samplerbench.core.errors import Unsupported
 from samplerbench.core.kernel_algorithm import KernelAlgorithm
 from samplerbench.core.target import Target
 
@@ -22,6 +23,11 @@ class Stepped(Algorithm):
             return self
         # Three digits, so that a report can print the value that was used.
         return self.replace(step=float(f"{self.default_step(self.curvature_of(target), target.dim):.3g}"))
+
+    def require_plane(self, target: Target) -> None:
+        """For a method that works by turning a vector."""
+        if target.dim < 2:
+            raise Unsupported(f"{self.name} needs at least 2 dimensions, and {target.spec} has 1.")
 
     @property
     def h(self) -> float:

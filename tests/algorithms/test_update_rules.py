@@ -1,8 +1,10 @@
 """Each compiled sampler against its textbook form in NumPy, on the same noise, and against closed forms."""
 
+from inspect import signature
+
 import numpy as np
 import pytest
-from scipy.linalg import expm
+from scipy.linalg import expm, sqrtm
 
 import samplerbench as sb
 from samplerbench.core.transition import transition
@@ -64,6 +66,62 @@ def obabo(x, v, target, noise, step, friction):
     return x, ornstein_uhlenbeck(v, noise, decay)
 
 
+def unadjusted_hmc(x, target, noise, step, leapfrog):
+    v = noise.normal(x.shape)
+    for _ in range(leapfrog):
+        x, v = verlet(x, v, target, step)
+    return x
+
+
+def unit(u):
+    return u / np.linalg.norm(u, axis=1, keepdims=True)
+
+
+def mclmc(x, v, target, noise, step, length):
+    dim = x.shape[1]
+
+    def turn(u, gradient):
+        e, delta = -unit(gradient), step / 2 * np.sqrt(square(gradient))[:, None] / (dim - 1)
+        along = (u * e).sum(axis=1, keepdims=True)
+        return (u + (np.sinh(delta) + along * (np.cosh(delta) - 1)) * e) / (
+            np.cosh(delta) + along * np.sinh(delta)
+        )
+
+    u = turn(unit(v), target.gradient(x))
+    x = x + step * u
+    u = turn(u, target.gradient(x))
+    return x, unit(u + np.sqrt(np.expm1(2 * step / length) / dim) * noise.normal(x.shape))
+
+
+def leimkuhler_matthews(x, v, target, noise, step):
+    xi = noise.normal(x.shape)
+    return x - step * target.gradient(x) + np.sqrt(2 * step) * (v + xi) / 2, xi
+
+
+def tamed_ula(x, target, noise, step, coordinatewise):
+    gradient = target.gradient(x)
+    size = np.abs(gradient) if coordinatewise else np.sqrt(square(gradient))[:, None]
+    return x - step * gradient / (1 + step * size) + np.sqrt(2 * step) * noise.normal(x.shape)
+
+
+def randomised_midpoint(x, target, noise, step):
+    time = step * noise.uniform(len(x))[:, None]
+    midway = np.sqrt(time) * noise.normal(x.shape)
+    whole = midway + np.sqrt(step - time) * noise.normal(x.shape)
+    y = x - time * target.gradient(x) + np.sqrt(2) * midway
+    return x - step * target.gradient(y) + np.sqrt(2) * whole
+
+
+def nonreversible_langevin(x, target, noise, step, strength):
+    mixing = np.eye(3) + strength * np.array([[0, 0, 1], [0, 0, 0], [-1, 0, 0]])
+    return x - step * target.gradient(x) @ mixing.T + np.sqrt(2 * step) * noise.normal(x.shape)
+
+
+def preconditioned_langevin(x, target, noise, step, matrix):
+    p = np.diag(matrix) if np.ndim(matrix) == 1 else np.array(matrix)
+    return x - step * target.gradient(x) @ p + np.sqrt(2 * step) * noise.normal(x.shape) @ sqrtm(p)
+
+
 @pytest.mark.parametrize(
     ("textbook", "parameters"),
     [
@@ -75,10 +133,19 @@ def obabo(x, v, target, noise, step, friction):
         (hmc, {"step": 0.7, "leapfrog": 3}),
         (baoab, {"step": 0.4, "friction": 0.7}),
         (obabo, {"step": 0.4, "friction": 0.7}),
+        (unadjusted_hmc, {"step": 0.4, "leapfrog": 3}),
+        (mclmc, {"step": 0.5, "length": 1.5}),
+        (leimkuhler_matthews, {"step": 0.3}),
+        (tamed_ula, {"step": 0.3, "coordinatewise": False}),
+        (tamed_ula, {"step": 0.3, "coordinatewise": True}),
+        (randomised_midpoint, {"step": 0.3}),
+        (nonreversible_langevin, {"step": 0.1, "strength": 1.5}),
+        (preconditioned_langevin, {"step": 0.1, "matrix": (0.5, 1, 2)}),
+        (preconditioned_langevin, {"step": 0.1, "matrix": ((2, 1, 0), (1, 1, 0.3), (0, 0.3, 1))}),
     ],
 )
 def test_a_kernel_takes_the_textbook_step_at_the_same_cost(textbook, parameters):
-    plain = sb.sampler(velocity="friction" in parameters)(textbook)(**parameters)
+    plain = sb.sampler(velocity="v" in signature(textbook).parameters)(textbook)(**parameters)
     ours, theirs = (
         sb.sample(algorithm, "log-cosh:dim=3", chains=300, steps=30)
         for algorithm in (sb.algorithm(textbook.__name__, **parameters), plain)
@@ -115,10 +182,14 @@ def test_the_underdamped_step_solves_its_frozen_equation(step):
         ("mala:step=0.5", 1.0),
         ("baoab:step=1", 1.0),
         ("obabo:step=1", 1 / (1 - 1 / 4)),
+        ("unadjusted-hmc:step=1,leapfrog=2", 1 / (1 - 1 / 4)),
+        ("leimkuhler-matthews:step=1.2", 1.0),
+        # x′ = (1 − h + th)x + √(2t)(1 − h)ξ + √(2(h − t))ζ, which at h = 1 is tx + √(2(1 − t))ζ.
+        ("randomised-midpoint:step=1", 1 / (1 - 1 / 3)),
     ],
 )
 def test_the_stationary_variance_on_a_gaussian(spec, variance):
-    run = sb.sample(spec, "gaussian", chains=100_000, steps=600, start=0.0)
+    run = sb.sample(spec, "gaussian", chains=100_000, steps=600 if "decay" in spec else 60, start=0.0)
     assert abs(run.positions.var() / variance - 1) < 4 * np.sqrt(2 / 100_000)
 
 

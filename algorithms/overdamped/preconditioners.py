@@ -1,0 +1,61 @@
+"""Constant preconditioners: symmetric matrices, of which a diagonal one is held as a vector."""
+
+import math
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import PlainValidator
+
+from samplerbench.core.arrays import Array
+from samplerbench.core.target import Target
+
+LARGEST_HESSIAN = 2000  # dimensions; it is held whole, and diagonalised
+
+
+def power(matrix: Array, exponent: float) -> Array | None:
+    """None if the matrix is not positive definite."""
+    if not np.isfinite(matrix).all():
+        return None
+    values, vectors = (matrix, None) if matrix.ndim == 1 else np.linalg.eigh(matrix)
+    if values.min() <= (0.0 if vectors is None else 1e-14 * values.max()):
+        return None
+    return values**exponent if vectors is None else vectors * values**exponent @ vectors.T
+
+
+def compact(matrix: Array) -> Array:
+    is_diagonal = matrix.ndim == 2 and np.count_nonzero(matrix) == np.count_nonzero(matrix.diagonal())
+    return matrix.diagonal().copy() if is_diagonal else matrix
+
+
+def largest_eigenvalue(matrix: Array) -> float:
+    return float((matrix if matrix.ndim == 1 else np.linalg.eigvalsh(matrix)).max())
+
+
+def _as_matrix(value: object) -> object:
+    """A word, or the user's matrix as tuples, which a spec can compare and print."""
+    if value is None or isinstance(value, str):
+        if value is not None and value.lower() not in ("hessian", "variance"):
+            raise ValueError("it should be hessian, variance, or in Python a matrix or its diagonal")
+        return value and value.lower()
+    matrix = np.asarray(value, dtype=float)
+    if not matrix.size or matrix.shape not in ((matrix.size,), (math.isqrt(matrix.size),) * 2):
+        raise ValueError(f"it should be a square matrix or its diagonal, but has shape {matrix.shape}")
+    if not np.abs(matrix - matrix.T).max() <= 1e-8 * np.abs(matrix).max() or power(matrix, 1) is None:
+        raise ValueError("it should be finite, symmetric and positive definite")
+    return tuple(matrix.tolist() if matrix.ndim == 1 else map(tuple, matrix.tolist()))
+
+
+Matrix = Annotated[
+    Literal["hessian", "variance"] | tuple[float, ...] | tuple[tuple[float, ...], ...] | None,
+    PlainValidator(_as_matrix),
+]
+
+
+def hessian_at_minimiser(target: Target) -> Array | None:
+    """None unless it is known and positive definite."""
+    if (form := target.gaussian_form) is not None and form.rotation is None:
+        return form.precisions
+    if "hessian" not in target.offers or target.minimiser is None or target.dim > LARGEST_HESSIAN:
+        return None
+    hessian = compact(target.hessian(target.minimiser[None])[0])
+    return None if power(hessian, 1) is None else hessian
