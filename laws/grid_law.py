@@ -16,10 +16,10 @@ from samplerbench.laws.product import Group, ProductLaw, groups_of
 from samplerbench.laws.step import PROBED_INDICES, Step, agree, probe_rows, script
 
 _INFLATIONS = (1.0, 30.0, 1.0, 1e-3, 8.0, 1.0, 3.0)
-_CACHE_ROOM = 128
-_KINETIC_ROOM = 16  # the room that a kinetic law takes, whose matrices are large
+_MOST_LAWS = 512  # that are remembered
+_MOST_NUMBERS = 6 * 10**7  # in them
 
-_recent: OrderedDict[Hashable, tuple[ChainGrid, int]] = OrderedDict()
+_recent: OrderedDict[Hashable, ChainGrid] = OrderedDict()
 
 
 def _fingerprint(step: Step) -> bytes:
@@ -38,11 +38,12 @@ def _line_law(step: Step, start: NormalLaw) -> ChainGrid:
     algorithm = step.algorithm
     key = (type(algorithm), repr(algorithm.parameters), step.target.spec, start, _fingerprint(step))
     if key not in _recent:
-        _recent[key] = ChainGrid(step, start), _KINETIC_ROOM if step.variables == 2 else 1
+        held = sum(grid.numbers for grid in _recent.values())
+        while held > _MOST_NUMBERS or len(_recent) >= _MOST_LAWS:
+            held -= _recent.popitem(last=False)[1].numbers
+        _recent[key] = ChainGrid(step, start)
     _recent.move_to_end(key)
-    while sum(room for _, room in _recent.values()) > _CACHE_ROOM:
-        _recent.popitem(last=False)
-    return _recent[key][0]
+    return _recent[key]
 
 
 def _acts_alone(

@@ -10,10 +10,11 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.target import NormalLaw
 from samplerbench.laws.grid.accept_rule import AcceptRule
-from samplerbench.laws.grid.chain_model import ChainModel, FixedChain, Kernel, TimedChain
-from samplerbench.laws.grid.extent import extent_of
-from samplerbench.laws.grid.noise_rules import LineStep, NoiseRule, Resolution, SmoothRule
-from samplerbench.laws.grid.quadrature import hermite_rule
+from samplerbench.laws.grid.chain_model import ChainModel, FixedChain, StationaryChain, TimedChain
+from samplerbench.laws.grid.extent import extent_of, potential_at
+from samplerbench.laws.grid.kernel import Kernel, Velocities
+from samplerbench.laws.grid.line_step import LineStep
+from samplerbench.laws.grid.noise_rules import NoiseRule, Resolution, SmoothRule
 from samplerbench.laws.grid.refinement import FINER, Bounds, GridEvolution, Model, Uncontained
 from samplerbench.laws.grid.space import Feature, Space, graded_edges
 from samplerbench.laws.interface import EPSILON, Distance, NoStationaryLaw
@@ -23,19 +24,22 @@ from samplerbench.laws.step import Step, require_reachable
 class _Plan(NamedTuple):
     """The coarsest grid for a kind of chain, and how far it may be refined."""
 
-    spacing: float  # in units of the target's scale
-    growth: float  # of cells, away from a kink
-    sharpest: float  # the narrowest cell at a kink, as a share of the widest
-    modes: int
-    most_unknowns: int
-    most_points: int  # at which the step is run
+    method: str
     tolerances: tuple[float, float]
+    spacing: float = 0.4  # in units of the target's scale
+    growth: float = 0.3  # of cells, away from a kink
+    sharpest: float = 1e-3  # the narrowest cell at a kink, as a share of the widest
+    modes: int = 1  # in the velocity
+    more_modes: int = 0  # at each level
+    most_unknowns: int = 1200
+    most_points: int = 3 * 10**7  # at which the step is run
 
 
-_OVERDAMPED = _Plan(0.4, 0.3, 1e-3, 1, 1200, 3 * 10**7, (5e-5, 1e-3))
-_METROPOLIS = _OVERDAMPED._replace(most_points=3 * 10**6, tolerances=(2e-4, 2e-3))
-_KINETIC = _Plan(0.6, 0.6, 0.25, 10, 4200, 3 * 10**7, (1e-3, 1e-2))
-_MORE_MODES = 4  # at each level
+_OVERDAMPED = _Plan("grid", (5e-5, 1e-3))
+_METROPOLIS = _Plan("Metropolis grid", (2e-4, 2e-3), most_points=3 * 10**6)
+_KINETIC = _Plan(
+    "kinetic grid", (2e-3, 1e-2), 0.6, growth=0.6, sharpest=0.25, modes=10, more_modes=4, most_unknowns=4200
+)
 # Of a step's pace. An accept step keeps the target if it changes it by less than the first, or by less than
 # the second and two grids show that change to be their own error.
 _KEPT = (1e-7, 1e-4)
@@ -51,36 +55,13 @@ class ChainGrid(GridEvolution):
         self._plan = _KINETIC if self._kinetic else _METROPOLIS if self._accepts else _OVERDAMPED
         self.tolerances = self._plan.tolerances
         self._kinks: dict[bool, tuple[Bounds, Array]] = {}
-        self._spread = math.hypot(self._rule.spread, self._glide)
+        self._spread = math.hypot(self._rule.spread, self._step.glide * self._step.settled_speed)
         if not self._spread > 1e-7 * self.extent.scale:
             raise Unsupported("its noise barely moves the position, so its law has no density for a grid")
+        # About the share of the way across a well that one step makes.
         self._pace = min(1.0, self._spread / self.extent.scale) ** (1 if self._kinetic else 2)
         self.long_time = math.inf if self._timed else 1e3 / self._pace
-        self.method = "Metropolis grid" if self._accepts else "kinetic grid" if self._kinetic else "grid"
-        if self._explodes:
-            self.method += ", given no escape"
-
-    @cached_property
-    def _glide(self) -> float:
-        """How far a typical velocity moves the position in one step."""
-        states, noise = self._step.quiet(self.extent.typical)
-        pushed = states.copy()
-        pushed[:, 1:] = 1.0
-        return float(np.abs(self._step(pushed, noise) - self._step(states, noise))[:, 0].max())
-
-    @cached_property
-    def _explodes(self) -> bool:
-        """Whether the step throws far points further out, as ULA does on a quartic."""
-        radii = (self.extent.high - self.extent.low) * np.array([1e1, 1e3, 1e6, 1e12])
-        x = np.concatenate([radii, -radii]) + self.extent.typical.mean()
-        states, noise = self._step.quiet(x)
-        growth = np.ones(len(x))
-        for index in range(16 if self._kinetic else 2):
-            states = self._step(states, noise, index)
-            growth = np.fmax(growth, np.abs(states[:, 0] / x))
-            if not np.isfinite(states).all():
-                break
-        return bool(growth[[3, 7]].max() > (4 if self._kinetic else 1.001))
+        self.method = self._plan.method + ", given no escape" * self._step.explodes
 
     def _kinks_within(self, bounds: Bounds, transient: bool) -> Array:
         searched, kinks = self._kinks.get(transient, (Bounds(math.inf, -math.inf), np.empty(0)))
@@ -92,23 +73,61 @@ class ChainGrid(GridEvolution):
             self._kinks[transient] = searched, kinks
         return kinks
 
-    def _moves(self, x: Array) -> Array:
-        """How far the drift alone changes the position and the velocity in one step, up to their scales."""
-        states, noise = self._step.quiet(x)
-        return np.fmin(
-            np.abs(self._step(states, noise) - states), [self.extent.scale, 1.0][: states.shape[1]]
-        )
+    def _space(self, bounds: Bounds, level: int, start: NormalLaw | None) -> Space:
+        plan, kinks = self._plan, self._kinks_within(bounds, start is not None)
+        share = plan.spacing / FINER**level
+        spacing = share * self.extent.scale
+        # One step smooths the law over its spread, so nothing finer needs resolving.
+        sharp = max(1.5 * share * self._spread, plan.sharpest * spacing)
+        features = [Feature(kink, 0.0, sharp) for kink in kinks]
+        if start is not None:
+            # A rejection does not smooth it.
+            width = math.hypot(math.sqrt(start.variance), 0.0 if self._accepts else self._spread)
+            if not width:
+                raise Unsupported("rejections keep an atom at a point start; give the start some variance")
+            features.append(Feature(float(start.mean), 4 * width, share * width))
+        modes = plan.modes + plan.more_modes * level
+        growth = plan.growth / FINER**level
+        edges = graded_edges(*bounds, spacing, features, growth, plan.most_unknowns // modes)
+        return Space(self.target, edges, kinks, modes)
+
+    def _remoteness(self, x: Array, level: int, start: NormalLaw | None) -> Array:
+        """0 up to a height that less than 1e-6 of the mass reaches, and soon 1 beyond it on either side."""
+        potential = potential_at(self.target, x)
+        height = potential.min() + 14 + 2 * level
+        if start is not None:
+            tails = start.mean + (5 + level / 3) * math.sqrt(start.variance) * np.array([-1.0, 1.0])
+            height = max(height, potential_at(self.target, tails).max())
+        reached = x[potential <= height]
+        return np.where((x < reached[0]) | (x > reached[-1]), np.minimum((potential - height) / 6, 1), 0.0)
+
+    def _kernel(self, bounds: Bounds, level: int, start: NormalLaw | None) -> Kernel:
+        space, step = self._space(bounds, level, start), self._step
+        edges = space.splines.edges
+        frequency = 5 / float(np.diff(edges).max() if self._kinetic else np.diff(edges).min())
+        flow = np.fmin(step.drift(edges)[:, 0], self.extent.scale) * (not self._accepts)
+        speed, velocities = 1.0, None
+        if self._kinetic:
+            # Hermite series converge for laws narrower than their weight, but not for much wider ones.
+            speed = step.settled_speed if start is None else max(step.settled_speed, 1.0)
+            kicks = step.drift(space.nodes)[:, 1] / speed
+            if start is None:
+                kicks = np.maximum(kicks - step.drift(self.extent.typical)[:, 1].max() / speed, 0)
+            nodes = space.modes + 3 + math.ceil(frequency * step.glide * speed)
+            velocities = Velocities(speed, nodes, kicks, self._remoteness(space.nodes, level, start))
+        scatter = self._rule.at(Resolution(frequency, math.sqrt(space.modes) / speed, level))
+        return Kernel(space, scatter, flow + 3 * step.glide * speed, velocities, self._plan.most_points)
 
     @cached_property
     def _imbalance(self) -> float:
-        """About the relative bias that the quadrature of an accept step leaves open; inf if there is a bias."""
+        """For an accept step that keeps the target, the relative bias that quadrature leaves open, or inf."""
         if not self._accepts or self._timed:
             return math.inf
         bounds = Bounds(self.extent.low, self.extent.high)
         x, spacing = np.linspace(*bounds, 4001, retstep=True)
         excesses = []
         for level in range(2):
-            chain = FixedChain(self._kernel(bounds, level, None), None, keeps_target=True)
+            chain = StationaryChain(self._kernel(bounds, level, None), keeps_target=True)
             pace = self.extent.scale * self._pace * chain.acceptance(math.inf)
             # The sum of this in absolute value is W1 from the target to its law one step later.
             excesses.append(np.cumsum(chain.imbalance(x)) * spacing**2 / pace)
@@ -118,35 +137,10 @@ class ChainGrid(GridEvolution):
         return 2 * max(size, error) if size < min(_KEPT[1], 3 * error) else math.inf
 
     def build(self, bounds: Bounds, level: int, start: NormalLaw | None) -> Model:
-        if self._timed:
-            return TimedChain(self._kernel(bounds, level, start), start)
-        return FixedChain(self._kernel(bounds, level, start), start, self._imbalance < math.inf)
-
-    def _kernel(self, bounds: Bounds, level: int, start: NormalLaw | None) -> Kernel:
-        plan, fineness, scale = self._plan, FINER**-level, self.extent.scale
-        spacing, kinks = plan.spacing * fineness * scale, self._kinks_within(bounds, start is not None)
-        # One step smooths the law over its spread, so nothing finer needs resolving.
-        sharp = max(plan.spacing * fineness * self._spread * 1.5, plan.sharpest * spacing)
-        features = [Feature(kink, 0.0, sharp) for kink in kinks]
-        if start is not None:
-            deviation = math.sqrt(start.variance)
-            width = math.hypot(deviation, self._spread)
-            features.append(Feature(float(start.mean), 4 * width, plan.spacing * fineness * width))
-            if self._accepts and not deviation:
-                raise Unsupported("rejections keep an atom at a point start; give the start some variance")
-            if self._accepts:
-                features.append(
-                    Feature(float(start.mean), 5 * deviation, plan.spacing * fineness * deviation)
-                )
-        modes = plan.modes + _MORE_MODES * level * self._kinetic
-        edges = graded_edges(*bounds, spacing, features, plan.growth * fineness, plan.most_unknowns // modes)
-        space = Space(self.target, edges, kinks, modes)
-        frequency = 5 / (spacing if self._kinetic else float(np.diff(edges).min()))
-        scatter = self._rule.at(Resolution(frequency, math.sqrt(modes), level))
-        velocities = hermite_rule(modes + 3 + math.ceil(frequency * self._glide)) if self._kinetic else None
-        flow = self._moves(edges)[:, 0] * (not self._accepts) + 3 * self._glide
-        kicks = self._moves(space.nodes)[:, -1] * (self._kinetic and start is not None)
-        return Kernel(space, scatter, velocities, flow, kicks, plan.most_points)
+        kernel, keeps_target = self._kernel(bounds, level, start), self._imbalance < math.inf
+        if start is None:
+            return StationaryChain(kernel, keeps_target)
+        return TimedChain(kernel, start) if self._timed else FixedChain(kernel, start, keeps_target)
 
     def _model(self, time: float, level: int) -> Model:
         if self._timed:
@@ -154,24 +148,31 @@ class ChainGrid(GridEvolution):
         try:
             return super()._model(time, level)
         except Uncontained as reason:
-            if time == math.inf and self._explodes:
-                raise NoStationaryLaw(f"the step is unstable far out, and {reason}") from None
-            raise
+            if not self._step.explodes:
+                raise
+            refusal = NoStationaryLaw if time == math.inf else Unsupported
+            raise refusal(f"the step is unstable far out, and {reason}") from None
 
     def distance(self, metric: str, time: float) -> Distance:
-        kept = self._imbalance < math.inf if time else False
+        kept = time > 0 and self._imbalance < math.inf
         distance = Distance.of(0.0, 0.0) if kept and time == math.inf else super().distance(metric, time)
-        rounding = self._imbalance if kept else 4 * EPSILON * min(time, 1 / self._pace)
+        error = self._imbalance if kept else 4 * EPSILON * min(time, 1 / self._pace)
         if metric == "kl":
-            rounding *= rounding + 2 * math.sqrt(distance.value)
+            error *= error + 2 * math.sqrt(distance.value)
         unit = self.extent.scale if metric in ("w1", "w2") else 1.0
-        return Distance.of(distance.value, distance.floor + unit * rounding)
+        return Distance.of(distance.value, distance.floor + unit * error)
+
+    def _depends_on_rates(self, time: float) -> bool:
+        return super()._depends_on_rates(time) and (time < math.inf or self._imbalance == math.inf)
 
     def relaxation(self) -> float:
-        return float(self.settle(math.inf, lambda model: 1 / model.gap()).value)
+        self._settled_distance("tv", math.inf)  # a stationary law must exist
+        steps = float(self.settle(math.inf, lambda model: np.divide(1, model.gap()), tolerance=0.01).value)
+        if steps < 0:
+            raise Unsupported("a grid does not resolve its slowest mode")
+        return steps
 
     def acceptance(self, time: float) -> float:
         if not self._accepts:
             return 1.0
-        rates = self._imbalance == math.inf or time < math.inf  # whether the law depends on how fast it mixes
-        return float(self.settle(time, lambda m: cast(ChainModel, m).acceptance(time), rates=rates).value)
+        return float(self.settle(time, lambda model: cast(ChainModel, model).acceptance(time)).value)

@@ -16,7 +16,7 @@ _SCAN = 4001
 class Extent(NamedTuple):
     low: float
     high: float
-    scale: float  # (E V′²)^(−1/2): the standard deviation, for a Gaussian
+    scale: float  # (E V′⁶/15)^(−1/6): the standard deviation, for a Gaussian
     typical: Array  # points spread over the bulk
 
 
@@ -44,7 +44,7 @@ def extent_of(target: Target) -> Extent:
     log_mass = np.log(weights.sum() * spacing) - potential.min()
     if target.log_normaliser is not None and abs(log_mass - target.log_normaliser) > 1e-3:
         raise Unsupported("the mass found on a grid differs from the target's declared normaliser")
-    information = np.average(np.gradient(potential, spacing) ** 2, weights=weights)
+    steepness = np.average(np.gradient(potential, spacing) ** 6, weights=weights) / 15
     levels = np.linspace(1e-3, 1 - 1e-3, 32)
     typical = np.interp(levels, np.cumsum(weights) / weights.sum(), x)
-    return Extent(float(x[0]), float(x[-1]), float(information**-0.5), typical)
+    return Extent(float(x[0]), float(x[-1]), float(steepness ** (-1 / 6)), typical)

@@ -8,58 +8,13 @@ import numpy as np
 
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.errors import Unsupported
-from samplerbench.laws.grid.extent import Extent
+from samplerbench.laws.grid.line_step import LineStep
 from samplerbench.laws.grid.quadrature import NORMAL_REACH, normal_rule, product_rule, uniform_rule
 from samplerbench.laws.grid.roughness import roughness
 from samplerbench.laws.grid.space import TooLarge
-from samplerbench.laws.step import PROBED_INDICES, Step
 
 UNIFORM_ENDS = (2.0**-53, 1 - 2.0**-53)
-_MOST_NOISES = 5
 _MOST_NODES = 40_000
-
-
-class LineStep:
-    """A step in one dimension. States are (n, variable), with the velocity in units of its first spread."""
-
-    def __init__(self, step: Step, extent: Extent) -> None:
-        self.step, self.extent = step, extent
-        self.noises = step.normals + step.uniforms
-        if not 0 < self.noises <= _MOST_NOISES:
-            raise Unsupported(
-                f"its step draws {self.noises} random numbers, and a grid integrates over 1 to {_MOST_NOISES}"
-            )
-        self._units = np.array([1.0, math.sqrt(step.velocity_variance or 1.0)])[: step.variables]
-        self.indices = PROBED_INDICES if step.timed else (0,)
-
-    def __call__(self, states: Array, noise: Array, index: int = 0) -> Array:
-        """Noise is (n, normals and then uniforms)."""
-        normals = self.step.normals
-        moved = self.step((states * self._units)[:, :, None], noise[:, :normals], noise[:, normals:], index)
-        return moved[:, :, 0] / self._units
-
-    def probes(self, x: Array) -> tuple[Array, Array]:
-        """States at these positions, and noise, with all else random."""
-        rng = np.random.default_rng(2)
-        states = np.column_stack([x, rng.standard_normal((len(x), self.step.variables - 1))])
-        noise = rng.standard_normal((len(x), self.step.normals)), rng.random((len(x), self.step.uniforms))
-        return states, np.hstack(noise)
-
-    def quiet(self, x: Array) -> tuple[Array, Array]:
-        """States at rest at these positions, and the median noise."""
-        states, noise = np.zeros((len(x), self.step.variables)), np.zeros((len(x), self.noises))
-        states[:, 0], noise[:, self.step.normals :] = x, 0.5
-        return states, noise
-
-    def kinks(self, low: float, high: float) -> Array:
-        """The positions at which the drift is not smooth."""
-
-        def displacement(_: Indices, x: Array) -> Array:
-            states, noise = self.quiet(x)
-            return (self(states, noise) - states) / [self.extent.scale, 1.0][: self.step.variables]
-
-        edges = np.linspace(low, high, min(512, math.ceil((high - low) / self.extent.scale)) + 1)
-        return roughness(displacement, 1, edges, max(-low, high) / self.extent.scale).kinks
 
 
 class Scatter(NamedTuple):

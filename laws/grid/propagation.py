@@ -23,6 +23,11 @@ class Propagator:
         self._states = {0: start}
         self._reached = [0]
 
+    @property
+    def numbers(self) -> int:
+        """About how many it holds."""
+        return self._change.size * (2 + len(self._powers))
+
     def after(self, steps: int) -> Array:
         known = self._reached[bisect_right(self._reached, steps) - 1]
         state, left = self._states[known], steps - known

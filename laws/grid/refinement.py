@@ -42,6 +42,11 @@ class Model(ABC):
     @abstractmethod
     def gap(self) -> float: ...
 
+    @property
+    def numbers(self) -> int:
+        """How many its matrices hold."""
+        return 0
+
     def escape(self, time: float) -> float:
         """The probability of jumping off the grid in one step."""
         return 0.0
@@ -77,6 +82,11 @@ class GridEvolution(Evolution):
 
     @abstractmethod
     def build(self, bounds: Bounds, level: int, start: NormalLaw | None) -> Model: ...
+
+    @property
+    def numbers(self) -> int:
+        """About how many it holds."""
+        return sum(model.numbers + 4 * model.space.basis.size for model in self._models.values())
 
     def _model(self, time: float, level: int) -> Model:
         """One that holds the law up to this time."""
@@ -129,7 +139,7 @@ class GridEvolution(Evolution):
         return False, False
 
     def settle(
-        self, time: float, measure: Callable[[Model], Array | float], metric: str = "", rates: bool = True
+        self, time: float, measure: Callable[[Model], Array | float], metric: str = "", tolerance: float = 0.0
     ) -> Settled:
         """The measure on the first grid that agrees with the one before it."""
         near_zero = _NEAR_ZERO.get(metric, _NEAR_ZERO_OTHERWISE)
@@ -149,21 +159,22 @@ class GridEvolution(Evolution):
                     np.abs(current.value).max(),
                 )
                 best = None
-                if rates and not self._rates_agree(previous.model, model, time):
+                if self._depends_on_rates(time) and not self._rates_agree(previous.model, model, time):
                     reason = "it mixes too slowly, if at all, for a grid to resolve its slowest mode"
-                elif change <= self.tolerances[1] * size + near_zero[1] * unit:
+                elif change <= max(tolerance, self.tolerances[1]) * size + near_zero[1] * unit:
                     best = current._replace(floor=2 * change + 1e-9 * size + 1e-2 * near_zero[0] * unit)
-                    if change <= self.tolerances[0] * size + near_zero[0] * unit:
+                    if change <= max(tolerance, self.tolerances[0]) * size + near_zero[0] * unit:
                         break
             previous = current
         if best is None:
             raise Unsupported(reason)
         return best
 
+    def _depends_on_rates(self, time: float) -> bool:
+        return time >= self.long_time
+
     def _rates_agree(self, coarse: Model, fine: Model, time: float) -> bool:
         """Two grids that both leak through a barrier would agree on a law that the chain never reaches."""
-        if time < self.long_time:
-            return True
         gaps = coarse.gap(), fine.gap()
         return abs(gaps[0] - gaps[1]) * time < 0.01 or abs(gaps[0] - gaps[1]) < 0.05 * min(gaps)
 

@@ -95,13 +95,14 @@ class Space:
 
         return fit
 
-    def of_start(self, start: NormalLaw) -> Array:
+    def of_start(self, start: NormalLaw, in_velocity: Array | float = 1.0) -> Array:
+        """`in_velocity` is the mean of each mode's polynomial under the first velocity."""
         nodes, weights = np.array([start.mean], dtype=np.float64), np.ones(1)
         if math.sqrt(start.variance) > 1e-9 * np.diff(self._breaks).min():
             nodes, weights = panel_rule(with_start(self._breaks, start), _NODES)
             weights = weights * np.exp(-((nodes - start.mean) ** 2) / (2 * start.variance))
-        moments = np.zeros((self.modes, self.splines.size))
-        moments[0] = weights / weights.sum() @ self.splines.at(nodes) - self.target_moments
+        moments = np.outer(in_velocity, weights / weights.sum() @ self.splines.at(nodes))
+        moments[0] -= self.target_moments
         return self.fitter()(moments.ravel())
 
     def density_at_nodes(self, coefficients: Array) -> Array:
