@@ -139,16 +139,19 @@ def _transport(part: Part, p: int) -> float:
 
 
 def _total_variation(parts: list[Part]) -> float:
-    """E(1 − q/π)₊ under π, with the law of log(q/π) convolved on a circular grid."""
+    """1 − ∫√(qπ)·exp(−|L|/2) for L = log(q/π), whose law under √(qπ) is convolved on a circular grid."""
     size, step, spectrum = 2**15, 0.005, 1.0
     for part in parts:
         place = (part.sample - part.target).clip(-25, 25) / step
-        lower, mass = np.floor(place).astype(int), _mass(part, part.target)
+        lower, mass = (
+            np.floor(place).astype(int),
+            np.sqrt(_mass(part, part.sample) * _mass(part, part.target)),
+        )
         law = np.bincount(lower % size, mass * (lower + 1 - place), size)
         law += np.bincount((lower + 1) % size, mass * (place - lower), size)
         spectrum = spectrum * np.fft.rfft(law) ** part.count
     log_ratios = np.fft.fftfreq(size, 1 / size) * step
-    return float(np.fft.irfft(spectrum) @ (1 - np.exp(log_ratios.clip(max=0))))
+    return float(1 - np.fft.irfft(spectrum) @ np.exp(-np.abs(log_ratios) / 2))
 
 
 def truth(fault: Fault, metric: str, strength: float, dim: int) -> float:

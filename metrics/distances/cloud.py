@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from samplerbench.core.arrays import Array, Indices
+from samplerbench.core.seeds import derive_seed
 from samplerbench.core.target import Target
 from samplerbench.metrics.distances.components import independent_components
 from samplerbench.metrics.estimation.floors import Kept, kept_for
@@ -14,6 +15,7 @@ from samplerbench.metrics.estimation.reference import comparison_draws
 
 _GROUND_RATIO = 8  # the target's side then adds an eighth to the variance
 _GROUND_NUMBERS = 2**22
+_BLUR = 1e-4  # of a standard deviation
 _ICA_POINTS = 2**14
 _MOST_DIMENSIONS_ROTATED = 256
 _CELL_SEEDS = 1024
@@ -34,7 +36,8 @@ class Cloud:
 
     @property
     def has_components(self) -> bool:
-        return self.has_covariance and self.dim**2 <= self.size
+        """With fewer points, the search finds only noise, and scrambles axes that were right."""
+        return self.has_covariance and 4 * self.dim**2 <= self.size
 
     @cached_property
     def centred(self) -> Array:
@@ -76,17 +79,31 @@ class Ground(Cloud):
         self.points = points
         self.origin = points.mean(axis=0)
         self.unit = float(np.abs(points - self.origin).mean()) or 1.0
-        super().__init__(self.rescaled(points))
+        exact = Cloud(self.rescaled(points))
+        # Constant columns, or ones that others determine, leave directions that hold only rounding error.
+        # The same small noise on both sides hides that error, and can only lower a distance.
+        flat = (np.ptp(points, axis=0) == 0).any() or (
+            exact.has_covariance and exact.correlation_spectrum[0][0] < _BLUR**2
+        )
+        self._blur = _BLUR * exact.deviations[:, None] if flat else None
+        super().__init__(self._blurred(exact.columns, seed=0))
         self.single = self.columns.astype(np.float32)
         self._kept: dict[Hashable, Any] = {}
 
     def rescaled(self, points: Array) -> Array:
         return np.ascontiguousarray(((points - self.origin) / self.unit).T)
 
+    def _blurred(self, columns: Array, seed: int) -> Array:
+        if self._blur is None:
+            return columns
+        return columns + self._blur * np.random.default_rng(derive_seed(seed, "blur")).standard_normal(
+            columns.shape
+        )
+
     def nearby(self, points: Array) -> Cloud:
         """A sample in these units, with far points drawn in so that they cannot swamp its moments."""
         reach = self.kept("reach", lambda: 2 * np.abs(self.columns).max(axis=1, keepdims=True) + 1)
-        return Cloud(self.rescaled(points).clip(-reach, reach))
+        return Cloud(self._blurred(self.rescaled(points).clip(-reach, reach), seed=1))
 
     def kept(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         if key not in self._kept:

@@ -88,11 +88,22 @@ class KLEntropy(_Divergence):
             }
         # Each form of the log ratio is noisier than the true one, and the exact samples supply that noise.
         error = min(spread(potential + each) for each in density) / math.sqrt(len(points))
-        return {"": Reading(float(np.mean(potential + density.by_neighbours)), lambda: error)}
+        # Curved dependence is left to the neighbours. On bananas and funnels they miss about this multiple
+        # of what they see; past the cap they see too little to tell.
+        left = float(np.mean(density.by_neighbours - density.by_normal_model))
+        missed = min(target.dim**2 / 50, 3)
+        raw = float(np.mean(potential + density.by_neighbours))
+        return {"": Reading(raw, lambda: error, drift=missed * left)}
 
     def describe(self, target: Target, chosen: str) -> tuple[str, str]:
-        caveat = "" if has_draws(target) else "the bias was measured on normal draws, and there is no floor"
-        return "debiased nearest-neighbour entropy", chosen or caveat
+        caveats = []
+        if target.dim >= 5 and target.gaussian_form is None and target.factors is None:
+            caveats.append("curved dependence in the target can bias it either way")
+        elif target.dim > 12:
+            caveats.append("too low if the draws have curved dependence")
+        if not has_draws(target):
+            caveats.append("the bias was measured on normal draws, and there is no floor")
+        return "debiased nearest-neighbour entropy", chosen or "; ".join(caveats)
 
 
 class KL(_Divergence):

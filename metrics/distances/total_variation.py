@@ -13,9 +13,10 @@ from samplerbench.metrics.estimation.effective import most_copies
 from samplerbench.metrics.rows import distinct_rows
 
 _THRESHOLDS = 1024
+_FEW_DIMENSIONS = 12  # with more, a classifier overfits a large fault more than it does exact draws
 
 
-def _separation(witness: Witness, atoms: Mask) -> Reading:
+def _separation(witness: Witness, atoms: Mask, dim: int) -> Reading:
     """The largest excess of the sample over the target on a set {witness ≥ t}, with any point masses."""
     n, m = len(witness.sample), len(witness.ground)
     values = witness.sample
@@ -35,7 +36,7 @@ def _separation(witness: Witness, atoms: Mask) -> Reading:
     error = math.sqrt((ours[best] * (1 - ours[best]) + 2 / n) / n + theirs[best] * (1 - theirs[best]) / m)
     # TV = erf(root) for two normal laws that lie 2√2·root apart, and noise adds to the square of that.
     square, lower = erfinv([excess, max(excess - Z95 * error, 0)]) ** 2
-    return Reading(square, lambda: (square - lower) / Z95, witness.rough)
+    return Reading(square, lambda: (square - lower) / Z95, witness.rough or dim > _FEW_DIMENSIONS)
 
 
 class TotalVariation(Calibrated):
@@ -49,7 +50,8 @@ class TotalVariation(Calibrated):
         # Reference draws may have point masses of their own.
         atoms = (copies > most_copies(len(points))) & ("reference draws" not in target.offers)
         return {
-            name: _separation(witness, atoms) for name, witness in witnesses(points, target, seed).items()
+            name: _separation(witness, atoms, target.dim)
+            for name, witness in witnesses(points, target, seed).items()
         }
 
     def distance(self, statistic: float) -> float:

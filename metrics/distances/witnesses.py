@@ -15,6 +15,7 @@ from samplerbench.metrics.distances.cloud import Cloud, Ground, cells, ground_fo
 
 _BINS = 256
 _REACH = 6.0  # standard deviations that the bins span on either side
+_HIGHEST = 1e30  # stands for an infinite potential
 _IMAGINED = 4
 _SHELLS = (0.3, 0.7, 0.95, 0.998)  # levels of the potential, as shares of the target's mass
 
@@ -74,20 +75,31 @@ def _local_gaussians(sides: tuple[Array, Array], labels: tuple[Indices, Indices]
 
 
 def _heights(points: Array, target: Target, sample: Cloud, ground: Ground) -> tuple[Array, Array]:
-    """The share of the target that is more central than each point: by the potential, or else by distance."""
+    """The potential on both sides, or for reference draws that of a fitted normal law."""
 
     def height(rows: Array, cloud: Cloud) -> Array:
         if "reference draws" in target.offers:
-            return np.asarray(np.sum(_standardised(cloud, ground, sample) ** 2, axis=0))
+            return np.asarray(np.sum(_standardised(cloud, ground, sample) ** 2, axis=0) / 2)
         with np.errstate(all="ignore"):
-            return target.potential(rows.copy())
+            return np.nan_to_num(target.potential(rows.copy()), nan=_HIGHEST).clip(-_HIGHEST, _HIGHEST)
 
-    def ranked() -> tuple[Array, Array]:
-        ordered = np.sort(heights := height(ground.points, ground))
-        return ordered, np.searchsorted(ordered, heights) / ground.size
+    return height(points, sample), ground.kept("heights", lambda: height(ground.points, ground))
 
-    ordered, theirs = ground.kept("heights", ranked)
-    return np.searchsorted(ordered, height(points, sample)) / ground.size, theirs
+
+def _levels(heights: Array, theirs: Array, ground: Ground) -> tuple[Array, Indices]:
+    """The normal score of each height among the target's, and the shell that it lies in."""
+    shares = np.searchsorted(ground.kept("ordered heights", lambda: np.sort(theirs)), heights) / ground.size
+    return ndtri(shares.clip(1e-5, 1 - 1e-5))[None], np.searchsorted(_SHELLS, shares)
+
+
+def _gaussian(sides: tuple[Array, Array], heights: tuple[Array, Array] | None = None) -> Witness:
+    """A normal law fitted to uncorrelated coordinates, over the target, or else over the standard normal."""
+    mean, variance = sides[0].mean(axis=1), sides[0].var(axis=1).clip(1e-8)
+    square, linear = ((heights is None) - 1 / variance) / 2, mean / variance
+    ours, theirs = (square.astype(side.dtype) @ side**2 + linear.astype(side.dtype) @ side for side in sides)
+    return (
+        Witness(ours, theirs, False) if heights is None else Witness(ours + heights[0], theirs + heights[1])
+    )
 
 
 def _standardised(cloud: Cloud, ground: Ground, sample: Cloud) -> Array:
@@ -121,14 +133,6 @@ def _projected(rows: Array, sample: Cloud, ground: Ground) -> tuple[Array, Array
     return rows @ sample.columns, rows.astype(np.float32) @ ground.single
 
 
-def _gaussian(ours: Array, theirs: Array) -> Witness:
-    """The ratio of fitted normal laws, in coordinates that are uncorrelated and standard for the target."""
-    mean, variance = ours.mean(axis=1), ours.var(axis=1).clip(1e-8)
-    square, linear = (1 - 1 / variance) / 2, mean / variance
-    sums = [square.astype(side.dtype) @ side**2 + linear.astype(side.dtype) @ side for side in (ours, theirs)]
-    return Witness(sums[0], sums[1], rough=False)
-
-
 def witnesses(points: Array, target: Target, seed: int) -> dict[str, Witness]:
     ground = ground_for(target, len(points), seed)
     sample = ground.nearby(points)
@@ -141,15 +145,17 @@ def witnesses(points: Array, target: Target, seed: int) -> dict[str, Witness]:
         _, vectors = np.linalg.eigh(ground.whitening @ sample.covariance @ ground.whitening.T)
         axes = _projected(vectors.T @ ground.whitening, sample, ground)
         found["the shared principal axes"] = _additive(*axes)
-    found["fitted Gaussians"] = _gaussian(*axes)
+    found["fitted Gaussians"] = _gaussian(axes)
+    heights = _heights(points, target, sample, ground)
+    found["a fitted Gaussian and the potential"] = _gaussian(axes, heights)
     if sample.has_components:
         rows = (
             sample.components[0] / np.linalg.norm(sample.components[0] * ground.deviations, axis=1)[:, None]
         )
         found["independent components"] = _additive(*_projected(rows, sample, ground))
-    heights = _heights(points, target, sample, ground)
-    found["the level sets"] = _additive(*(ndtri(side.clip(1e-5, 1 - 1e-5))[None] for side in heights))
-    shells = [np.searchsorted(_SHELLS, side) for side in heights]
+    ours = _levels(*heights, ground)
+    theirs = ground.kept("levels", lambda: _levels(heights[1], heights[1], ground))
+    found["the level sets"], shells = _additive(ours[0], theirs[0]), (ours[1], theirs[1])
     for name, sides in _regions(points, target, sample, ground).items():
         found[name] = _partition(*sides)
         split = (side * (len(_SHELLS) + 1) + shell for side, shell in zip(sides, shells, strict=True))

@@ -25,6 +25,8 @@ class Reading(NamedTuple):
     # The noise may add to the root rather than to the square, as in an L¹ norm. `low` allows for that.
     rough: bool = False
     alignment: float = 0.0  # how far it does so as a rule, from 0 to 1
+    # A quantity whose change from its value on exact draws is about the size of the bias that is left.
+    drift: float = 0.0
 
 
 def _without_noise(raw: Array, bias: Array, alignment: Array) -> Array:
@@ -39,6 +41,7 @@ class Noise(NamedTuple):
 
     raw: Array  # (sample, reading)
     alignments: Array  # (reading,)
+    drifts: Array  # (reading,), averaged over the samples
 
     @property
     def spreads(self) -> Array:
@@ -77,26 +80,28 @@ class Calibrated(Metric):
 
     def noise(self, target: Target, size: int, seed: int) -> Noise:
         def measure() -> Noise:
-            raw = []
-            for points, own_target in exact_samples(target, size, self.floor_samples, seed):
-                readings = self.readings(points, own_target, seed).values()
-                raw.append([each.raw for each in readings])
+            cases = exact_samples(target, size, self.floor_samples, seed)
+            table = [
+                [(each.raw, each.alignment, each.drift) for each in self.readings(points, own, seed).values()]
+                for points, own in cases
+            ]
+            raw, alignments, drifts = np.moveaxis(np.array(table), 2, 0)
             if not np.isfinite(raw).all():
                 raise Unsupported(
                     f"{self.spec} is not finite on the target's own draws: they repeat, lie in a subspace or "
                     "have an infinite potential. Leave out columns that others determine, or use w2."
                 )
-            return Noise(np.array(raw), np.array([each.alignment for each in readings]))
+            return Noise(raw, alignments[0], drifts.mean(axis=0))
 
         return kept_for(target, (type(self), self.spec, size, seed), measure)
 
     def on_exact_draws(self, target: Target, size: int, seed: int) -> Array:
         """The estimate for each exact sample, calibrated on the others."""
-        raw, alignments = self.noise(target, size, seed)
-        others = (Noise(np.delete(raw, k, axis=0), alignments) for k in range(len(raw)))
-        return np.array(
-            [self.distance(noise.best(own, self.caution)[1]) for noise, own in zip(others, raw, strict=True)]
-        )
+        noise, values = self.noise(target, size, seed), []
+        for k, raw in enumerate(noise.raw):
+            others = noise._replace(raw=np.delete(noise.raw, k, axis=0))
+            values.append(self.distance(others.best(raw, self.caution)[1]))
+        return np.array(values)
 
     def floor_values(self, sample: Sample, target: Target, size: int, seed: int) -> Array | None:
         if not has_draws(target):
@@ -109,7 +114,10 @@ class Calibrated(Metric):
         readings = self.readings(sample.points, target, seed)
         chosen, centre = noise.best(np.array([each.raw for each in readings.values()]), self.caution)
         name, reading = list(readings.items())[chosen]
-        error, spreads = reading.error(), noise.spreads
+        error, spreads = (
+            math.hypot(reading.error(), (reading.drift - noise.drifts[chosen]) / Z95),
+            noise.spreads,
+        )
         z_low = Z95 if len(readings) == 1 else _Z_CHOSEN
         low = centre - z_low * math.hypot(error, spreads[chosen])
         if reading.rough and low > 0:
