@@ -23,7 +23,7 @@ class Axes:
             f"chain={self.chains}" if name == "chain" and self.chains else name for name in self.order
         )
 
-    def arrange(self, array: Array) -> Array:
+    def arrange(self, array: np.ndarray) -> np.ndarray:
         """`array` as (chain, draw, dim)."""
         if self.chains and array.ndim == len(self.order) - 1:
             array = self._unflatten(array, self.chains)

@@ -50,7 +50,8 @@ def as_numbers(column: pa.ChunkedArray, name: str, place: Callable[[int], str], 
     text = pc.replace_substring(pc.utf8_trim_whitespace(text), "−", "-")
     grouped = pc.match_substring_regex(text, rf"^[-+]?[1-9][0-9]{{0,2}}({_THOUSANDS}[0-9]{{3}})+\.[0-9]+$")
     text = pc.if_else(grouped, pc.replace_substring_regex(text, _THOUSANDS, ""), text)
-    text = pc.if_else(pc.match_substring_regex(text, f"^({_MISSING})$", ignore_case=True), "nan", text)
+    for words, number in ((_MISSING, "nan"), ("true", "1"), ("false", "0")):
+        text = pc.if_else(pc.match_substring_regex(text, f"^({words})$", ignore_case=True), number, text)
     row = pc.index(pc.match_substring_regex(text, f"^({_NUMBER})$", ignore_case=True), False).as_py()
     if row < 0:
         return _floats(text)

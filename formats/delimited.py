@@ -13,17 +13,23 @@ from samplerbench.formats.table import Table, is_bookkeeping, read_table
 from samplerbench.formats.text import Text
 
 _BLOCK_BYTES = 2**24
+_COPIED_LINES = 4096
 _COMPARED_ROWS = 1000
 
 
 def _split_columns(lines: list[str], dialect: Dialect) -> pa.Table | None:
     """All cells as text, so that a fault can be quoted; None if some line does not split like the others."""
-    if dialect.separator == " ":
-        lines = [" ".join(line.split()) + "\n" for line in lines]
+    # Arrow gets memory of its own: a thread that frees Python's while the program ends aborts it.
+    buffer = pa.BufferOutputStream()
+    for start in range(0, len(lines), _COPIED_LINES):
+        batch = lines[start : start + _COPIED_LINES]
+        if dialect.separator == " ":
+            batch = [" ".join(line.split()) + "\n" for line in batch]
+        buffer.write("".join(batch).encode())
     names = [str(position) for position in range(dialect.width)]
     try:
         cells = pyarrow.csv.read_csv(
-            pa.py_buffer("".join(lines).encode()),
+            buffer.getvalue(),
             pyarrow.csv.ReadOptions(column_names=names, block_size=max(_BLOCK_BYTES, 200 * len(lines[0]))),
             pyarrow.csv.ParseOptions(delimiter=dialect.separator),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),

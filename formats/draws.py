@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -134,7 +135,9 @@ def _joined(files: list[tuple[Path, Contents]], burn: int) -> Draws:
 
 
 def _as_paths(paths: Sequence[PathLike | Sequence[PathLike]]) -> list[Path]:
-    flat = [path for each in paths for path in (each if isinstance(each, list | tuple) else [each])]
+    flat: list[Any] = [
+        path for each in paths for path in (each if isinstance(each, list | tuple) else [each])
+    ]
     if not flat:
         raise Error("No file of draws was given. Name at least one.")
     for path in flat:
@@ -171,7 +174,7 @@ def read_draws(
         raise Error("`like` chooses the columns, so leave out `columns`.")
     burn = as_count(burn, "burn", least=0)
     request = Request(
-        _as_names(columns), like and like._columns, None if axes is None else parse_axes(axes), dim
+        _as_names(columns), like._columns if like else None, None if axes is None else parse_axes(axes), dim
     )
     files: list[tuple[Path, Contents]] = []
     for path in _as_paths(paths):

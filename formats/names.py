@@ -10,6 +10,8 @@ Index = tuple[str, ...]
 _BRACKETED = re.compile(r"(.+?)\[(.+)\]")
 _DOTTED = re.compile(r"(.*?[^.\d].*?)((?:\.\d+)+)\.?")  # Stan's, with the last dot that R's read.csv adds
 _NUMBERED = re.compile(r"(\D*)(\d{1,9})")
+_TUPLE = re.compile(r"\('([^']+)', (?:'([^']+)')?")
+_OTHER_GROUP = re.compile(r"log_likelihood|log_prior|predictions|\w+_predictive|warmup_\w+")
 _LONGEST = 200  # longer text is no name with indices, and the patterns above are slow on it
 
 
@@ -30,6 +32,23 @@ def join_name(variable: str, index: Iterable[object]) -> str:
 
 def standard_name(name: str) -> str:
     return join_name(*split_name(name.strip()))
+
+
+def without_tuple(heading: str) -> str:
+    """ArviZ's `to_dataframe` heads a column `('theta[0]', 'a')`, or `('posterior', 'theta[0]', 'a')`.
+
+    A column of another group is marked as Stan marks what is no parameter.
+    """
+    if not (found := _TUPLE.match(heading)):
+        return heading
+    first, second = found.groups()
+    if first.endswith("]"):
+        return first
+    if first == "posterior" and second:
+        return second
+    if first == "sample_stats" and second:
+        return f"{second}__"
+    return f"{first} {second}__" if second and _OTHER_GROUP.fullmatch(first) else heading
 
 
 def element_names(variable: str, labels: Sequence[Iterable[object]]) -> list[str]:

@@ -19,7 +19,7 @@ _LEADING = ("chain", "draw")
 
 
 def _dimensions(dataset: h5py.Dataset) -> list[str]:
-    names = [axis[0].name.rpartition("/")[2] if len(axis) else axis.label for axis in dataset.dims]
+    names = [(axis[0].name or "").rpartition("/")[2] if len(axis) else axis.label for axis in dataset.dims]
     in_group = dataset.parent.name != "/"
     # A posterior that was written without netCDF's dimensions has them in ArviZ's order.
     return [*_LEADING, *names[2:]] if in_group and len(names) >= 2 and not any(names) else names

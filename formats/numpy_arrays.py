@@ -70,7 +70,9 @@ class _Stored:
         """The axes that this array names, if it is text such as "chain,draw,dim"."""
         if self.dtype.kind != "U" or self.bytes > _LONGEST_AXES:
             return None
-        return parse_axes(self.load().ravel().tolist())
+        # As bytes, since NumPy cannot turn a damaged character into text.
+        items = (item.tobytes().replace(b"\0", b"") for item in self.load().reshape(-1, 1))
+        return parse_axes([item.decode(errors="replace") for item in items])
 
 
 def _read_records(records: np.ndarray, kind: str, request: Request) -> Contents:

@@ -37,26 +37,25 @@ def _roughness(x: Array) -> float:
     return float(np.mean(np.diff(x, axis=0) ** 2) / 2) if len(x) > 1 else np.inf
 
 
-def _neighbour_correlation(x: Array) -> float:
-    """Along the first axis; 0 in expectation where its order is arbitrary, however short it is."""
-    if len(x) < 2:
-        return 0.0
-    if x.shape[1] > 1:  # a drift that all chains share, or a chain's own level, is no evidence of order
-        x = x - x.mean(axis=1, keepdims=True)
-    variance = float(x.var(axis=0, ddof=1).mean())
-    return 1 - _roughness(x) / variance if variance > 1e-20 else 0.0
+def _has_order(ranks: Array) -> bool:
+    """Whether neighbours along the first axis are more alike than they would be in an arbitrary order."""
+    x = ranks - ranks.mean(axis=0)  # a drift that all chains share is no evidence of order
+    if x.shape[1] > 1:
+        x -= x.mean(axis=1, keepdims=True)  # nor is a chain's own level
+    if (variance := x.var(axis=0, ddof=1).mean()) < 1e-20:
+        return False
+    correlation = 1 - _roughness(x) / variance  # 0 in expectation, however few the rows
+    # Bartlett's formula: the sum of squared autocorrelations along the rows, here from their spectrum.
+    power = (np.abs(np.fft.fft(x, 2 * x.shape[1])) ** 2).mean(axis=0)
+    pairs = (len(x) - 1) * max(x.shape[1] - 1, 1) * power.mean() ** 2 / (power**2).mean()
+    return bool(correlation > max(_LEAST_CORRELATION, _STANDARD_ERRORS / np.sqrt(pairs)))
 
 
 def runs_along_first_axis(values: Array) -> bool:
     """Whether the first axis of three behaves like time, and more so than the second."""
-    for ranks in _ranked_coordinates(values):
-        along, across = _neighbour_correlation(ranks), min(abs(_neighbour_correlation(ranks.T)), 1.0)
-        # Bartlett's formula for the number of independent pairs.
-        pairs = (len(ranks) - 1) * max(ranks.shape[1] - 1, 1) * (1 - across**2) / (1 + across**2)
-        significant = along > _LEAST_CORRELATION and along * np.sqrt(pairs) > _STANDARD_ERRORS
-        if significant and _roughness(ranks) < _roughness(ranks.T):
-            return True
-    return False
+    return len(values) > 2 and any(
+        _roughness(ranks) < _roughness(ranks.T) and _has_order(ranks) for ranks in _ranked_coordinates(values)
+    )
 
 
 def _variogram(x: Array) -> Array:

@@ -32,6 +32,8 @@ def read_parquet(path: Path, request: Request) -> Contents:
                     if pa.types.is_nested(field.type):
                         raise Error(f"Column {field.name} holds {field.type}. Give each coordinate a column.")
                 table = file.read([names[position] for position in positions])
+                if table.num_rows != file.metadata.num_rows:
+                    raise pa.ArrowInvalid("its columns are not as long as it declares")
                 return [table.column(names[at]).cast(_plain(fields[at].type)) for at in positions]
 
             header = [name.strip() for name in names]

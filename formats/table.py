@@ -14,7 +14,7 @@ from samplerbench.core.errors import Error
 from samplerbench.formats import limits
 from samplerbench.formats.axes import ROWS, Axes, refuse_other_axes
 from samplerbench.formats.cells import as_numbers, is_number, is_text
-from samplerbench.formats.names import counted, default_names, listed
+from samplerbench.formats.names import counted, default_names, listed, without_tuple
 from samplerbench.formats.reader import Contents, Request
 from samplerbench.formats.weights import find_log_weights
 
@@ -135,9 +135,11 @@ def _chains_from_repeats(counter: Array) -> Indices | None:
     """Chain labels for a counter that runs 1 2 3 1 2 3, or 1 1 2 2 3 3."""
     steps = np.unique(counter)
     chains = len(counter) // len(steps)
-    if chains > 1 and np.array_equal(counter, np.tile(steps, chains)):
+    if 1 in (chains, len(steps)):
+        return None
+    if np.array_equal(counter, np.tile(steps, chains)):
         return np.repeat(np.arange(chains), len(steps))
-    if chains > 1 and np.array_equal(counter, np.repeat(steps, chains)):
+    if np.array_equal(counter, np.repeat(steps, chains)):
         return np.tile(np.arange(chains), len(steps))
     return None
 
@@ -169,7 +171,11 @@ def read_table(table: Table, kind: str, request: Request) -> Contents:
     limits.require_within(table.rows, limits.NUMBERS, "rows")
     if not table.rows:
         raise Error("It has a header but no draws. It may be cut off.")
-    found, notes, header = _find_bookkeeping(table), list(table.notes), table.header or []
+    found, notes, header = (
+        _find_bookkeeping(table),
+        list(table.notes),
+        [*map(without_tuple, table.header or ())],
+    )
     if found.positions:
         used = (
             table.name(at) if header and header[at] else f"column {at + 1}" for at in sorted(found.positions)
@@ -189,6 +195,8 @@ def read_table(table: Table, kind: str, request: Request) -> Contents:
     for at, (position, column) in enumerate(zip(positions, table.load(positions), strict=True)):
         by_column[at] = table.numbers(position, column)
 
+    if found.chain is None and found.draw is not None and np.ptp(found.draw) == 0:
+        found.draw = None  # a constant, such as a step size of 1, orders nothing
     counter = found.row_labels if found.draw is None else found.draw
     if found.chain is None and counter is not None and request.axes is None:
         found.chain = _chains_from_repeats(counter)

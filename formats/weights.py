@@ -24,10 +24,10 @@ def find_log_weights(
     parameters = request.like.names if request.like else request.columns or ()
     asked_for = {name.partition("[")[0].casefold() for name in parameters}
     found = []
-    for name in names:
+    for name in (name for name in names if name.casefold() not in asked_for):
         if _bare(name) in _LOGARITHMIC:
             found.append((name, load(name)))
-        elif _bare(name) in _PLAIN and name.casefold() not in asked_for:
+        elif _bare(name) in _PLAIN:
             weights, marked = load(name), name.startswith(".")
             if not marked and (weights < 0).any():
                 continue

@@ -42,7 +42,7 @@ def _write_table(
     import pyarrow.parquet
 
     chain, draw = np.indices(draws.shape[:2]).reshape(2, -1) + 1
-    columns = {"chain": chain, "draw": draw}
+    columns: dict[str, np.ndarray] = {"chain": chain, "draw": draw}
     columns |= zip(names or default_names(draws.shape[2]), draws.reshape(len(chain), -1).T, strict=True)
     if log_weights is not None:
         columns[".log_weight"] = log_weights.ravel()  # the name that R's posterior package reads

@@ -117,6 +117,20 @@ def test_an_index_that_starts_again_marks_a_new_chain(points, saved):
     np.testing.assert_array_equal(sb.read_draws(saved(frame.to_csv())).values, points.reshape(2, 20, 3))
 
 
+def test_a_constant_step_does_not_make_each_row_a_chain(points, saved):
+    frame = pd.DataFrame(points, columns=NAMES).assign(step=1)
+    np.testing.assert_array_equal(sb.read_draws(saved(frame.to_csv(index=False))).values, points[None])
+
+
+def test_arviz_dataframes(points, saved):
+    names = [("posterior", "theta[0]", "a"), ("log_likelihood", "y[0]", 0), ("sample_stats", "lp")]
+    frame = pd.DataFrame(points, columns=[*map(str, names)]).assign(**{"('z[0]', 0)": [True, False] * 20})
+    frame = frame.assign(chain=np.repeat([0, 1], 20))
+    draws = sb.read_draws(saved(frame.to_csv()))
+    assert draws.names == ["theta[0]", "z[0]"]
+    np.testing.assert_array_equal(draws.values.reshape(40, 2), np.c_[points[:, 0], [1, 0] * 20])
+
+
 def test_a_parameter_may_be_called_step(points, saved):
     assert sb.read_draws(saved(table(points, names=["step", "draw", "chain"]))).values.shape == (1, 40, 3)
 
