@@ -103,24 +103,30 @@ class Claim(Schema):
     name: Annotated[str, Field(min_length=1)]
     statement: str = ""
     source: str = ""
-    assumes: Annotated[list[Annotated[str | Formula, _field(_assumption)]], listed] = []
+    assumes: Annotated[list[Annotated[str | Formula, _field(_assumption)]], listed] = Field(
+        default_factory=list
+    )
 
     algorithm: Spec
     target: Annotated[list[Family], Field(min_length=1), listed]
     metric: Annotated[str, _field(_metric)] | None = None
     quantity: Annotated[str, AfterValidator(normal_name)]
 
-    order: dict[str, Number] = {}
+    order: dict[str, Number] = Field(default_factory=dict)
     exponential: Exponential | None = None
-    vanishes: Annotated[list[str], listed] = []
+    vanishes: Annotated[list[str], listed] = Field(default_factory=list)
     value: Arithmetic | None = None
     bound: Arithmetic | None = None
     unchecked_constants: bool = False
 
     start: Start = Start()
-    fixed: dict[str, Annotated[list[Number], Field(min_length=1, max_length=20), listed]] = {}
-    sweep: dict[str, Annotated[list[Positive], Field(max_length=50), AfterValidator(_range)]] = {}
-    parameters: dict[str, Arithmetic] = {}
+    fixed: dict[str, Annotated[list[Number], Field(min_length=1, max_length=20), listed]] = Field(
+        default_factory=dict
+    )
+    sweep: dict[str, Annotated[list[Positive], Field(max_length=50), AfterValidator(_range)]] = Field(
+        default_factory=dict
+    )
+    parameters: dict[str, Arithmetic] = Field(default_factory=dict)
     rival: Spec = None
 
     @model_validator(mode="after")

@@ -18,7 +18,7 @@ Source = str | Path | Mapping[str, Any]
 
 
 class _ClaimFile(Schema):
-    plugins: Annotated[list[str], listed] = []
+    plugins: Annotated[list[str], listed] = Field(default_factory=list)
     claim: Annotated[list[dict[str, Any]], Field(min_length=1), listed]
 
 

@@ -33,8 +33,11 @@ def _line(x: Array, y: Array, sigma: Array) -> tuple[float, float]:
     return float(weights * centred @ (y - np.average(y, weights=weights))) / spread, spread**-0.5
 
 
-def _from_windows(x: Array, y: Array, sigma: Array, scale: Array, span: int) -> Slope:
-    """Fit the last window of `span` gaps, and extrapolate the change of slope from the windows before it."""
+def _from_windows(x: Array, y: Array, sigma: Array, scale: Array, span: int) -> tuple[Slope, bool]:
+    """Fit the last window of `span` gaps, and extrapolate the change of slope from the windows before it.
+
+    Also says whether that change stands clear of the noise.
+    """
     ends = range(len(x) - 1, span - 1, -span)[:3]
     windows = [slice(end - span, end + 1) for end in ends]
     slopes, errors = zip(*(_line(x[w], y[w], sigma[w]) for w in windows), strict=True)
@@ -49,7 +52,7 @@ def _from_windows(x: Array, y: Array, sigma: Array, scale: Array, span: int) -> 
     # The slope may also turn back, and a bend as large as the noise may lie hidden.
     margin = _SIGMAS * errors[0] + (abs(bend) + bend_error) / 2
     low, high = slopes[0] + min(ahead, 0.0) - margin, slopes[0] + max(ahead, 0.0) + margin
-    return Slope(slopes[0], low, high, windows[0].start)
+    return Slope(slopes[0], low, high, windows[0].start), abs(bend) > 2 * _SIGMAS * bend_error
 
 
 def limiting_slope(x: ArrayLike, y: ArrayLike, sigma: ArrayLike, scale: ArrayLike | None = None) -> Slope:
@@ -68,9 +71,11 @@ def limiting_slope(x: ArrayLike, y: ArrayLike, sigma: ArrayLike, scale: ArrayLik
     for count in range(len(x), LEAST_POINTS - 1, -1):
         later, margin = local[count - 2 :], _SIGMAS * noise[count - 2 :]
         for span in range(1, (count - 1) // 2 + 1):
-            fit = _from_windows(x[:count], y[:count], sigma[:count], scale[:count], span)
+            fit, is_bent = _from_windows(x[:count], y[:count], sigma[:count], scale[:count], span)
             if ((fit.low - margin <= later) & (later <= fit.high + margin)).all():
                 fits.append(fit)
+            if is_bent and fits:  # a longer window would only smooth over what this one has seen
+                break
         # Only points that are much noisier than the ones before them may be set aside.
         if sigma[count - 1] < 2 * sigma[count - 2]:
             break

@@ -1,6 +1,7 @@
 """Chooses the values that a variable runs through, and the settings at which the others are held."""
 
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -57,18 +58,18 @@ class Plan:
         exact, power = self._is_exact, self._power
         match variable:
             case "dim" if not self._quantity.uses_laws and self._quantity.chooses_step:
-                return _powers(128, 2, 5)
+                return _powers(16, math.sqrt(8), 5)
             case "dim":
                 return _powers(4, 4, 6, 2) if exact else _powers(2, 2, 5)
             case "accuracy":
-                return _powers(0.1**power, 0.25**power, 6, 3) if exact else _powers(0.5**power, 0.7**power, 7)
+                return _powers(0.1**power, 0.25**power, 6, 3) if exact else _powers(0.4**power, 0.6**power, 5)
             case "step":
                 curvature = self._case.at(held).curvature
                 if exact and self._case.is_dear:
                     return _powers(2.0 ** largest_dear_level(curvature), 0.5, 7, 3)
-                return _powers(0.25 / curvature, 0.5, 11, 8) if exact else _powers(1 / curvature, 0.7, 8)
+                return _powers(0.25 / curvature, 0.5, 11, 8) if exact else _powers(0.7 / curvature, 0.7, 8)
             case "steps":
-                return _powers(4, 2, 7, 2)
+                return _powers(4, 2, 7, 2) if self._is_gaussian else _powers(4, 2, 6)
             case "condition" if not exact:
                 return _powers(2, 2, 5)
             case "condition" if self._quantity.chooses_step:
@@ -116,7 +117,7 @@ class Plan:
                 # Each coordinate has its own curvature, and so its own law.
                 return (2, 64 if self._is_gaussian else 3)[hard]
             case "dim":
-                return (max(case.target.dim, 1 if self._is_exact else 2), 256)[hard]
+                return (case.target.dim, 256)[hard]
             case "condition":
                 return 100 if hard and self._is_gaussian else getattr(case.target, name)
             case "accuracy":

@@ -51,6 +51,7 @@ class Finding(Record):
     x_label: str = ""
     y_label: str = ""
     series: list[Series] = []
+    curves: list[Series] = []  # of the error and its bound
 
 
 class Result(Record):

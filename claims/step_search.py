@@ -12,6 +12,7 @@ from samplerbench.claims.instruments.instrument import Instrument
 from samplerbench.claims.reading import NoLaw, Reading, Refuted, TooCoarse, Unmeasured, Unstable
 
 _LOWEST, _HIGHEST = -50, 8  # levels: base-2 logarithms of the step
+_GRID_DEPTH = 21  # levels below 1/curvature; further down, rounding keeps grids from agreeing
 _FINEST = 1 / 64  # between levels
 _SMALL_STEP = 1e-3  # over the curvature; from here on an exact bias that stays level has reached its limit
 _BELOW_FLOOR = "The accuracy is too near the floor of the measurement."
@@ -47,6 +48,8 @@ class StepSearch:
     def __init__(self, instrument: Instrument, setting: Setting, accuracy: float) -> None:
         self._instrument, self._setting, self._accuracy = instrument, setting, accuracy
         self._rungs: dict[float, Rung | Unmeasured] = {}
+        self._unit = math.floor(-math.log2(setting.curvature))
+        self._lowest = _LOWEST if setting.target.gaussian_form else self._unit - _GRID_DEPTH
         self._is_dear = instrument.is_exact and setting.case.is_dear
         self._highest = largest_dear_level(setting.curvature) if self._is_dear else _HIGHEST
 
@@ -74,49 +77,58 @@ class StepSearch:
         return rung.bias.at_floor and rung.bias.value <= self._accuracy
 
     def bracket(self, near: float | None) -> tuple[Rung, Rung | None]:
-        """The last rung within the accuracy, and the next one if the bias is a power of the step between them."""
-        first = math.floor(-math.log2(self._setting.curvature)) - (4 if self._instrument.is_exact else 1)
-        first = self._highest - 1 if self._is_dear else first
+        """The last rung within the accuracy, and the next if the bias between them is a power of the step."""
+        is_exact = self._instrument.is_exact
+        first = self._highest - 1 if self._is_dear else self._unit - (4 if is_exact else 1)
         within = self._ascend(self._descend(first if near is None else min(math.floor(near), self._highest)))
-        if within.bias.at_floor and self._instrument.is_exact and within.bias.error > self._accuracy / 200:
-            raise Unmeasured(_BELOW_FLOOR)
         if within.level >= self._highest:
             if self._is_dear:
                 raise TooCoarse("The accuracy allows a step too large for the asymptotic range.")
             return within, None
-        below, gap = self._rungs.get(within.level - 1), 1.0
-        while gap >= (_FINEST if self._instrument.is_exact else 1):
+        beyond = self._outcome(within.level + 1)
+        if within.bias.at_floor and (
+            within.bias.error > self._accuracy / 200 if is_exact else isinstance(beyond, Rung)
+        ):
+            raise Unmeasured(_BELOW_FLOOR)
+        if is_exact and not self._is_dear:
+            return self._narrowed(within)
+        if isinstance(beyond, Rung) and _is_resolved(beyond) and _is_resolved(within):
+            return within, beyond
+        if is_exact and not isinstance(beyond, Unstable):
+            raise TooCoarse("The law at the next larger step is not known.")
+        return within, None
+
+    def _narrowed(self, within: Rung) -> tuple[Rung, Rung | None]:
+        """Halve the gap to the next rung while the bias bends in it, as it does near instability."""
+        below, gap = self._outcome(within.level - 1), 1.0
+        while gap >= _FINEST:
             beyond = self._outcome(within.level + gap)
             if isinstance(beyond, Rung) and _is_resolved(beyond) and _is_resolved(within):
-                if not self._instrument.is_exact or self._is_dear or gap < 0.2:
+                if gap < 0.2:
                     return within, beyond
-                below = self._outcome(within.level - 1) if below is None else below
                 if isinstance(below, Rung) and _is_resolved(below):
                     slopes = _order(below, within), _order(within, beyond)
                     if abs(slopes[1] - slopes[0]) * gap < 0.02 * slopes[1]:
                         return within, beyond
-            elif isinstance(beyond, Unmeasured) and not isinstance(beyond, Unstable) and gap < 0.6:
-                if self._is_dear or self._is_limited_by_instrument(within):
+            elif isinstance(beyond, Unmeasured) and not isinstance(beyond, Unstable) and gap < 1:
+                # A law may fail just short of instability, but at a small step its failure says nothing.
+                if within.level < self._unit - 3:
                     raise Unmeasured(f"Larger steps are out of reach. {beyond}")
-                return within, None
+                break
             gap /= 2
-            if self._instrument.is_exact and (middle := self.rung(within.level + gap)):
+            if middle := self.rung(within.level + gap):
                 below, within = within, middle
         return within, None
-
-    def _is_limited_by_instrument(self, within: Rung) -> bool:
-        """A law may fail just short of instability, but at a small step its failure says nothing."""
-        return 2.0**within.level * self._setting.curvature < 0.1
 
     def _descend(self, level: float) -> Rung:
         """A rung that is within the accuracy, and not only in a dip of the bias."""
         previous: Rung | None = None
         refusals = 0
-        while level >= _LOWEST:
+        while level >= self._lowest:
             outcome, jump = self._outcome(level), 2 if self._instrument.is_exact else 1
             if isinstance(outcome, Unstable):
                 if 2.0**level * self._setting.curvature < 1e-6:
-                    raise Refuted(f"{outcome} No smaller step was stable either.", self._method())
+                    raise Refuted(f"{outcome} No smaller step was stable either.", self._instrument.name)
             elif isinstance(outcome, Unmeasured):
                 # A grid may refuse a step for being too large, so a first refusal is not final.
                 refusals += 1
@@ -137,11 +149,8 @@ class StepSearch:
                         needed = math.log2(2 * outcome.bias.value / self._accuracy)
                         jump = min(4, math.ceil(needed / max(_order(outcome, previous), 0.1)))
                 previous = outcome
-            level -= jump
-        raise Unmeasured(f"No step down to {2.0**_LOWEST:.0e} has a bias within the accuracy.")
-
-    def _method(self) -> str:
-        return "law" if self._instrument.is_exact else "ensemble"
+            level = max(level - jump, self._lowest) if level > self._lowest else level - 1
+        raise Unmeasured(f"No step down to {2.0**self._lowest:.0e} has a bias within the accuracy.")
 
     def _refuse_plateau(self, lower: Rung, upper: Rung) -> None:
         """Stop if the bias has a limit above zero. What is left of the rest fades at least as √step."""

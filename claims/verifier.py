@@ -1,16 +1,18 @@
 """Verifies claims: by exact laws where there are any, and by ensembles elsewhere."""
 
 import math
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from types import FrameType
 from typing import Any, NamedTuple
 
 from samplerbench.claims.case import Case
 from samplerbench.claims.checking import cases_of
 from samplerbench.claims.claim import DIFFUSION, Claim
 from samplerbench.claims.claim_file import Source, distinct, read_claims
-from samplerbench.claims.forms.bound import judge_bound
+from samplerbench.claims.forms.bound import judge_bound, with_bound
 from samplerbench.claims.forms.order import judge_order
 from samplerbench.claims.forms.trial import Trial
 from samplerbench.claims.forms.value import judge_value
@@ -44,6 +46,16 @@ def _blamed_on(origin: str) -> Iterator[None]:
         yield
     except Error as error:
         raise Error(f"{origin}: {error}") from error.__cause__
+    except Exception as error:
+        frames = [frame for frame in traceback.walk_tb(error.__traceback__) if _is_plug_in(frame[0])]
+        if not frames:
+            raise
+        place = f"{frames[-1][0].f_code.co_filename}, line {frames[-1][1]}"
+        raise Error(f"{origin}: {type(error).__name__} in {place}: {error}. Correct the plug-in.") from error
+
+
+def _is_plug_in(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith("plugin_")
 
 
 def prepare(sources: Iterable[Source], changes: Mapping[str, Any]) -> list[Ready]:
@@ -64,10 +76,18 @@ def _questions(case: Case) -> Iterator[_Question]:
             yield _Question(variable, "exponential", claim.exponential.rate, answer)
         else:
             yield _Question(variable, "order", claim.order.get(variable, math.nan), answer)
-    if claim.value is not None:
-        yield _Question(claim.quantity, "value", math.nan, partial(judge_value, formula=claim.value))
-    if claim.bound is not None:
-        yield _Question("bound", "bound", 1.0, partial(judge_bound, formula=claim.bound))
+    value, bound = claim.value, claim.bound
+    if value is not None and bound is not None:
+        yield _Question(
+            claim.quantity,
+            "value",
+            math.nan,
+            lambda trial: with_bound(judge_value(trial, value), judge_bound(trial, bound)),
+        )
+    elif value is not None:
+        yield _Question(claim.quantity, "value", math.nan, partial(judge_value, formula=value))
+    elif bound is not None:
+        yield _Question("bound", "bound", 1.0, partial(judge_bound, formula=bound))
 
 
 def _findings(case: Case, quantity: type[Quantity], seed: int) -> Iterator[Finding]:

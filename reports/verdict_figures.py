@@ -50,10 +50,12 @@ def _draw_bound(axes: Axes, series: Series, colour: str) -> None:
 
 def finding_figure(finding: Finding) -> Figure | None:
     """None where nothing was measured, or only single numbers."""
+    is_bound = bool(finding.curves)
+    sweeps = [] if finding.form == "value" else finding.series
     drawn = [
-        series for series in finding.series if any(0 < point.value < math.inf for point in series.points)
+        series for series in finding.curves or sweeps if any(0 < p.value < math.inf for p in series.points)
     ]
-    if finding.form == "value" or not drawn:
+    if not drawn:
         return None
     figure = Figure(figsize=(4.2, 3.4))
     axes = figure.add_axes((0.16, 0.14, 0.81, 0.77))
@@ -62,17 +64,17 @@ def finding_figure(finding: Finding) -> Figure | None:
         xscale="linear" if is_linear else "log", yscale="log", xlabel=finding.x_label, ylabel=finding.y_label
     )
     for series, colour in zip(drawn, cycle(sns.color_palette("colorblind").as_hex())):
-        if finding.form == "bound":
+        if is_bound:
             _draw_bound(axes, series, colour)
         else:
             _draw_slopes(axes, finding, series, colour)
-    if finding.form != "bound":
+    if not is_bound:
         values = [point.value for series in drawn for point in series.points if 0 < point.value < math.inf]
         axes.set_ylim(
             min(values) / 2, max(values) * 2 * (max(values) / min(values)) ** 0.3
         )  # room for the legend
     if math.isfinite(finding.claimed):
-        label = "bound" if finding.form == "bound" else f"claimed slope {finding.claimed:.3g}"
+        label = "bound" if is_bound else f"claimed slope {finding.claimed:.3g}"
         axes.plot([], [], "--", color=_CLAIMED, linewidth=0.8, label=label)
     for axis in (axes.yaxis,) if is_linear else (axes.xaxis, axes.yaxis):
         low, high = axis.get_view_interval()

@@ -33,7 +33,13 @@ class _Check:
         self._initial = self._error(0.0)
         times = self._times()
         for time in times:
-            self._error(time)
+            try:
+                self._error(time)
+            except NoLaw as reason:
+                # Early on, the χ² of a narrow start rests on tails that no grid resolves.
+                if not setting.is_diffusion or time > times[-1] / _RELAXATIONS:
+                    raise
+                self.note = f"Some times up to {time:.3g} were not checked. {reason}"
         if self.has_limit and not setting.is_diffusion:
             limit = self._instrument.bias(setting)
             self.errors |= {times[-1] * 10.0**power: limit for power in (1, 2, 4, 8)}
@@ -143,6 +149,18 @@ def _verdict(points: list[Point], is_exact: bool) -> tuple[Verdict, str]:
     return "tight" if ratios[-1][1] <= 1 + TOLERANCE else "holds", ""
 
 
+def with_bound(value: Finding, bound: Finding) -> Finding:
+    """One verdict on a rate and on the bound that states it: the rate's, if the bound is met."""
+    is_met = bound.verdict in ("tight", "holds")
+    summary = f"The bound holds throughout, at {bound.measured:.3g} times the error or more." * is_met
+    changes = {
+        "verdict": value.verdict if is_met else gravest([value.verdict, bound.verdict]),
+        "note": joined([value.note, summary, bound.note]),
+        **{name: getattr(bound, name) for name in ("curves", "x_label", "y_label")},
+    }
+    return value.model_copy(update=changes)
+
+
 def judge_bound(trial: Trial, formula: Formula) -> Finding:
     """`measured` is the least ratio of bound to truth. Raises `NoLaw` if ensembles should try instead."""
     verdicts: list[Verdict] = []
@@ -197,6 +215,6 @@ def judge_bound(trial: Trial, formula: Formula) -> Finding:
         method=joined(methods, "; "),
         x_label="time" if trial.case.algorithm is None else "steps",
         y_label=str(trial.case.claim.metric),
-        series=series,
+        curves=series,
         **numbers,
     )

@@ -68,7 +68,7 @@ def judge_order(trial: Trial, variable: str) -> Finding:
         measured=slope.value,
         low=slope.low,
         high=slope.high,
-        method=joined(methods, "; ") or ("law" if trial.instrument.is_exact else "ensemble"),
+        method=joined(methods, "; ") or trial.instrument.name,
         x_label=str(against or variable),
         y_label=f"{trial.label} / {prefactor}" if prefactor and prefactor.names else trial.label,
         series=[sweep.series() for sweep in sweeps],

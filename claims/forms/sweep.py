@@ -12,6 +12,7 @@ from samplerbench.claims.reading import NoLaw, NotApplicable, Reading, Refuted, 
 from samplerbench.claims.results import Point, Series
 
 _SETTLED = 0.02  # the width of an interval that further points need not narrow
+_EARLY_RANGE = 0.2  # of the slope: ensembles see only large errors, whose slope is not yet the last
 _GIVE_UP = 2  # failures in a row, after a success
 
 Failure = Unmeasured | NotApplicable
@@ -103,6 +104,8 @@ class Measured:
         # A distance that is only bracketed has the order of its bounds as far as they keep their ratio.
         parting = np.log(np.maximum(slack[slope.first :], 1e-300))
         doubt = 2 * abs(parting[-1] - parting[0]) / abs(x[-1] - x[slope.first])
+        if not self.trial.instrument.is_exact and not self.is_exponential:
+            doubt += _EARLY_RANGE * max(abs(slope.value), 0.5)
         return slope._replace(low=slope.low - doubt, high=slope.high + doubt)
 
     def series(self) -> Series:

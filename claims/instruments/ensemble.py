@@ -1,6 +1,7 @@
 """Errors estimated from ensembles, within a budget that counts work and so does not depend on the machine."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -18,11 +19,15 @@ from samplerbench.core.registry import resolve
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.start import Start, start_points
 
-_BUDGET = 1e8  # coordinate updates in NumPy, for one claim on one family
+_BUDGET = 2e8  # coordinate updates in NumPy, for one claim on one family
 _COMPILED_SHARE = 1 / 6  # of that, for an update by a compiled sampler
-_NUMBERS = 2**15  # in one ensemble
+_SCORING_PRICE = 15  # updates that scoring costs for each number, in one dimension
+_NUMBERS = 2**18  # in one ensemble
+_FEWER_NUMBERS = 2**15  # where scoring is dear, or a search over steps needs many ensembles
 _LEAST_CHAINS = 2**11
+_STUCK = 0.85  # the share of chains that a step leaves where they are
 _FORGOTTEN = 0.03  # a correlation with the start
+_SPENT = "The chains need more steps than the budget for ensembles allows."
 
 
 def _correlation(a: Array, b: Array) -> float:
@@ -33,22 +38,26 @@ def _correlation(a: Array, b: Array) -> float:
 
 
 class Ensembles(Instrument):
+    name = "ensemble"
     is_exact = False
 
     def __init__(self, seed: int, share: float = 1.0) -> None:
         self._seed, self._left = seed, share * _BUDGET
         self._floors: dict[tuple[str, int], float] = {}
         self._limits: dict[tuple[str, str], tuple[Reading, int, float]] = {}
+        self._reaches: dict[tuple[str, str, float], Reading] = {}
 
     def _runs(self, setting: Setting, start: Start) -> Iterator[Run]:
         """The start, and then the ensemble after ever more steps, until the budget is spent."""
         algorithm, target = setting.algorithm, setting.target
         if algorithm.kind == "external":
             raise Unmeasured(f"{algorithm.name} runs its own loop, so its steps cannot be followed.")
-        chains = max(_LEAST_CHAINS, _NUMBERS // target.dim)
+        numbers = _NUMBERS if target.dim == 1 and "accuracy" not in setting.values else _FEWER_NUMBERS
+        chains = max(_LEAST_CHAINS, numbers // target.dim)
         price = chains * target.dim * (_COMPILED_SHARE if isinstance(algorithm, KernelAlgorithm) else 1)
-        if 16 * price > self._left:
-            raise Unmeasured("The budget for ensembles is spent.")
+        most_steps = self._left / (3 * price)  # one stuck run must not starve the others
+        if most_steps < 8:
+            raise Unmeasured(_SPENT)
         seed = derive_seed(self._seed, algorithm.spec, target.spec, start)
         running = Chains(algorithm, target, start_points(start, target, chains, seed), seed)
         while True:
@@ -56,12 +65,13 @@ class Ensembles(Instrument):
                 raise Unstable(f"{algorithm.spec} on {target.spec} has no stationary law: chains diverge.")
             yield run
             steps = 1 + run.steps // 4
-            if (left := self._left - steps * price) < 0:
-                raise Unmeasured("The budget for ensembles is spent.")
-            self._left = left
+            if run.steps + steps > most_steps:
+                raise Unmeasured(_SPENT)
+            self._left -= steps * price
             running.ensemble.advance(steps)
 
     def _estimate(self, setting: Setting, points: Array) -> Estimate:
+        self._left -= points.size * _SCORING_PRICE * (1 if points.shape[1] == 1 else 5)
         try:
             metric = resolve(Metric, setting.metric)
             return metric.estimate(
@@ -89,7 +99,7 @@ class Ensembles(Instrument):
             at_floor=not estimate.value > 1.5 * floor,
             notes=(
                 f"Ensembles were scored by {estimate.method}.",
-                estimate.note and f"Its note: {estimate.note}.",
+                "That estimate is a lower bound." * ("lower bound" in estimate.note),
             ),
         )
 
@@ -113,6 +123,8 @@ class Ensembles(Instrument):
         forgotten = 0
         while forgotten < 3:  # an oscillating correlation passes through zero
             x = (run := next(runs)).positions
+            if run.steps == 1 and (x == first).all(axis=1).mean() > _STUCK:
+                raise Unmeasured(f"{run.algorithm.spec} rejects nearly every proposal.")
             memory = max(_correlation(first, x), _correlation((first - centre) ** 2, (x - centre) ** 2))
             forgotten = forgotten + 1 if memory < _FORGOTTEN + noise else 0
         self._limits[key] = self._read(setting, run), run.steps, run.evaluations / run.steps
@@ -130,6 +142,11 @@ class Ensembles(Instrument):
         raise Unmeasured("Ensembles cannot tell a relaxation time.")
 
     def reach(self, setting: Setting, accuracy: float) -> Reading:
+        if (key := (setting.algorithm.spec, setting.target.spec, accuracy)) not in self._reaches:
+            self._reaches[key] = self._reach(setting, accuracy)
+        return self._reaches[key]
+
+    def _reach(self, setting: Setting, accuracy: float) -> Reading:
         bias, memory, cost = self._limit(setting)
         if bias.value + 2 * bias.error > 0.8 * accuracy:
             raise Unmeasured("The accuracy is too near the noise of an ensemble.")
@@ -138,14 +155,10 @@ class Ensembles(Instrument):
             runs.append(run)
             if run.steps >= memory and self._read(setting, run).value <= accuracy:
                 break
-        below = self._read(setting, runs[-1]).value
-        while len(runs) > 1 and (above := self._read(setting, runs[-2]).value) <= accuracy:
-            below = above
-            runs.pop()
-        steps = float(runs[-1].steps)
-        if len(runs) > 1 and below > 0 and math.isfinite(above):
-            steps -= (steps - runs[-2].steps) * math.log(accuracy / below) / math.log(above / below)
-        steps = max(steps, 1.0)
+        first = bisect_left(
+            runs, True, hi=len(runs) - 1, key=lambda run: self._read(setting, run).value <= accuracy
+        )
+        steps = (runs[max(first - 1, 0)].steps + runs[first].steps + 1) / 2
         smooth = steps / e_folds(setting, accuracy)
         details = {"steps": steps, "evaluations a step": cost}
-        return Reading(smooth, smooth * (0.04 + 0.3 / steps), "ensemble", notes=bias.notes, details=details)
+        return Reading(smooth, smooth * (0.07 + 0.3 / steps), "ensemble", notes=bias.notes, details=details)

@@ -29,7 +29,7 @@ def _refusals() -> Iterator[None]:
     except NoStationaryLaw as reason:
         raise Unstable(str(reason).removesuffix(" Try another step size.")) from None
     except Unsupported as reason:
-        raise NoLaw(str(reason).removesuffix(" Measure it with sb.sample and sb.score.")) from None
+        raise NoLaw(str(reason).partition(" Measure it ")[0]) from None
 
 
 def stays_below_from(is_above: Callable[[int], bool], guess: float) -> int:
@@ -50,12 +50,13 @@ def stays_below_from(is_above: Callable[[int], bool], guess: float) -> int:
 
 
 class Exact(Instrument):
+    name = "law"
     is_exact = True
 
     def __init__(self) -> None:
         self._laws: OrderedDict[tuple[str, str], ChainLaw | DiffusionLaw] = OrderedDict()
         self._biases: dict[tuple[str, str], Reading] = {}
-        self._logarithmic: set[tuple[str, ...]] = set()
+        self._logarithmic: set[tuple[tuple[str, ...], int]] = set()
 
     @staticmethod
     def _key(setting: Setting) -> tuple[str, str]:
@@ -112,9 +113,14 @@ class Exact(Instrument):
             is_product=law.is_product,
             details=details,
         )
-        # The transient of a product is that of its factors, so that a dear one is followed only once.
-        factors = tuple(factor.target.spec for factor in setting.target.factors or ())
-        if setting.case.is_dear and factors in self._logarithmic:
+        # The transient of a product is that of its factors, so on grids it is followed once for each
+        # range of relaxation times, or only once where they are dear.
+        on_grid = "grid" in law.method
+        factors = (
+            tuple(factor.target.spec for factor in setting.target.factors or ()) if on_grid else (),
+            0 if setting.case.is_dear else round(math.log(relaxation, 100)),
+        )
+        if on_grid and factors in self._logarithmic:
             return reading
 
         def is_above(step: int) -> bool:

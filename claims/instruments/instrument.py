@@ -23,6 +23,7 @@ def e_folds(setting: Setting, accuracy: float) -> float:
 class Instrument(ABC):
     """Each method raises `Unmeasured`, with the reason, where it has no answer."""
 
+    name: ClassVar[str]
     is_exact: ClassVar[bool]
 
     @abstractmethod

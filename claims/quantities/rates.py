@@ -7,7 +7,7 @@ import numpy as np
 from samplerbench.claims.case import Setting
 from samplerbench.claims.fit import LEAST_POINTS, limiting_slope
 from samplerbench.claims.quantity import Quantity
-from samplerbench.claims.reading import Reading, Unmeasured
+from samplerbench.claims.reading import NoLaw, Reading, Unmeasured
 
 _TIMES = np.arange(1, 41) / 2  # in relaxation times
 _CLEARANCE = 300  # over the error's limit and its floor
@@ -44,7 +44,12 @@ class DecayRate(Quantity):
         limit = 0.0 if setting.is_diffusion else self.instrument.bias(setting).value
         curve: dict[float, Reading] = {}
         for time in times if setting.is_diffusion else np.unique(np.ceil(times)):
-            error = self.instrument.error(setting, float(time))
+            try:
+                error = self.instrument.error(setting, float(time))
+            except NoLaw:
+                if time > times[3]:
+                    raise
+                continue  # only late times count, and χ² may be out of a grid's reach at first
             if error.value <= _CLEARANCE * max(limit, error.error):
                 break
             if math.isfinite(error.value):

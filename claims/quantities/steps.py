@@ -9,6 +9,7 @@ from samplerbench.claims.quantity import Quantity
 from samplerbench.claims.reading import Reading, Refuted, Unmeasured, Unstable
 from samplerbench.claims.step_search import Rung, StepSearch, is_step_free
 
+_RUNG_ERROR, _REFINED_RUNG_ERROR = 0.2, 0.004  # relative, where the best step lies between two rungs
 _UNBIASED = (
     "The bias is at the floor for every stable step, so that stability alone limits the step. "
     "Gaussians flatter some schemes in this way: try log-cosh."
@@ -16,7 +17,7 @@ _UNBIASED = (
 
 
 class Steps(Quantity):
-    """At the best step among those whose bias, like that of all smaller ones, is at most half the accuracy."""
+    """At the best step whose bias, like that of all smaller ones, is at most half the accuracy."""
 
     name = "steps"
     label = "steps, without the logarithm"
@@ -38,38 +39,37 @@ class Steps(Quantity):
         within, beyond = search.bracket(self._last_rung)
         self._last_rung = within.level
 
-        def cost(rung: Rung) -> Reading:
-            level = accuracy if rung.bias.at_floor or beyond is None else 2 * rung.bias.value
-            reach = self.price(self.instrument.reach(search.at(rung.level), level))
-            return replace(reach, details={**reach.details, "step": search.at(rung.level).symbol("step")})
+        def cost(rung: Rung, error: float) -> Reading:
+            stepped = search.at(rung.level)
+            reach = self.price(self.instrument.reach(stepped, error))
+            return replace(reach, details={**reach.details, "step": stepped.symbol("step")})
 
-        best = cost(within)
-        if beyond is not None and (larger := cost(beyond)).value < best.value:
-            return _between(within, best, beyond, larger, accuracy / 2)
+        if beyond is not None:
+            slow, fast = (cost(rung, 2 * rung.bias.value) for rung in (within, beyond))
+            if fast.value < slow.value:
+                return _between(within, slow, beyond, fast, accuracy / 2)
         # Near its stability limit a chain slows down again.
-        beyond, level = None, math.ceil(2 * within.level) / 2
-        while (rung := search.rung(level := level - 0.5)) and (
-            smaller := cost(rung)
-        ).value < 0.99 * best.value:
-            best = smaller
-        is_flattered = (
-            within.bias.at_floor and setting.target.gaussian_form is not None and self.instrument.is_exact
-        )
+        best, level = cost(within, accuracy), math.ceil(2 * within.level) / 2 - 0.5
+        while (rung := search.rung(level)) and (smaller := cost(rung, accuracy)).value < 0.99 * best.value:
+            best, level = smaller, level - 0.5
+        if not self.instrument.is_exact:
+            return replace(best, error=math.hypot(best.error, _RUNG_ERROR * best.value))
+        is_flattered = within.bias.at_floor and setting.target.gaussian_form is not None
         return replace(
             best,
-            error=math.hypot(best.error, 0.004 * best.value),
-            notes=(*best.notes, _UNBIASED) if is_flattered else best.notes,
+            error=math.hypot(best.error, _REFINED_RUNG_ERROR * best.value),
+            notes=(*best.notes, _UNBIASED * is_flattered),
         )
 
     def _at_given_step(self, setting: Setting, accuracy: float) -> Reading:
         try:
             bias = self.instrument.bias(setting)
         except Unstable as reason:
-            raise Refuted(str(reason), "affine" if self.instrument.is_exact else "ensemble") from None
+            raise Refuted(str(reason), self.instrument.name) from None
         if not bias.at_floor and bias.value * bias.slack - 3 * bias.error > accuracy:
             raise Refuted(
-                f"{setting.algorithm.spec} on {setting.target.spec} never reaches the accuracy {accuracy:.3g}: "
-                f"its bias is {bias.value:.3g}. Leave the step out to have it chosen.",
+                f"{setting.algorithm.spec} on {setting.target.spec} never reaches the accuracy "
+                f"{accuracy:.3g}: its bias is {bias.value:.3g}. Leave the step out to have it chosen.",
                 bias.method,
             )
         if bias.value + bias.error >= accuracy:
