@@ -1,0 +1,1 @@
+"""Methods that minimise the KL divergence over a family of laws."""
