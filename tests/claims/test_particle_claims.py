@@ -1,0 +1,59 @@
+import tomllib
+from importlib.resources import files
+
+import pytest
+
+import samplerbench as sb
+
+CLAIMS = {
+    claim["name"]: claim
+    for claim in tomllib.loads((files("samplerbench.claims") / "particles.toml").read_text("utf-8"))["claim"]
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "measured"),
+    [
+        pytest.param("ensemble-affine-invariance", "tight", [2], marks=pytest.mark.slow),
+        ("birth-death-barrier-free", "tight", [3.195, 2.050, 2.000]),
+        ("svgd-variance-collapse", "tight", [-1]),
+        ("mmd-flow-descent", "holds", [0, 0, 0]),
+        ("bures-vi-decay", "tight", [2, 10]),
+        ("jko-order", "tight", [1, 1, 1]),
+    ],
+)
+def test_the_catalogue(name, verdict, measured):
+    frame = sb.verify(name)
+    assert set(frame.verdict) == {verdict}
+    assert list(frame.measured) == pytest.approx(measured, rel=0.04)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("ensemble-affine-invariance", {"algorithm": "ula:step=0.01", "fixed": {"condition": 1e4}}),
+        ("birth-death-barrier-free", {"algorithm": "diffusion", "target": "double-well:beta=16"}),
+        ("birth-death-barrier-free", {"value": 2.5, "target": "double-well:beta=32"}),
+        ("svgd-variance-collapse", {"algorithm": "ula"}),
+        ("mmd-flow-descent", {"fixed": {"step": 8}, "target": "gaussian"}),
+        ("bures-vi-decay", {"value": "3*m", "unchecked_constants": False}),
+        ("jko-order", {"order": {"step": 2}, "target": "gaussian"}),
+    ],
+)
+def test_a_false_version_is_violated(name, changes):
+    assert set(sb.verify(CLAIMS[name] | changes).verdict) == {"violated"}
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "verdict", "reason"),
+    [
+        ("svgd-variance-collapse", {"fixed": {"particles": 16, "step": 1e-6}}, "inconclusive", "settle"),
+        ("bures-vi-decay", {"target": "log-cosh"}, "inconclusive", "Gaussian targets only"),
+        ("birth-death-barrier-free", {"algorithm": "ula"}, "not-applicable", "mean-field law"),
+        ("mmd-flow-descent", {"algorithm": "mmd-flow"}, "not-applicable", "bandwidth"),
+    ],
+)
+def test_what_cannot_be_measured_gets_no_verdict(name, changes, verdict, reason):
+    frame = sb.verify(CLAIMS[name] | changes)
+    assert set(frame.verdict) == {verdict}
+    assert frame.note.str.contains(reason).all()
