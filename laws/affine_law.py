@@ -197,6 +197,7 @@ def affine_law(step: Step, start: tuple[Array, Array]) -> AffineLaw:
                 continue
     if step.variables * step.dim > MOST_COUPLED:
         raise Unsupported(
-            f"its step is not affine in each coordinate alone, and coupled laws go up to {MOST_COUPLED:,} variables"
+            "its step is not affine in each coordinate alone, "
+            f"and a law that couples them takes at most {MOST_COUPLED:,} variables"
         )
     return AffineLaw(step, form, start, Layout(1))

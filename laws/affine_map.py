@@ -58,10 +58,13 @@ class AffineMap(NamedTuple):
     def radii(self) -> Array:
         """The spectral radius of each block."""
         a = self.matrix
+        radii: Array
         if len(a) == 1:
-            return np.abs(a[0, 0])
-        if len(a) > 2:
-            return np.abs(np.linalg.eigvals(a.transpose(2, 0, 1))).max(axis=1).astype(np.float64)
-        centre, discriminant = (a[0, 0] + a[1, 1]) / 2, (a[0, 0] - a[1, 1]) ** 2 / 4 + a[0, 1] * a[1, 0]
-        root = np.sqrt(np.abs(discriminant))
-        return np.where(discriminant < 0, np.hypot(centre, root), np.abs(centre) + root)
+            radii = np.abs(a[0, 0])
+        elif len(a) == 2:
+            centre, discriminant = (a[0, 0] + a[1, 1]) / 2, (a[0, 0] - a[1, 1]) ** 2 / 4 + a[0, 1] * a[1, 0]
+            root = np.sqrt(np.abs(discriminant))
+            radii = np.where(discriminant < 0, np.hypot(centre, root), np.abs(centre) + root)
+        else:
+            radii = np.abs(np.linalg.eigvals(a.transpose(2, 0, 1))).max(axis=1)
+        return radii

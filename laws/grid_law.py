@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import OrderedDict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _INFLATIONS = (1.0, 30.0, 1.0, 1e-3, 8.0, 1.0, 3.0)
 _MOST_LAWS = 512  # that are remembered
 _MOST_NUMBERS = 6 * 10**7  # in them
 
-_recent: OrderedDict[Hashable, ChainGrid] = OrderedDict()
+_recent: OrderedDict[tuple[object, ...], ChainGrid] = OrderedDict()
 
 
 def _fingerprint(step: Step) -> bytes:

@@ -9,7 +9,7 @@ from scipy.special import erf, log1p, ndtr
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.target import GaussianForm
-from samplerbench.laws.interface import Distance
+from samplerbench.laws.interface import EPSILON, Distance
 from samplerbench.laws.product_tv import Complexes, product_tv
 
 _POOLED_FROM = 2048  # coordinates
@@ -53,7 +53,7 @@ class NormalPair(NamedTuple):
         deviation = np.sqrt(np.maximum(self.variance, 0))
         stretch = np.abs(deviation - np.sqrt(self.target_variance))
         w2 = math.hypot(self._norm(self.shift), self._norm(stretch))
-        floor = self._norm(self.rounding * (deviation + np.abs(self.shift)))
+        floor = self._norm(self.rounding * (deviation + np.abs(self.shift))) + 4 * EPSILON * w2
         if metric == "w2":
             return Distance.of(w2, floor)
         # E|shift + stretch·Z| in each coordinate. Their norm is a lower bound, and exact in one dimension.
@@ -132,4 +132,4 @@ def _pool(ratio: Array, squared_shift: Array) -> tuple[Array, Array, Array]:
     counts = np.bincount(pools).astype(np.float64)
     used = counts > 0
     sums, squares, shifts = (np.bincount(pools, weights)[used] for weights in (logs, logs**2, squared_shift))
-    return np.exp(np.sign(sums) * np.sqrt(squares / counts[used])), counts[used], shifts
+    return np.exp(np.sign(sums) * np.sqrt(squares / counts[used])), counts[used], shifts.astype(np.float64)

@@ -71,7 +71,7 @@ class ProductLaw(Evolution):
             logs: Complexes = self._copies @ np.array([law.log_transform(t) for law in laws])
             return logs
 
-        value, neglected = product_tv(log_transform, tolerance=1e-5)
+        value, neglected = product_tv(log_transform, tolerance=1e-4)
         return Distance.of(value, floor + neglected)
 
     def density(self, x: Array, time: float) -> Array:

@@ -31,7 +31,7 @@ def product_tv(log_transform: Callable[[Array], Complexes], tolerance: float = 1
     spacing = 2 * math.pi / min(_WIDEST, 40 * spread)
     total, done = -2 * math.expm1(log_affinity), 1
     while True:
-        t = spacing * np.arange(done, done + max(32, done // 2))
+        t: Array = np.arange(done, done + max(32, done // 2), dtype=np.float64) * spacing
         logs = log_transform(t)
         total -= float(np.sum(expm1(logs).real / (0.25 + t * t)))
         done += len(t)

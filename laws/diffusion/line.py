@@ -111,7 +111,8 @@ def _finite_volume_gap(target: Target, extent: Extent, cells: int) -> float:
 
     def green(flux: Array) -> Array:
         from_above = np.append(np.cumsum((above * flux)[:0:-1])[::-1], 0.0)
-        return (above * np.cumsum(below * flux) + below * from_above) / size
+        image: Array = (above * np.cumsum(below * flux) + below * from_above) / size
+        return image
 
     operator = LinearOperator((cells - 1, cells - 1), green, dtype=np.float64)
     top = eigsh(operator, k=1, v0=np.ones(cells - 1), tol=1e-10, return_eigenvectors=False)

@@ -25,7 +25,8 @@ _POLE, _RESIDUE = complex(2, math.sqrt(2)), complex(1, -5 / math.sqrt(2))
 
 
 def _mesh(box: Array, side: int) -> Array:
-    return np.stack(np.meshgrid(*np.linspace(*box, side).T, indexing="ij"), axis=-1).reshape(-1, 2)
+    first, second = np.linspace(box[0], box[1], side).T
+    return np.column_stack([np.repeat(first, side), np.tile(second, side)])
 
 
 def _target_box(target: Target) -> Array:
@@ -75,7 +76,7 @@ class _Volumes:
         """The masses at that time less the target's."""
         steps, target = self._side, np.exp(self.log_target)
         deviation = masses - target
-        matrix = csc_array(time / steps * self._generator - _POLE * eye_array(len(masses)))
+        matrix = csc_array(time / steps * self._generator - diags_array(np.full(len(masses), _POLE)))
         solver = splu(matrix, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.0)
         for _ in range(steps):
             deviation = 2 * (_RESIDUE * solver.solve(deviation.astype(complex))).real

@@ -24,10 +24,11 @@ class AcceptRule:
         self._step = step
         x = step.extent.typical
         # The narrower pair serves where wide proposals are always rejected.
-        slopes = [
-            np.subtract(*(self._outcomes(x, np.full(len(x), z), 0) for z in (size, -size))) / (2 * size)
-            for size in (1.0, 0.1)
-        ]
+        sizes = np.array([1.0, 0.1])
+        ahead, behind = (
+            np.array([self._outcomes(x, np.full(len(x), z), 0) for z in zs]) for zs in (sizes, -sizes)
+        )
+        slopes = (ahead - behind) / (2 * sizes[:, None, None])
         self.spread = float(np.median(np.abs(slopes).max(axis=(0, 1))))
 
     @classmethod

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from samplerbench.core.arrays import Array
+from samplerbench.core.arrays import Array, Mask
 from samplerbench.laws.grid.noise_rules import Scatter
 from samplerbench.laws.grid.quadrature import hermite_rule
 from samplerbench.laws.grid.space import Space, TooLarge
@@ -78,12 +78,12 @@ class Kernel:
             states, weights = self._scatter(self._states[nodes].reshape(-1, self._states.shape[2]), index)
             yield Moves(nodes, states[:, :, 0].copy(), states[:, :, -1] / self._speed, weights)
 
-    def _probability(self, moves: Moves, chosen: Array) -> Array:
+    def _probability(self, moves: Moves, chosen: Mask) -> Array:
         shares: Array = (moves.weights * chosen).sum(axis=1).reshape(-1, self._in_velocity.shape[1])
         return shares @ self._in_velocity.T
 
-    def _off_grid(self, x: Array) -> Array:
-        return 1.0 - ((self.space.splines.edges[0] <= x) & (x <= self.space.splines.edges[-1]))
+    def _off_grid(self, x: Array) -> Mask:
+        return ~((self.space.splines.edges[0] <= x) & (x <= self.space.splines.edges[-1]))
 
     def _moving(self, moves: Moves) -> Array:
         return self._probability(moves, moves.x != self._states[moves.nodes, :, 0].reshape(-1, 1))
@@ -125,7 +125,8 @@ class Kernel:
         moments, lost = np.zeros((space.modes, space.splines.size)), 0.0
         for nodes, x, v, weights in self._moves(index):
             weights = weights * masses[nodes].reshape(-1, 1)
-            reached, sums = space.splines.deposit(*(a.reshape(1, -1) for a in (x, v, weights)), space.modes)
+            x, v, weights = (a.reshape(1, -1) for a in (x, v, weights))
+            reached, sums = space.splines.deposit(x, v, weights, space.modes)
             moments[:, reached] += sums[0]
             lost += float(np.vdot(weights, self._off_grid(x)))
         moments[0] -= space.target_moments

@@ -87,7 +87,8 @@ class LineLaw:
 
     @cached_property
     def _chi2_terms(self) -> Array:
-        return np.exp(2 * np.log(np.abs(self.deviation)) - self.line.log_target)
+        terms: Array = np.exp(2 * np.log(np.abs(self.deviation)) - self.line.log_target)
+        return terms
 
     def _chi2(self) -> float:
         return float(self.line.weights @ self._chi2_terms)
@@ -98,7 +99,9 @@ class LineLaw:
         reach = max(1, (last - first) // 50)
         beyond = 0.0
         for end, inner in ((first, first + reach), (last, last - reach)):
-            if terms[end] > 1e3 * self.line.target[end]:
+            if terms[end] * (x[-1] - x[0]) < 1e-5 * self._chi2() + 1e-12:
+                beyond += terms[end] * (x[-1] - x[0])
+            else:
                 decay = np.log(terms[inner] / terms[end]) / abs(x[end] - x[inner])
                 beyond += terms[end] / decay if decay > 0 else math.inf
         return beyond
@@ -148,7 +151,8 @@ class _Quantiles:
         cell = np.clip(np.searchsorted(self.levels, u) - 1, 0, len(self._widths) - 1)
         t = (u - self.levels[cell]) / (self.levels[cell + 1] - self.levels[cell])
         first, second = (slope[cell] - 1 for slope in self._slopes)
-        return self._x[cell] + self._widths[cell] * t * (1 + (1 - t) * (first * (1 - t) - second * t))
+        x: Array = self._x[cell] + self._widths[cell] * t * (1 + (1 - t) * (first * (1 - t) - second * t))
+        return x
 
 
 def _half_cost(first: _Quantiles, second: _Quantiles) -> float:

@@ -31,7 +31,8 @@ class LineStep:
         """Noise is (n, normals and then uniforms)."""
         normals = self.step.normals
         moved = self.step((states * self._units)[:, :, None], noise[:, :normals], noise[:, normals:], index)
-        return moved[:, :, 0] / self._units
+        scaled: Array = moved[:, :, 0] / self._units
+        return scaled
 
     def probes(self, x: Array) -> tuple[Array, Array]:
         """States at these positions, and noise, with all else random."""
@@ -67,7 +68,7 @@ class LineStep:
         inputs, variables = np.hstack(self.quiet(self.extent.typical)), self.step.variables
         sizes = [1e-3 * self.extent.scale] + [1.0] * (variables - 1 + self.step.normals)
         nudges = np.eye(len(sizes) + 1, inputs.shape[1]) * np.array([*sizes, 0.0])[:, None]
-        moved = np.array([self(*np.hsplit(inputs + nudge, [variables])) for nudge in nudges])
+        moved = np.array([self(z[:, :variables], z[:, variables:]) for z in inputs + nudges[:, None]])
         responses: Array = (moved[:-1] - moved[-1]) / np.array(sizes)[:, None, None]
         return responses
 

@@ -68,14 +68,14 @@ class SmoothRule:
         def displacement(which: Indices, value: Array) -> Array:
             varied = noise[which]
             varied[:, column] = value
-            return (self._step(states[which], varied) - states[which]) / scales
+            moves: Array = (self._step(states[which], varied) - states[which]) / scales
+            return moves
 
         is_normal = column < self._step.step.normals
         edges = np.linspace(*((-NORMAL_REACH, NORMAL_REACH) if is_normal else UNIFORM_ENDS), 6)
         if roughness(displacement, len(states), edges, float(np.abs(states / scales).max())).jumps:
-            raise Unsupported(
-                f"its step jumps as a {'normal' if is_normal else 'uniform'} varies, and is no single accept step"
-            )
+            noise_kind = "normal" if is_normal else "uniform"
+            raise Unsupported(f"its step jumps as a {noise_kind} varies, and is no single accept step")
 
     def at(self, resolution: Resolution) -> Callable[[Array, int], Scatter]:
         step, normals = self._step, self._step.step.normals

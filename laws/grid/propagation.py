@@ -4,9 +4,11 @@ from bisect import bisect_right, insort
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs, lu_solve
+from numpy.typing import NDArray
+from scipy.linalg import lu_solve
+from scipy.linalg.lapack import dgetrf
 
-from samplerbench.core.arrays import Array, Indices
+from samplerbench.core.arrays import Array
 
 _SQUARINGS = 3  # between two powers that are kept
 _BASE = 2**_SQUARINGS
@@ -50,9 +52,9 @@ class Propagator:
         return state
 
     @cached_property
-    def _factors(self) -> tuple[Array, Indices]:
+    def _factors(self) -> tuple[Array, NDArray[np.int32]]:
         # `lu_factor` would warn of a singular matrix, which the comparison of grids reports better.
-        factors, pivots, _ = get_lapack_funcs("getrf", (self._change,))(self._change)
+        factors, pivots, _ = dgetrf(self._change)
         return factors, pivots
 
     def _solve(self, right: Array) -> Array:

@@ -107,7 +107,7 @@ class GridEvolution(Evolution):
                     raise
             lower, upper = self._crowded_ends(self._models[transient, level], time)
             if not (lower or upper):
-                del tried[1:-1]
+                del tried[1:-1]  # later grids start from what held this one
                 return self._models[transient, level]
             self._held.pop(self._models.pop((transient, level)), None)
             low, high = tried[-1]
@@ -162,7 +162,7 @@ class GridEvolution(Evolution):
                 if self._depends_on_rates(time) and not self._rates_agree(previous.model, model, time):
                     reason = "it mixes too slowly, if at all, for a grid to resolve its slowest mode"
                 elif change <= max(tolerance, self.tolerances[1]) * size + near_zero[1] * unit:
-                    best = current._replace(floor=2 * change + 1e-9 * size + 1e-2 * near_zero[0] * unit)
+                    best = current._replace(floor=2 * change + 1e-8 * size + 1e-2 * near_zero[0] * unit)
                     if change <= max(tolerance, self.tolerances[0]) * size + near_zero[0] * unit:
                         break
             previous = current
@@ -192,10 +192,16 @@ class GridEvolution(Evolution):
         density = normal_density(line.x, float(self.start.mean), float(self.start.variance))
         return LineLaw(line, density - line.target)
 
+    def _start_outweighs_tails(self) -> bool:
+        """Whether p²/π grows far out, as it does for any normal start on a quartic."""
+        z = np.outer([-1, 1], np.geomspace(30, 1e6, 50)).ravel()
+        logs = -z * z - self._start_line.log_target_at(self.start.mean + np.sqrt(self.start.variance) * z)
+        return bool((logs > -50).any())
+
     def _start_distance(self, metric: str) -> Distance:
         if self.start.variance == 0:
             value = self._start_line.distance_from_point(metric, float(self.start.mean))
-        elif metric == "chi2" and self._start_law.chi2_beyond() > 1e-6 * self._start_law.distance(metric):
+        elif metric == "chi2" and self._start_outweighs_tails():
             value = math.inf
         else:
             value = self._start_law.distance(metric)

@@ -76,7 +76,7 @@ class Space:
     def damping(self, flow: Array) -> Array:
         """A penalty on waves as short as the cells, given the flow at each edge.
 
-        Such waves travel against the flow and grow. What the grid resolves changes at order 15 in the spacing.
+        Such waves travel against the flow and grow. A smooth law changes at order 15 in the spacing.
         """
         jumps = self.splines.jumps()
         return jumps.T @ (_DAMPING * flow[:, None] * jumps)
@@ -107,13 +107,14 @@ class Space:
 
     def density_at_nodes(self, coefficients: Array) -> Array:
         """(node, mode)."""
-        density = self.basis @ coefficients.reshape(self.modes, -1).T
+        density: Array = self.basis @ coefficients.reshape(self.modes, -1).T
         density[:, 0] += self.target
         return density
 
     def density(self, coefficients: Array, x: Array) -> Array:
         deviation = self.splines.at(x) @ coefficients[: self.splines.size]
-        return np.maximum(np.exp(self.line.log_target_at(x)) + deviation, 0)
+        density: Array = np.maximum(np.exp(self.line.log_target_at(x)) + deviation, 0)
+        return density
 
     def _deviation(self, coefficients: Array) -> tuple[Array, float]:
         """On the fine mesh, with the size of its error as shown by negative densities."""

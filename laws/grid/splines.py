@@ -74,7 +74,7 @@ class Splines:
         return slopes[:, DEGREE:-DEGREE]
 
     def jumps(self) -> Array:
-        """(edge, spline): the jump of the highest derivative. Rows have norm 1, and vanish on smooth curves."""
+        """(edge, spline): the jump of the highest derivative. Each row is scaled to norm 1."""
         cells = len(self.edges) - 1
         highest = np.zeros((cells + 2, self.size + 2 * DEGREE))
         rows = np.arange(cells)[:, None]
