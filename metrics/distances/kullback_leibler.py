@@ -78,6 +78,8 @@ class KLEntropy(_Divergence):
         return noise._replace(raw=noise.raw - target.log_normaliser)
 
     def readings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:
+        # KL is the same on either scale, and a posterior is much nearer to normal on the free one.
+        points, target = target.to_free(points), target.free
         with np.errstate(all="ignore"):
             potential = target.potential(points.copy())
         if not np.isfinite(potential).all():

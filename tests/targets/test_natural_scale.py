@@ -155,6 +155,14 @@ def test_scores_tell_the_natural_scale_from_the_free_one():
         sb.score(SCHOOLS.to_free(x), SCHOOLS, "ksd")
 
 
+def test_kl_of_a_truncated_posterior_is_the_log_of_the_mass_that_is_kept():
+    x = SCHOOLS.draw(20_000, seed=3)
+    kept = x[x[:, -1] > 3]
+    kl = sb.score(kept[:512, None], SCHOOLS, "kl").iloc[0]
+    assert kl["value"] == pytest.approx(-np.log(len(kept) / len(x)), abs=kl["high"] - kl["low"])
+    assert kl["high"] - kl["low"] < 0.4
+
+
 def test_columns_are_matched_by_name(tmp_path):
     table = pd.DataFrame(SCHOOLS.draw(512, seed=5), columns=NAMES)
     clean = sb.score(table.to_numpy(), SCHOOLS, "w2")
