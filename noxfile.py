@@ -58,7 +58,7 @@ def tests(session: nox.Session) -> None:
 @nox.session(default=False)
 def slow(session: nox.Session) -> None:
     """Long statistical checks, and installations from a wheel and from git."""
-    install(session, "test")
+    install(session, "test", extras="[jax]")
     session.run("pytest", "-m", "slow", *session.posargs)
 
 

@@ -1,6 +1,7 @@
 """A target made from a user's NumPy functions."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.component import DEFINED, Component, Finite, NonNegative, Positive
+from samplerbench.core.curvature import estimate_curvature
 from samplerbench.core.errors import Error
 from samplerbench.core.specs import normal_name
 from samplerbench.core.target import Target
@@ -94,6 +96,10 @@ class FunctionTarget(Target):
     @property
     def L(self) -> float | None:
         return self._definition.L
+
+    @cached_property
+    def curvature(self) -> float | None:
+        return estimate_curvature(self) if self.L is None and "gradient" in self.offers else self.L
 
     @property
     def R(self) -> float | None:

@@ -56,6 +56,18 @@ class GaussianForm(NamedTuple):
     rotation: Array | None
 
 
+class BiasCoordinate(NamedTuple):
+    """The modes lie apart along the unit vector `direction`, between `low` and `high`."""
+
+    direction: Array
+    low: float
+    high: float
+
+    @classmethod
+    def first_axis(cls, dim: int, low: float, high: float) -> "BiasCoordinate":
+        return cls(np.eye(1, dim)[0], low, high)
+
+
 class Factor(NamedTuple):
     """Each of these coordinates of a product target follows this one-dimensional target."""
 
@@ -83,7 +95,7 @@ class Target(Component):
         "quantiles": ("quantiles",),
         "modes": ("mode_of",),
         "mirror map": ("mirror_map",),
-        "bias coordinate": ("bias_direction",),
+        "bias coordinate": ("bias_coordinate",),
     }
 
     dim: Dimension = 1
@@ -264,8 +276,7 @@ class Target(Component):
         raise self.lacks("mirror map")
 
     @property
-    def bias_direction(self) -> Array:
-        """A unit vector along which the modes lie apart, for methods that bias a coordinate."""
+    def bias_coordinate(self) -> BiasCoordinate:
         raise self.lacks("bias coordinate")
 
     @property

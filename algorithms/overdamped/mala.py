@@ -1,5 +1,6 @@
 import math
 
+from samplerbench.algorithms.metropolis_langevin import hastings, mala_step, propose
 from samplerbench.algorithms.moves import cache_potential_and_gradient, metropolis, take_accepted
 from samplerbench.algorithms.stepped import SteppedAlgorithm
 from samplerbench.core.compiled import compiled, unstack
@@ -17,18 +18,9 @@ def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
     h, spread = unstack(block.settings, 2)
 
     draw(noise.normal, xi)
-    for i in range(x.shape[0]):
-        for c in range(x.shape[1]):
-            y[i, c] = x[i, c] - h[c] * gradient[i, c] + spread[c] * xi[i, c]
+    propose(y, x, gradient, xi, h, spread)
     evaluate(target, y, potential_y, gradient_y)
-
-    # log q(y → x) − log q(x → y) = (|ξ|² − |ξ − √(h/2)(∇V(x) + ∇V(y))|²)/2, expanded so that nothing cancels.
-    log_ratio[:] = 0.0
-    for i in range(x.shape[0]):
-        for c in range(x.shape[1]):
-            shift = 0.5 * spread[c] * (gradient[i, c] + gradient_y[i, c])
-            log_ratio[c] += shift * (xi[i, c] - 0.5 * shift)
-
+    hastings(log_ratio, gradient, gradient_y, xi, spread)
     accepted = metropolis(block, noise, log_ratio, potential, potential_y, u)
     take_accepted(x, y, accepted)
     take_accepted(gradient, gradient_y, accepted)
@@ -45,7 +37,7 @@ class Mala(SteppedAlgorithm):
     source = "Roberts and Tweedie (1996)"
 
     def default_step(self, curvature: float, dim: int) -> float:
-        return 0.7 / (curvature * math.cbrt(dim))  # half the best for N(0, I), which stalls from a cold start
+        return mala_step(curvature, dim)
 
     def program(self, target: Target) -> Program:
         settings = (self.h, math.sqrt(2 * self.h))

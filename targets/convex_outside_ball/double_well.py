@@ -8,7 +8,7 @@ from pydantic import Field
 from samplerbench.core.arrays import Array
 from samplerbench.core.compiled import compiled, inlined
 from samplerbench.core.oracle import Query, TargetKernel
-from samplerbench.core.target import NormalLaw
+from samplerbench.core.target import BiasCoordinate, NormalLaw
 from samplerbench.targets.bases.product import WellProduct, sum_terms
 
 
@@ -60,6 +60,10 @@ class DoubleWell(WellProduct):
     @property
     def minimiser(self) -> Array:
         return np.ones(self.dim)
+
+    @property
+    def bias_coordinate(self) -> BiasCoordinate:
+        return BiasCoordinate.first_axis(self.dim, -self._wall(1.0), self._wall(1.0))
 
     @property
     def start(self) -> NormalLaw:

@@ -7,7 +7,7 @@ from pydantic import Field
 from samplerbench.core.arrays import Array
 from samplerbench.core.compiled import compiled, inlined
 from samplerbench.core.oracle import Query, TargetKernel
-from samplerbench.core.target import Factor, NormalLaw
+from samplerbench.core.target import BiasCoordinate, Factor, NormalLaw
 from samplerbench.targets.bases.padding import padded_factors
 from samplerbench.targets.bases.product import Columns, WellProduct, standard_normal, sum_terms
 
@@ -79,6 +79,10 @@ class TwoWell(WellProduct):
     @property
     def kinks(self) -> tuple[float, ...]:
         return (-self.a, self.a) if self.dim == 1 else ()
+
+    @property
+    def bias_coordinate(self) -> BiasCoordinate:
+        return BiasCoordinate.first_axis(self.dim, -2.5 * self.a, 2.5 * self.a)
 
     @property
     def start(self) -> NormalLaw:

@@ -7,7 +7,7 @@ from scipy.special import ndtr
 
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.component import Probability
-from samplerbench.core.target import Factor, NormalLaw
+from samplerbench.core.target import BiasCoordinate, Factor, NormalLaw
 from samplerbench.targets.bases.mixture import Components, GaussianMixture
 from samplerbench.targets.bases.padding import padded_factors
 
@@ -41,6 +41,10 @@ class TwoGaussians(GaussianMixture):
     @property
     def factors(self) -> tuple[Factor, ...]:
         return padded_factors(self, 1.0)
+
+    @property
+    def bias_coordinate(self) -> BiasCoordinate:
+        return BiasCoordinate.first_axis(self.dim, -self.separation / 2 - 1, self.separation / 2 + 1)
 
     @property
     def start(self) -> NormalLaw:

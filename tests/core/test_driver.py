@@ -151,7 +151,7 @@ def in_place(x, target, noise):
         ({"start": [0, np.nan]}, "NaN"),
         ({"start": {"mean": 1, "varaince": 2}}, "nearest is 'variance'"),
         ({"start": {"variance": -1}}, "negative"),
-        ({"algorithm": "ula", "target": bowl()}, "no default step"),
+        ({"algorithm": "rwm", "target": sb.Target.from_functions(2, lambda x: x.sum(1))}, "no default step"),
         ({"algorithm": "exact", "target": bowl()}, "no exact draws"),
         ({"target": sb.Target.from_functions(2, lambda x: x.sum(1))}, "no gradient, which ula needs"),
         ({"target": sb.Target.from_functions(2, lambda x: x.sum(), lambda x: x)}, r"potential .* shape \(\)"),

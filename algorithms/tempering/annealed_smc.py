@@ -1,0 +1,104 @@
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from samplerbench.algorithms.tempering.tilted import Cloud, TiltedMala
+from samplerbench.core.algorithm import Trial
+from samplerbench.core.array_noise import ArrayNoise
+from samplerbench.core.arrays import Array, Indices
+from samplerbench.core.component import Count, Positive, Probability
+from samplerbench.core.engine.state import State
+from samplerbench.core.errors import Error
+from samplerbench.core.target import Target
+
+_ACCEPTANCE = 0.6  # that the step is steered towards while annealing
+
+
+@dataclass
+class _Path:
+    cloud: Cloud
+    share: float = 0.0  # λ
+    log_z: float = 0.0  # of the law at λ
+    caution: float = 1.0  # divides the step, for walls that are steeper than the curvature says
+
+
+def _longest_stride(gain: Array, most: float, kept: float) -> float:
+    """The largest rise of λ whose weights keep this share of the effective size."""
+    inside = gain[gain > -np.inf] - gain.max()
+
+    def keeps(stride: float) -> bool:
+        weights = np.exp(stride * inside)
+        return bool(weights.mean() ** 2 >= kept * (weights**2).mean())
+
+    if keeps(most):
+        return most
+    low, high = 1e-300, most
+    for _ in range(16):  # in the logarithm, which leaves it within 1%
+        middle = np.sqrt(low) * np.sqrt(high)
+        low, high = (middle, high) if keeps(middle) else (low, middle)
+    return low
+
+
+def _systematic(log_weights: Array, u: float) -> Indices:
+    edges = np.cumsum(softmax(log_weights))
+    return np.searchsorted(edges, edges[-1] * (u + np.arange(len(edges))) / len(edges))
+
+
+class AnnealedSmc(TiltedMala):
+    """Sequential Monte Carlo along q^(1−λ)·π^λ, with an estimate of log Z.
+
+    q is a Gaussian about the start, `breadth` times as wide as a mode, and the first step draws the particles
+    from it. Every `moves` steps λ rises as far as keeps the share `ess` of the effective size, and they are
+    resampled. Each step is one MALA move, for one evaluation. Until λ is 1 they carry weights towards π.
+    """
+
+    name = "annealed-smc"
+    promise = "improves-with-particles"
+    source = "Del Moral, Doucet and Jasra (2006)"
+    tune: ClassVar = {"breadth": (1.0, 100.0)}
+    conformance = Trial(approach=100)
+
+    breadth: Positive = 20.0
+    moves: Count = 4
+    ess: Probability = 0.8
+
+    def init(self, state: State, target: Target) -> None:
+        state.memory["path"] = _Path(Cloud.around(state.x, self.curvature(target.dim), self.breadth))
+
+    def update(self, state: State, target: Target, noise: ArrayNoise, index: int) -> None:
+        path: _Path = state.memory["path"]
+        if not state.cache:
+            self.place(state, target, path.cloud.centre + path.cloud.width * noise.normal(state.x.shape))
+        else:
+            if path.share < 1 and (index - 1) % self.moves == 0:
+                self._anneal(state, path, noise)
+            curvature = path.share * self.curvature(target.dim) + (1 - path.share) / path.cloud.width**2
+            caution = path.caution if path.share < 1 else 1.0
+            accepted = self.move(state, target, noise, path.cloud.blend(path.share), curvature * caution)
+            path.caution = float(np.clip(caution * np.exp(4 * (_ACCEPTANCE - accepted)), 0.1, 1e12))
+        if path.share == 1:
+            state.log_weights, state.log_z = np.zeros(len(state.x)), path.log_z
+        else:
+            state.log_weights = (1 - path.share) * self._gain(state, path)
+            state.log_z = path.log_z + float(logsumexp(state.log_weights) - np.log(len(state.x)))
+
+    def _gain(self, state: State, path: _Path) -> Array:
+        """log(e^(−V)/q) at each particle; −∞ outside the support."""
+        gain = path.cloud.potential(state.x) - state.cache["potential"]
+        if not np.isfinite(gain).any():
+            raise Error(
+                f"{self.name}: no particle fell inside the target's support. Lower breadth, or use more."
+            )
+        return np.where(np.isfinite(gain), gain, -np.inf)
+
+    def _anneal(self, state: State, path: _Path, noise: ArrayNoise) -> None:
+        gain = self._gain(state, path)
+        stride = _longest_stride(gain, 1 - path.share, self.ess)
+        path.share = 1.0 if stride == 1 - path.share else path.share + stride
+        path.log_z += float(logsumexp(stride * gain) - np.log(len(gain)))
+        # In the order of the first coordinate, resampling moves almost no mass between modes that it parts.
+        order = np.argsort(state.x[:, 0])
+        parents = order[_systematic(stride * gain[order], float(noise.uniform()))]
+        state.x, state.cache = state.x[parents], {key: value[parents] for key, value in state.cache.items()}

@@ -1,0 +1,69 @@
+from importlib.util import find_spec
+from typing import ClassVar, Self
+
+import numpy as np
+from scipy.special import logsumexp
+
+from samplerbench.algorithms.tempering.spline_flow import SplineFlow
+from samplerbench.algorithms.tempering.tilted import Cloud
+from samplerbench.core.algorithm import Algorithm, Trial
+from samplerbench.core.array_noise import ArrayNoise
+from samplerbench.core.component import Count, Positive
+from samplerbench.core.engine.state import State
+from samplerbench.core.errors import Unsupported
+from samplerbench.core.target import Target
+
+_ANNEALED_PART = 0.6  # of the training
+
+
+class NormalisingFlow(Algorithm):
+    """A spline flow trained by annealed reverse KL, whose draws carry importance weights and estimate log Z.
+
+    It begins as a Gaussian about the start, `breadth` times as wide as a mode. Each step draws all
+    particles afresh, for one evaluation each. For `training` steps they also give one Adam step of size
+    `rate` towards a law that moves from that Gaussian to π. A mode that the flow loses gets no weight.
+    """
+
+    name = "normalising-flow"
+    promise = "improves-with-particles"
+    needs = frozenset({"gradient"})
+    fixed_cost = True
+    source = "Rezende and Mohamed (2015); Durkan, Bekasov, Murray and Papamakarios (2019)"
+    tune: ClassVar = {"rate": (1e-3, 0.1)}
+    conformance = Trial(targets=("log-cosh:dim=2",), approach=150)
+
+    training: Count = 400
+    rate: Positive = 0.02
+    breadth: Positive = 8.0
+
+    def with_defaults(self, target: Target) -> Self:
+        if find_spec("flowjax") is None:
+            raise Unsupported(f"{self.name} needs the jax extra. In the checkout, run: pip install '.[jax]'")
+        self.curvature_of(target)
+        return self
+
+    def init(self, state: State, target: Target) -> None:
+        cloud = Cloud.around(state.x, self.curvature_of(target), self.breadth)
+        state.memory |= {"cloud": cloud, "flow": SplineFlow(*state.x.shape)}
+
+    def update(self, state: State, target: Target, noise: ArrayNoise, index: int) -> None:
+        cloud: Cloud = state.memory["cloud"]
+        flow: SplineFlow = state.memory["flow"]
+        z = noise.normal(state.x.shape)
+        standard, log_determinant = flow.push(z)
+        x = state.x = cloud.centre + cloud.width * standard
+        potential = target.potential(x)
+        log_weights = cloud.potential(cloud.centre + cloud.width * z) + log_determinant - potential
+        inside = np.isfinite(log_weights)
+        state.log_weights = np.where(inside, log_weights, -np.inf)
+        state.log_z = float(logsumexp(state.log_weights) - np.log(len(x)))
+
+        if (done := index / self.training) < 1:
+            # Geometric in the curvature, from the cloud's to the target's.
+            first = min(1.0, 1 / (self.curvature_of(target) * cloud.width**2))
+            share = first ** max(0.0, 1 - done / _ANNEALED_PART)
+            slope = cloud.width * cloud.blend(share)(x, potential, target.gradient(x))[1]
+            flow.learn(z, np.where(inside[:, None], slope, 0.0), self.rate * min(1.0, 3 * (1 - done)))
+
+    def arrays_per_chain(self, target: Target) -> float:
+        return 1000  # the splines' parameters and their derivatives

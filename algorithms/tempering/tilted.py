@@ -1,0 +1,86 @@
+"""MALA moves of a whole ensemble on a potential built from V, and the law that annealing starts from."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from samplerbench.algorithms.metropolis_langevin import hastings, mala_step, propose
+from samplerbench.core.algorithm import Algorithm
+from samplerbench.core.array_noise import ArrayNoise
+from samplerbench.core.arrays import Array
+from samplerbench.core.component import Positive
+from samplerbench.core.engine.state import State
+from samplerbench.core.target import Target
+
+# From points, V and ∇V there, the potential that is sampled and its gradient.
+Tilt = Callable[[Array, Array, Array], tuple[Array, Array]]
+
+
+class Cloud(NamedTuple):
+    """N(centre, width²·I)."""
+
+    centre: Array
+    width: float
+
+    @classmethod
+    def around(cls, start: Array, curvature: float, breadth: float) -> Self:
+        """`breadth` times as wide as a mode, and no narrower than the start."""
+        return cls(start.mean(axis=0), float(np.sqrt(breadth**2 / curvature + start.var(axis=0).max())))
+
+    def potential(self, x: Array) -> Array:
+        """Minus the log of its normalised density."""
+        terms = ((x - self.centre) / self.width) ** 2 + np.log(2 * np.pi * self.width**2)
+        return np.asarray(terms.sum(axis=1) / 2)
+
+    def blend(self, share: float) -> Tilt:
+        """The geometric path from this law, at share 0, to the target, at share 1."""
+        return lambda x, potential, gradient: (
+            share * potential + (1 - share) * self.potential(x),
+            share * gradient + (1 - share) * (x - self.centre) / self.width**2,
+        )
+
+
+class TiltedMala(Algorithm):
+    needs = frozenset({"gradient"})
+    fixed_cost = True
+
+    step: Positive | None = None
+
+    def with_defaults(self, target: Target) -> Self:
+        if self.step is not None:
+            return self
+        return self.replace(step=float(f"{mala_step(self.curvature_of(target), target.dim):.3g}"))
+
+    def curvature(self, dim: int) -> float:
+        """The curvature that the step is suited to."""
+        return mala_step(1.0, dim) / (self.step or np.nan)
+
+    def arrays_per_chain(self, target: Target) -> float:
+        return 16
+
+    @staticmethod
+    def place(state: State, target: Target, x: Array) -> None:
+        state.x, state.cache = x, {"potential": target.potential(x), "gradient": target.gradient(x)}
+
+    @staticmethod
+    def move(state: State, target: Target, noise: ArrayNoise, tilt: Tilt, curvature: float) -> float:
+        """Move every particle once, for one evaluation each, and return the share that was accepted."""
+        x, cache = state.x, state.cache
+        h = np.full(len(x), mala_step(curvature, x.shape[1]))
+        xi, y, log_ratio = noise.normal(x.shape), np.empty(x.shape, order="F"), np.empty(len(x))
+        here, slope_here = tilt(x, cache["potential"], cache["gradient"])
+        propose(y.T, _columns(x), _columns(slope_here), _columns(xi), h, np.sqrt(2 * h))
+        potential, gradient = target.potential(y), target.gradient(y)
+        there, slope_there = tilt(y, potential, gradient)
+        hastings(log_ratio, _columns(slope_here), _columns(slope_there), _columns(xi), np.sqrt(2 * h))
+
+        accepted = np.log(noise.uniform(len(x))) < here - there + log_ratio
+        state.x = np.where(accepted[:, None], y, x)
+        cache["potential"] = np.where(accepted, potential, cache["potential"])
+        cache["gradient"] = np.where(accepted[:, None], gradient, cache["gradient"])
+        return float(accepted.mean())
+
+
+def _columns(points: Array) -> Array:
+    return np.require(points.T, requirements=["C", "W"])

@@ -1,0 +1,1 @@
+"""Boltzmann distributions of molecular models."""

@@ -1,0 +1,132 @@
+from functools import cached_property
+from typing import Annotated, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+from scipy.special import logsumexp, softmax
+
+from samplerbench.core.arrays import Array, Indices
+from samplerbench.core.compiled import compiled
+from samplerbench.core.numerics import exp
+from samplerbench.core.oracle import Query, TargetKernel
+from samplerbench.core.target import BiasCoordinate, CompiledTarget, NormalLaw
+
+# A, a, b, c, x₀, y₀ of each term, from Müller and Brown (1979).
+_TERMS = np.array(
+    [
+        [-200, -1, 0, -10, 1, 0],
+        [-100, -1, 0, -10, 0, 0.5],
+        [-170, -6.5, 11, -6.5, -0.5, 1.5],
+        [15, 0.7, 0.6, 0.7, -1, 1],
+    ]
+)
+_MOST_CONCAVE = 200 * 20 + 100 * 20 + 170 * 24  # bounds −∇²U: the wells' stiffnesses; the last term is convex
+_CORNER, _CELL, _CELLS = np.array([-4.5, -2.5]), 0.014, 500  # beyond this square U > 13,000
+# Values of x₂ − x₁ near the two saddles, halfway between diagonals of the grid.
+_CUTS = 2 - _CELL * np.array([136.5, 40.5])
+
+
+@compiled
+def _kernel(parameters: Array, query: Query) -> None:
+    x, potential, gradient = query.x, query.potential, query.gradient
+    if query.wants_potential:
+        potential[:] = 0.0
+    if query.wants_gradient:
+        gradient[:] = 0.0
+    for k in range(0, parameters.size, 6):
+        height, a, b, c = parameters[k], parameters[k + 1], parameters[k + 2], parameters[k + 3]
+        for chain in range(query.active):
+            u, v = x[0, chain] - parameters[k + 4], x[1, chain] - parameters[k + 5]
+            term = height * exp(a * u * u + b * u * v + c * v * v)
+            if query.wants_potential:
+                potential[chain] += term
+            if query.wants_gradient:
+                gradient[0, chain] += term * (2.0 * a * u + b * v)
+                gradient[1, chain] += term * (b * u + 2.0 * c * v)
+
+
+class MullerBrown(CompiledTarget):
+    """The Müller–Brown surface at a chosen `temperature`: three wells joined by a bent path.
+
+    V = U/T, with U = Σ A exp(a(x₁ − x₀)² + b(x₁ − x₀)(x₂ − y₀) + c(x₂ − y₀)²). The deepest well lies 106
+    below its saddle. Facts come from the midpoint rule on a grid finer than the narrowest well, and draws
+    from rejection under a bound on each of its cells. The regions cut x₂ − x₁ at the saddles.
+    """
+
+    name = "muller-brown"
+    family = "multimodal"
+
+    dim: Literal[2] = 2
+    temperature: Annotated[float, Field(ge=2, le=200)] = 20.0
+
+    def kernel(self) -> tuple[TargetKernel, ArrayLike]:
+        return _kernel, _TERMS / [self.temperature, 1, 1, 1, 1, 1]
+
+    @cached_property
+    def _centres(self) -> Array:
+        return np.asarray(_CORNER + _CELL * (np.indices((_CELLS, _CELLS)).reshape(2, -1).T + 0.5))
+
+    @cached_property
+    def _masses(self) -> Array:
+        return softmax(-self.potential(self._centres))
+
+    @cached_property
+    def _envelope(self) -> tuple[Array, Array]:
+        """A lower bound of V on each cell, and the cells' cumulative shares of the mass under it."""
+        slopes = np.abs(self.gradient(self._centres)).sum(axis=1)
+        bounds = (
+            self.potential(self._centres)
+            - slopes * _CELL / 2
+            - _MOST_CONCAVE / self.temperature * _CELL**2 / 4
+        )
+        return bounds, np.cumsum(softmax(-bounds))
+
+    def compute_draws(self, n: int, rng: np.random.Generator) -> Array:
+        bounds, shares = self._envelope
+        draws = np.empty((0, 2))
+        while (wanted := n - len(draws)) > 0:
+            cells = np.searchsorted(shares, shares[-1] * rng.random(2 * wanted))
+            points = self._centres[cells] + _CELL * (rng.random((len(cells), 2)) - 0.5)
+            draws = np.vstack(
+                [draws, points[rng.exponential(size=len(cells)) > self.potential(points) - bounds[cells]]]
+            )
+        return draws[:n]
+
+    def mode_of(self, x: Array) -> Indices:
+        return np.searchsorted(_CUTS, self.as_points(x) @ [-1.0, 1.0])
+
+    @cached_property
+    def mode_weights(self) -> Array:
+        return np.asarray(np.bincount(self.mode_of(self._centres), self._masses), dtype=float)
+
+    @cached_property
+    def log_normaliser(self) -> float:
+        return float(logsumexp(-self.potential(self._centres)) + 2 * np.log(_CELL))
+
+    @cached_property
+    def minimiser(self) -> Array:
+        from scipy.optimize import root
+
+        return np.asarray(root(lambda x: self.gradient(x[None])[0], self._centres[self._masses.argmax()]).x)
+
+    @cached_property
+    def mean(self) -> Array:
+        return self._masses @ self._centres
+
+    @cached_property
+    def variance(self) -> Array:
+        return np.asarray(self._masses @ (self._centres - self.mean) ** 2)
+
+    @property
+    def curvature(self) -> float:
+        return 4100 / self.temperature  # across the deepest well
+
+    @property
+    def bias_coordinate(self) -> BiasCoordinate:
+        return BiasCoordinate(np.array([-1.0, 1.0]) / np.sqrt(2), -0.6, 1.6)
+
+    @property
+    def start(self) -> NormalLaw:
+        """The second deepest well, at the far end of the path."""
+        return NormalLaw(np.array([0.62, 0.03]), 1 / self.curvature)
