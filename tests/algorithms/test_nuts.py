@@ -99,6 +99,21 @@ def test_lockstep_takes_the_recursive_step_at_the_same_cost(target, step, max_de
     assert ours.evaluations == pytest.approx(np.mean(costs), abs=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("settings", "target", "leapfrogs", "error", "acceptance"),
+    [
+        ("step=0.9", "dim=2", 3.861, 0.025, 0.9094),
+        ("step=0.1", "dim=10,condition=100", 20.705, 0.068, 0.9125),
+        ("step=0.1,max_depth=4", "dim=10,condition=100", 14.075, 0.019, 0.9123),
+    ],
+)
+def test_trajectories_are_as_long_as_blackjaxs(settings, target, leapfrogs, error, acceptance):
+    """The means of BlackJAX 1.7.1 over as many chains and steps. Its acceptance has an error of 0.0007."""
+    run = sb.sample(f"nuts:{settings}", f"gaussian:{target}", chains=1024, steps=20, start="target")
+    assert abs((run.evaluations - 1) / 20 - leapfrogs) < 4 * np.sqrt(2) * error
+    assert abs(run.acceptance - acceptance) < 4 * np.sqrt(2) * 0.0007
+
+
 def test_only_growing_trajectories_are_evaluated():
     asked = []
     target = numpy_target(lambda x: (x**2).sum(1) / 2, lambda x: asked.append(len(x)) or x, 2)
@@ -174,6 +189,13 @@ def test_the_warm_up_ends_and_depends_on_the_seed_alone(mass):
     assert (sizes[1] != sizes[2]).all()
     np.testing.assert_array_equal(sizes[2], sizes[3])
     np.testing.assert_allclose(alone.positions(), whole.positions()[:3], atol=1e-4)
+
+
+@pytest.mark.parametrize("start", [0.0, 1e6, 1e90])
+def test_the_warm_up_survives_any_start(start):
+    run = sb.sample("nuts", "gaussian:dim=3,condition=100,rotated=true", chains=64, steps=160, start=start)
+    assert not run.diverged.any()
+    assert np.abs(run.positions).max() <= max(6, 1e-3 * start - 1e3)
 
 
 def test_a_gaussians_covariance_is_found_from_a_few_points_anywhere():

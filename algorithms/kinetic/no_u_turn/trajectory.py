@@ -30,13 +30,15 @@ DIVERGENCE = 1000.0  # a rise in energy that ends a trajectory
 # Where the warm-up finds things in a block.
 GRADIENT, SCALE = 0, 2  # fields. S is one field if it is diagonal, or one for each of its rows
 ACCEPTANCE = 1  # scalars
-STEP, DEPTH = 0, 1  # settings
+STEP, DEPTH, _ROWS = range(3)  # settings
 
 _END = 4  # fields of an end: v, the path ∫v dt that leads to it, x and Sᵀ∇V
 _MARK = 2  # the first two of them, which are all that a test for a U-turn reads
 _POINTS = 2 * _END + 2  # both ends, and the candidate's x and ∇V
-_SCRATCH = 7  # scalars before those of `_Tree`
-_LEAF, _JOIN, _TURN = range(3)  # the choices for which a trajectory needs a uniform
+_SCRATCH = 7  # scalars before those of `_Tree`: V, the acceptance, and scratch space
+# NumPy integers, since Numba compiles a helper anew for each literal that it is called with.
+_LEAF, _JOIN, _TURN = np.arange(3)  # the choices for which a trajectory needs a uniform
+_AS_IS, _TRANSPOSED = np.arange(2)
 
 
 class _Tree(NamedTuple):
@@ -58,7 +60,7 @@ _TREE_SCALARS = len(_Tree._fields)
 
 
 @inlined
-def choice(key: float, leaves: int, purpose: int) -> float:
+def _choice(key: float, leaves: int, purpose: int) -> float:
     """A uniform from a SplitMix64 stream seeded by `key`.
 
     A step takes one uniform from the chain's noise however long it runs. Otherwise the deepest tree of a
@@ -95,10 +97,10 @@ def _leapfrog(
     v, path, x, force = unstack(end, _END)
     drift(path, v, half_step)
     kick(v, force, half_step)
-    _multiply(force, scale, v, np.int64(False), h.size)
+    _multiply(force, scale, v, _AS_IS, h.size)
     drift(x, force, h)
     ask(target, Query(x, potential, gradient, h.size, True, True))
-    _multiply(force, scale, gradient, np.int64(True), h.size)
+    _multiply(force, scale, gradient, _TRANSPOSED, h.size)
     kick(v, force, half_step)
     drift(path, v, half_step)
 
@@ -154,7 +156,7 @@ def _weigh(tree: _Tree, energy: Array, potential: Array, leaves: int, picked: Ar
         tree.lowest_energy[c] = min(tree.lowest_energy[c], energy[c])
         tree.old_weight[c] *= rescale
         tree.new_weight[c] = tree.new_weight[c] * rescale + weight
-        picked[c] = choice(tree.key[c], leaves, _LEAF) * tree.new_weight[c] < weight
+        picked[c] = _choice(tree.key[c], leaves, _LEAF) * tree.new_weight[c] < weight
         if picked[c]:
             tree.candidate_potential[c] = potential[c]
 
@@ -171,7 +173,7 @@ def _join(block: Block, tree: _Tree, candidate: Array, leaves: int, ended: Array
     """Move each chain to its candidate with probability min(1, new weight / old weight)."""
     count = 0
     for c in range(ended.size):
-        if not ended[c] and choice(tree.key[c], leaves, _JOIN) * tree.old_weight[c] < tree.new_weight[c]:
+        if not ended[c] and _choice(tree.key[c], leaves, _JOIN) * tree.old_weight[c] < tree.new_weight[c]:
             moves[count, 0], moves[count, 1] = int(tree.owner[c]), c
             block.scalars[0, moves[count, 0]] = tree.candidate_potential[c]
             count += 1
@@ -191,17 +193,18 @@ def _retire(block: Block, tree: _Tree, fields: Array, leaves: int, ended: Array,
             block.scalars[ACCEPTANCE, chain] = acceptance
             block.rejected[chain] += 1.0 - acceptance
             active -= 1
+    if active == ended.size:
+        return active
     count, last = 0, ended.size - 1
-    for c in range(active if active <= last else 0):
+    for c in range(active):
         if ended[c]:
             while ended[last]:
                 last -= 1
             moves[count, 0], moves[count, 1] = c, last
             count, last = count + 1, last - 1
-    if count:
-        for k in range(len(fields)):
-            _move_columns(fields[k], fields[k], moves[:count])
-        _move_columns(block.scalars[_SCRATCH:], block.scalars[_SCRATCH:], moves[:count])
+    for k in range(len(fields) if count else 0):
+        _move_columns(fields[k], fields[k], moves[:count])
+    _move_columns(block.scalars[_SCRATCH:], block.scalars[_SCRATCH:], moves[:count])
     return active
 
 
@@ -215,7 +218,7 @@ def _plant(block: Block, tree: _Tree, front: Array, back: Array, scale: Array, n
     draw(noise.uniform, tree.key)
     path[:] = 0.0
     copy_into(x, block.free[0])
-    _multiply(force, scale, block.fields[GRADIENT], np.int64(True), x.shape[1])
+    _multiply(force, scale, block.fields[GRADIENT], _TRANSPOSED, x.shape[1])
     for k in range(_END):
         sign = 1.0 if k else -1.0
         for i in range(x.shape[0]):
@@ -230,12 +233,12 @@ def _plant(block: Block, tree: _Tree, front: Array, back: Array, scale: Array, n
 
 @compiled
 def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
-    max_depth, rows = int(block.settings[DEPTH, 0]), int(block.settings[2, 0])
+    max_depth, rows = int(block.settings[DEPTH, 0]), int(block.settings[_ROWS, 0])
     gradient, work = block.fields[1], block.fields[SCALE + rows :]
     front, back, candidate = work[:_END], work[_END : 2 * _END], work[2 * _END : _POINTS]
     scale, marks = work[_POINTS : _POINTS + rows], work[_POINTS + rows :]
-    scratch = block.scalars[2:_SCRATCH]
-    energy, _, potential, flags, endings = unstack(scratch, 5)
+    scratch = block.scalars[2:4]
+    energy, (potential, flags, endings) = scratch[0], unstack(block.scalars[4:_SCRATCH], 3)
     tree = _Tree(*unstack(block.scalars[_SCRATCH:], _TREE_SCALARS))
     active, leaves = endings.size, np.int64(0)
     moves = np.empty((active, 2), dtype=np.int64)
@@ -244,7 +247,7 @@ def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
     for depth in range(max_depth):
         if depth:  # the first direction is as random as v
             for c in range(active):
-                flags[c] = choice(tree.key[c], leaves, _TURN) < 0.5
+                flags[c] = _choice(tree.key[c], leaves, _TURN) < 0.5
             _swap_ends(front, back, flags[:active])
         marked = 0  # a stack of the points at which the unfinished subtrees begin
         for leaf in range(1 << depth):
@@ -279,7 +282,7 @@ def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
 @compiled
 def _init(block: Block, target: Oracle) -> None:
     cache_potential_and_gradient(block, target)
-    if block.settings[2, 0] == 1:
+    if block.settings[_ROWS, 0] == 1:
         block.fields[SCALE][:] = 1.0
     else:
         for i in range(block.fields.shape[1]):

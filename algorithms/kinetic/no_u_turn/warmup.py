@@ -83,7 +83,7 @@ class Scatter:
 
 def _power(matrices: Array, exponent: float) -> Array:
     values, vectors = np.linalg.eigh(matrices)
-    values = np.maximum(values, 1e-16 * values[:, -1:])
+    values = np.maximum(values, 1e-16 * values[:, -1:])  # rounding may have made some negative
     return np.asarray((vectors * values[:, None] ** exponent) @ vectors.swapaxes(1, 2))
 
 
@@ -95,12 +95,13 @@ def fitted_scale(x: Scatter, gradient: Scatter) -> tuple[Array, Array]:
     its covariance from any dim + 1 points, however far the chain is from stationarity.
     """
     diagonal = (x.diagonal / gradient.diagonal) ** 0.25
-    known = (np.isfinite(diagonal) & (diagonal > 0)).all(axis=0)
+    size = (np.sqrt(x.diagonal) * np.sqrt(gradient.diagonal)).max(axis=0)  # divided out, against overflow
+    known = (np.isfinite(diagonal) & (diagonal > 0)).all(axis=0) & np.isfinite(size)
     if x.matrix is None or gradient.matrix is None:
         return diagonal[None], known
     identity, outer = np.eye(len(diagonal)), diagonal[:, None] * diagonal
     spread, slope = (
-        np.where(known[:, None, None], matrix.T * (1 + _RIDGE * identity), identity)
+        np.where(known[:, None, None], (matrix / size).T * (1 + _RIDGE * identity), identity)
         for matrix in (x.matrix / outer, gradient.matrix * outer)
     )
     root = _power(spread, 0.5)
