@@ -4,7 +4,7 @@ import math
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import chdtri, stdtrit
+from scipy.special import fdtri, stdtrit
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
@@ -90,7 +90,7 @@ class BulkESS(_Diagnostic):
         low, high = value * np.exp(error * stdtrit(_GROUPS - 1, [0.025, 1 - 0.025 / dim]))
         if value < _TRUSTED_ESS and not is_short(count, length):
             note = f"under {_TRUSTED_ESS}, where the chains may not have shown their slowest motion"
-            return Estimate(value, 1.0, float(high), method, note)
+            return Estimate(value, 1.0, 2 * float(high), method, note)  # splitting can halve it
         return Estimate(value, max(float(low), 1.0), float(high), method)
 
 
@@ -113,10 +113,12 @@ class RHat(_Diagnostic):
         return r_hat(chains)
 
     def with_interval(self, chains: Array, worst: int, value: float) -> Estimate:
-        """For the R-hat of endlessly many such chains. The variance between their halves is a scaled χ²."""
+        """For the R-hat of endlessly many such chains. The ratio of its two variances is a scaled F."""
         count, length, dim = distinct_chains(chains)[0].shape
-        freedom, base = 2 * count - 1, 1 - 1 / (length // 2)
-        quantiles = chdtri(freedom, [0.025 / (2 * dim), 0.975])  # location and scale in each coordinate
-        low, high = np.sqrt(base + max(value**2 - base, 0.0) * freedom / quantiles)
+        base = 1 - 1 / (length // 2)
+        ratio = max(value**2 - base, 1e-12)
+        within = 2 * count * min(max(1 / ratio, 1), length // 2 - 1)  # a half is worth about 1/ratio draws
+        # The lower end shares its risk among the location and the scale of each coordinate.
+        low, high = np.sqrt(base + ratio / fdtri(2 * count - 1, within, [1 - 0.025 / (2 * dim), 0.025]))
         note = f"above {_MIXED}: the chains disagree, or are too short" if value > _MIXED else ""
         return Estimate(value, float(low), float(high), "rank-normalised, split and folded", note)

@@ -20,7 +20,6 @@ class KSD(UStatistic):
 
     name = "ksd"
     needs = frozenset({"gradient"})
-    free_scale = True  # Stein's identity fails where the density is positive on the edge of the support
 
     bandwidth: Positive | None = None
 

@@ -10,6 +10,7 @@ from samplerbench.core.target import Target
 from samplerbench.metrics.discrepancies.u_statistic import PairKernel, UStatistic, pair_products
 from samplerbench.metrics.estimation.floors import kept_for
 from samplerbench.metrics.estimation.reference import ReferenceTarget, comparison_draws
+from samplerbench.metrics.pairing import paired_draws
 
 _BANDWIDTH_DRAWS = 1000
 _NEGLIGIBLE = -100.0  # exponents are cut here, since underflow is slow
@@ -27,7 +28,7 @@ class MMD(UStatistic):
     bandwidth: Positive | None = None
 
     def kernel(self, x: Array, target: Target, seed: int) -> PairKernel:
-        y, width = comparison_draws(target, len(x), seed), self._width(target) * np.sqrt(2)
+        y, width = paired_draws(x, target, seed), self._width(target) * np.sqrt(2)
         # Each set is centred on itself for its own pairs, which keeps them accurate wherever it lies.
         own, theirs, across = (
             (points - np.median(centre, axis=0)) / width for points, centre in ((x, x), (y, y), (x, y))

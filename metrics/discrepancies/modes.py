@@ -69,7 +69,7 @@ class ModesMissed(_ModeMetric):
 def _weights(target: Target) -> Array:
     if (weights := target.mode_weights) is None:
         raise target.lacks("mode weights")
-    return weights / weights.sum()
+    return np.asarray(weights / weights.sum())
 
 
 def _counts(sample: Sample, target: Target) -> Indices:

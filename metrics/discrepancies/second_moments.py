@@ -18,6 +18,8 @@ from samplerbench.metrics.squares import square_interval
 _NUMBERS = 2**23  # drawn from the target for moments that it does not know
 _ROWS = 1024  # from which the covariance of the squares is judged
 _BOOTSTRAPS = 999
+_ENOUGH_DRAWS = 2**15  # for the variance of x² under exponential tails, with room to spare
+_MOST_SCALE_ERROR = 0.25
 
 
 class _Truth(NamedTuple):
@@ -92,9 +94,16 @@ def _measure(target: Target) -> _Truth:
             f"b2 divides by the variance of x², which is 0 or overflows in column {usable.argmin()} of the "
             "target's draws. Leave that column out."
         )
-    rows = ((squares - mean) / deviation)[: 4 * _ROWS]
+    squares = (squares - mean) / deviation
+    scale_errors = (squares**2).std(axis=0) / math.sqrt(len(squares))
+    if len(squares) >= _ENOUGH_DRAWS and scale_errors.max() > _MOST_SCALE_ERROR:
+        raise Unsupported(
+            f"b2 divides by the variance of x², but the target's tails in column {scale_errors.argmax()} are "
+            f"so heavy that {len(squares):,} draws do not settle it. Use mmd."
+        )
+    rows = squares[: 4 * _ROWS]
     rows = (rows - rows.mean(axis=0)) / np.maximum(rows.std(axis=0), 1e-3)
-    mean_share, scale_error = 1 / len(squares), float((rows**2).std(axis=0).mean()) / math.sqrt(len(squares))
+    mean_share, scale_error = 1 / len(squares), float(scale_errors.mean())
     if (centre := target.mean) is not None and (variance := target.variance) is not None:
         mean, mean_share = centre**2 + variance, 0.0
         if target.gaussian_form is not None:

@@ -63,7 +63,7 @@ class UStatistic(Metric):
             cases = enumerate(exact_samples(target, size, count, seed))
             return np.concatenate([self._wild_bootstrap(*case, _BOOTSTRAPS, seed, k) for k, case in cases])
 
-        return kept_for(target, (type(self), self.spec, size, seed), measure)
+        return kept_for(target, (self.spec, size, seed), measure)
 
     def _wild_bootstrap(self, x: Array, target: Target, count: int, seed: int, stream: int) -> Array:
         """Random signs on the points remove any discrepancy, and leave the noise as it is."""
@@ -72,7 +72,7 @@ class UStatistic(Metric):
         signs, totals = 2 * rng.integers(2, size=(n, count), dtype=np.int8) - 1, np.zeros(count)
         for rows, columns, tile in _upper_tiles(self.kernel(x, target, seed), n):
             totals += (signs[rows] * (tile @ signs[columns].astype(np.float64))).sum(axis=0)
-        return np.sqrt(totals.clip(0) * (2 / (n * (n - 1))))
+        return np.asarray(np.sqrt(totals.clip(0) * (2 / (n * (n - 1)))))
 
 
 def _upper_tiles(kernel: PairKernel, n: int) -> Iterator[tuple[slice, slice, Array]]:

@@ -35,7 +35,8 @@ def bures_wasserstein(
 def _fit(cloud: Cloud) -> _Fit:
     mean = cloud.shares @ cloud.points
     # Forming the covariance would square the condition number, and lose the narrow directions.
-    return _Fit(mean, np.linalg.qr((cloud.points - mean) * np.sqrt(cloud.shares)[:, None], mode="r"))
+    rows = (cloud.points - mean) * np.sqrt(cloud.shares)[:, None]
+    return _Fit(mean, np.asarray(np.linalg.qr(rows, mode="r")))
 
 
 def _square(first: _Fit, second: _Fit) -> float:

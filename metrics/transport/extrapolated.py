@@ -9,16 +9,22 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.metric import Estimate, Metric, Sample
 from samplerbench.core.target import Target
 from samplerbench.metrics.estimation.floors import kept_for, spread
-from samplerbench.metrics.estimation.reference import comparison_draws, exact_samples
+from samplerbench.metrics.estimation.reference import exact_samples
+from samplerbench.metrics.pairing import paired_draws
 from samplerbench.metrics.squares import root_interval, widened
 
 Square = Callable[[Array, Array], float]
 
 _GROUPS = 16
+_FLOOR_POINTS = 2**17  # small samples can afford a steadier floor
+_MOST_FLOOR_SAMPLES = 199
 
 
 class Extrapolated(Metric):
-    """Half the points have twice the bias. The error comes from a jackknife over groups of points."""
+    """Half the points have twice the bias, and the little that this leaves is measured on exact draws.
+
+    The error comes from a jackknife over groups of points.
+    """
 
     needs = frozenset({"draws"})
 
@@ -36,23 +42,26 @@ class Extrapolated(Metric):
 
     def estimate(self, sample: Sample, target: Target, seed: int) -> Estimate:
         x, square = sample.points, self.square(target, seed)
-        y, group = comparison_draws(target, len(x), seed), np.arange(len(x)) % _GROUPS
+        y, group = paired_draws(x, target, seed), np.arange(len(x)) % _GROUPS
         without = np.array([square(x[group != k], y[group != k]) for k in range(_GROUPS)])
         jackknife = widened(spread(without) * (_GROUPS - 1) / math.sqrt(_GROUPS), _GROUPS)
         error = math.hypot(jackknife, self.other_error(x, y, seed))
-        noise = spread(self._on_exact_draws(target, len(x), seed))
-        return Estimate(*root_interval(_extrapolated(square, x, y), error, noise), *self.describe(target))
+        exact = self._on_exact_draws(target, len(x), seed)
+        debiased = _extrapolated(square, x, y) - float(exact.mean())
+        return Estimate(*root_interval(debiased, error, spread(exact)), *self.describe(target))
 
     def floor_values(self, sample: Sample, target: Target, size: int, seed: int) -> Array:
-        return np.sqrt(self._on_exact_draws(target, size, seed).clip(0))
+        exact = self._on_exact_draws(target, size, seed)
+        return np.asarray(np.sqrt((exact - exact.mean()).clip(0)))
 
     def _on_exact_draws(self, target: Target, size: int, seed: int) -> Array:
         def measure() -> Array:
             square = self.square(target, seed)
-            cases = exact_samples(target, size, self.floor_samples, seed)
-            return np.array([_extrapolated(square, x, comparison_draws(own, size, seed)) for x, own in cases])
+            count = min(max(_FLOOR_POINTS // size, self.floor_samples), _MOST_FLOOR_SAMPLES)
+            cases = exact_samples(target, size, count, seed)
+            return np.array([_extrapolated(square, x, paired_draws(x, own, seed)) for x, own in cases])
 
-        return kept_for(target, (type(self), self.spec, size, seed), measure)
+        return kept_for(target, (self.spec, size, seed), measure)
 
 
 def _extrapolated(square: Square, x: Array, y: Array) -> float:

@@ -32,7 +32,7 @@ def shifted(n, shift, seed):
     ("shift", "repeats"), [(1, 40), *(pytest.param(s, 300, marks=pytest.mark.slow) for s in (0, 0.2, 1))]
 )
 def test_intervals_cover_and_are_not_idle(metric, shift, repeats):
-    rows = [sb.score(shifted(256, shift, k), TARGET, metric, seed=k // 10).iloc[0] for k in range(repeats)]
+    rows = [sb.score(shifted(256, shift, k), TARGET, metric).iloc[0] for k in range(repeats)]
     true, slack = truth(metric, shift), 3 * np.sqrt(0.05 * 0.95 / repeats)
     assert np.mean([row.low <= true <= row.high for row in rows]) >= 0.95 - slack
     assert all(row.low <= row.value <= row.high for row in rows)

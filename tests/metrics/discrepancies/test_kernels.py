@@ -8,7 +8,7 @@ import samplerbench as sb
 from samplerbench.core.metric import Sample
 from samplerbench.metrics.discrepancies.ksd import KSD
 from samplerbench.metrics.discrepancies.mmd import MMD
-from samplerbench.metrics.estimation.reference import comparison_draws
+from samplerbench.metrics.pairing import paired_draws
 
 
 def bare_normal(dim, scale=1.0):
@@ -22,7 +22,8 @@ def off_diagonal_mean(matrix):
 
 def test_mmd_equals_the_sum_over_all_pairs():
     target = sb.target("gaussian:dim=3")
-    x, y = target.draw(700, seed=1) + 0.5, comparison_draws(target, 700, 0)
+    x = target.draw(700, seed=1) + 0.5
+    y = paired_draws(x, target, 0)
     xx, yy, xy = (np.exp(-cdist(a, b, "sqeuclidean") / 8) for a, b in ((x, x), (y, y), (x, y)))
     value = MMD(bandwidth=2).estimate(Sample(x[:, None]), target, 0).value
     assert value**2 == pytest.approx(off_diagonal_mean(xx + yy - 2 * xy), rel=1e-10)

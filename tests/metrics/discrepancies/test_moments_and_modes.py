@@ -23,6 +23,12 @@ def test_b2_refuses_a_constant_column():
         sb.score(x[:100], reference=x[100:], metrics="b2")
 
 
+def test_b2_refuses_a_target_with_no_fourth_moment():
+    target = sb.target("student-t:df=3")
+    with pytest.raises(sb.Error, match="so heavy"):
+        sb.score(target.draw(100), target, "b2")
+
+
 def test_mode_weights_of_a_lopsided_sample():
     target = sb.target("two-gaussians")
     row = sb.score(target.replace(weight=0.5).draw(4096), target, "mode-weights").iloc[0]

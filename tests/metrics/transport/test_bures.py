@@ -34,6 +34,15 @@ def test_the_bias_of_a_small_sample_is_taken_off():
     assert row.low < truth < row.high < bures_wasserstein(x, target.draw(20_000))
 
 
+@pytest.mark.slow
+def test_a_small_shift_is_measured_in_many_dimensions():
+    target = sb.target("gaussian:dim=200")
+    rows = [sb.score(target.draw(1600, k) + 0.05, target, "bures").iloc[0] for k in range(8)]
+    squares = np.array([row.value**2 for row in rows])
+    assert squares.mean() == pytest.approx(200 * 0.05**2, abs=4 * squares.std(ddof=1) / 8**0.5)
+    assert rows[0].floor > 0
+
+
 @pytest.mark.parametrize(("dim", "message"), [(20, "needs 160 effective draws"), (501, "up to 500")])
 def test_too_many_dimensions_are_refused(dim, message):
     target = sb.target("gaussian", dim=dim)
