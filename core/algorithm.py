@@ -72,7 +72,7 @@ class Algorithm(Component):
         """The curvature from which a default step follows."""
         if target.curvature is None:
             raise Unsupported(
-                f"{self.name} has no default step on {target.spec}, which declares no L. "
+                f"{self.name} has no default step on {target.spec}, whose curvature is not known. "
                 f"Write {self.name}:step=VALUE, or give the target its L."
             )
         return target.curvature

@@ -33,7 +33,7 @@ def test_tempering_and_annealing_find_the_weights_where_mala_does_not(name, dim)
     assert error > 0.7 if name == "mala" else error < 0.03
 
 
-@pytest.mark.parametrize("spec", ["two-gaussians:separation=12", "many-well", "muller-brown"])
+@pytest.mark.parametrize("spec", ["two-gaussians", "many-well", "muller-brown"])
 @pytest.mark.parametrize("name", ["parallel-tempering", "annealed-smc", "umbrella"])
 def test_the_heaviest_mode_gets_its_weight_from_a_start_elsewhere(name, spec):
     target = sb.target(spec)
