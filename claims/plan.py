@@ -80,7 +80,7 @@ class Plan:
         return _powers(getattr(owner, variable, None) or 1.0, 2, 6, 2)
 
     def regimes(self, variable: str | None) -> list[dict[str, float]]:
-        """The other variables at an easy and a distant hard setting, and at each value that the claim fixes."""
+        """The other variables at an easy and a distant hard setting, and at each value that is fixed."""
         case, claim = self._case, self._case.claim
         given = {name: [value] for name, value in case.written.items() if name not in claim.parameters}
         given |= claim.fixed
@@ -117,11 +117,13 @@ class Plan:
                 # Each coordinate has its own curvature, and so its own law.
                 return (2, 64 if self._is_gaussian else 3)[hard]
             case "dim":
-                return (case.target.dim, 256)[hard]
+                return (case.target.dim, 16 if case.is_dear else 256)[hard]
             case "condition":
                 return 100 if hard and self._is_gaussian else getattr(case.target, name)
             case "accuracy":
-                return float((0.1 if self._is_exact else 0.5, 0.001)[hard] ** self._power)
+                return float(
+                    (0.1 if self._is_exact else 0.5, 0.0125 if case.is_dear else 0.001)[hard] ** self._power
+                )
             case "step":
                 # A step near instability at the end of a sweep would bend the curve there.
                 easy = 0.5 if not self._is_exact else 0.01 if variable == "condition" else 0.1

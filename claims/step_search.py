@@ -137,7 +137,8 @@ class StepSearch:
                 if refusals > 1 or not isinstance(outcome, NoLaw):
                     raise outcome
             elif self.rung(level):
-                lower = self._outcome(level - 1) if self._instrument.is_exact else None
+                is_cheap = self._instrument.is_exact and not self._is_dear
+                lower = self._outcome(level - 1) if is_cheap else None
                 if not isinstance(lower, Rung) or lower.bias.at_floor or self.rung(level - 1):
                     return outcome
             elif outcome.bias.at_floor:

@@ -39,7 +39,8 @@ class VerdictStore:
             raise Error(f"Cannot write to {self.folder}: {error.strerror}. Choose another folder.") from None
         if is_foreign or (self.folder / MANIFEST).exists():
             raise Error(
-                f"{self.folder} holds other results. They are left as they are: choose another folder with --out."
+                f"{self.folder} holds other results. They are left as they are: "
+                "choose another folder with --out."
             )
         self.runs()
 
@@ -74,7 +75,8 @@ def _read(path: Path) -> StoredRun:
         record = json.loads(path.read_bytes())
         if record["format"] != FORMAT:
             raise Error(
-                f"{path} has format {record['format']}, but this release reads {FORMAT}. Upgrade samplerbench."
+                f"{path} has format {record['format']}, but this release reads {FORMAT}. "
+                "Upgrade samplerbench."
             )
         return StoredRun.model_validate(record)
     except (OSError, ValueError, KeyError, TypeError, ValidationError) as error:

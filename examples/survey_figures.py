@@ -3,7 +3,7 @@ Gradient Flows": Langevin dynamics on the double well V = 3x⁴/8 − 3x²/4, wi
 
     python examples/survey_figures.py [FOLDER]
 
-The survey does not give its start. Here the histograms start near the top of the barrier, a little to its right.
+The survey does not give its start. Here the histograms start a little right of the barrier's top.
 """
 
 import sys
@@ -36,7 +36,7 @@ def trajectories() -> Figure:
 
 
 def histograms(chains: int = 10**5, times: tuple[float, ...] = TIMES) -> tuple[Figure, list[float]]:
-    """The figure, and at each time the largest gap between the chains' and the exact distribution function."""
+    """The figure, and at each time the largest error of the chains' distribution function."""
     law, grid = diffusion_law(TARGET, START), np.linspace(-3, 3, 1201)
     figure, gaps = Figure(figsize=(10, 3), layout="constrained"), []
     panels = figure.subplots(1, len(times), sharey=True, squeeze=False)[0]

@@ -111,7 +111,7 @@ def _without_slope(trial: Trial, sweeps: list[Measured]) -> tuple[Verdict, list[
 
 
 def _unseen(trial: Trial, sweeps: list[Measured]) -> str:
-    """Why a good slope may not last: a law that fails on harder targets marks a change in the step's behaviour."""
+    """Why a good slope may not last: where a law fails on harder targets, the step behaves otherwise."""
     for sweep in sweeps:
         x, last = list(sweep.outcomes.items())[-1]
         if isinstance(last, NoLaw | Unstable) and sweep.variable in trial.case.target_variables:
@@ -127,7 +127,7 @@ def _notes(trial: Trial, sweeps: list[Measured]) -> Iterator[str]:
         yield f"The exponent depends on the regime, and the worse is judged: {each}."
     for sweep, slope in fitted:
         if slope is None:
-            yield f"Not measured at {describe(sweep.held)}. {sweep.failures[-1] if sweep.failures else ''}".strip()
+            yield joined([f"Not measured at {describe(sweep.held)}.", *map(str, sweep.failures[-1:])])
     readings = [reading for sweep in sweeps for reading in sweep.readings.values()]
     if variable == "dim" and all(reading.is_product for reading in readings[1:]):
         yield _IDENTITY
@@ -136,9 +136,9 @@ def _notes(trial: Trial, sweeps: list[Measured]) -> Iterator[str]:
     if variable == "condition":
         yield _what_is_held(values[0][0])
     if any(reading.slack < 0.99 for reading in readings):
-        yield f"Above one dimension {trial.case.claim.metric} is known between two bounds, and the interval covers both."
+        yield f"Here {trial.case.claim.metric} is known between two bounds, and the interval covers both."
     if "acceptance" in readings[-1].details:
-        yield f"The acceptance there is {readings[-1].details['acceptance']:.2f} at the end of the sweep."
+        yield f"The acceptance is {readings[-1].details['acceptance']:.2f} at the end of the sweep."
     for reading in readings:
         yield from reading.notes
     if trial.case.claim.rival is not None and not trial.case.is_dear:

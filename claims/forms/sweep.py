@@ -64,7 +64,7 @@ class Measured:
         sweep, meter = self.trial.plan.sweep(self.variable, self.held), self.trial.meter()
         failures, is_dear = 0, self.trial.case.is_dear and self.trial.instrument.is_exact
         for x in (*sweep.values, *sweep.extension):
-            may_stop = x in sweep.extension or (is_dear and len(self.readings) > LEAST_POINTS)
+            may_stop = x in sweep.extension or (is_dear and self._has_range())
             if may_stop and (slope := self.slope()) and slope.width < _SETTLED * (2 if is_dear else 1):
                 return
             if (
@@ -92,6 +92,11 @@ class Measured:
                 lacks_law = sum(isinstance(failure, NoLaw) for failure in self.failures) > _GIVE_UP
                 if (failures >= _GIVE_UP and self.readings) or (lacks_law and not self.readings):
                     return
+
+    def _has_range(self) -> bool:
+        """Whether the points rest on enough different laws to show a bend."""
+        steps = [reading.details["step"] for reading in self.readings.values() if "step" in reading.details]
+        return max(steps) > 3.5 * min(steps) if steps else len(self.readings) > LEAST_POINTS
 
     def slope(self) -> Slope | None:
         if len(readings := self.readings) < LEAST_POINTS:

@@ -13,13 +13,14 @@ from samplerbench.core.driver import Chains
 from samplerbench.core.seeds import derive_seed
 
 _GROUPS = 16  # of chains, for the jackknife
-_CHAINS = 512  # in a group
-_NUMBERS = 2**19  # held at once
-_WINDOW = np.linspace(-0.3, 0.3, 5)  # in the logarithm of the step, about the peak
+_PILOT_JUMPS, _MOST_JUMPS = 1500, 150_000
+_JUMPS = 1.1e6  # over the root of their cost, which gives a slope its least error for the work
+_NUMBERS = 2**17  # in an ensemble
+_WINDOW = np.linspace(-0.4, 0.4, 5)  # in the logarithm of the step, about the peak
 
 
 class BestStep(Quantity):
-    """Maximises the mean squared jump for an evaluation, in one real step from exact draws.
+    """Maximises the mean squared jump for an evaluation, along chains that start at exact draws.
 
     All steps see the same draws and noise, so that the curve is smooth and its peak well defined.
     """
@@ -35,34 +36,32 @@ class BestStep(Quantity):
     def __init__(self, instrument: Instrument, seed: int) -> None:
         super().__init__(instrument, seed)
         self._last: float | None = None
+        self._cost = 1.0  # of a step, in evaluations
 
-    def _trial(self, setting: Setting, steps: list[float], groups: int, chains: int) -> tuple[Array, Array]:
-        """The efficiency, (step, group), and the acceptance at each step."""
-        target, seed = setting.target, derive_seed(self.seed, setting.target.spec, groups)
-        algorithms = [setting.with_values(step=step).algorithm for step in steps]
-        efficiency, acceptance = np.zeros((len(steps), groups)), np.zeros(len(steps))
-        batches = math.ceil(chains * target.dim / _NUMBERS)
-        for group, batch in np.ndindex(groups, batches):
-            own_seed = derive_seed(seed, group, batch)
-            x = np.asfortranarray(target.draw(chains // batches + 1, own_seed))
-            for row, algorithm in enumerate(algorithms):
-                ensemble = Chains(algorithm, target, x, own_seed, threads=1).ensemble
-                before = ensemble.evaluations
+    def _trial(self, setting: Setting, steps: list[float], jumps: float) -> tuple[Array, Array]:
+        """From about so many jumps: the efficiency, (step, group), and the acceptance at each step."""
+        target, seed = setting.target, derive_seed(self.seed, setting.target.spec, jumps)
+        chains = _GROUPS * max(2, round(min(_NUMBERS / target.dim, jumps / 4) / _GROUPS))
+        start, length = target.draw(chains, seed), math.ceil(jumps / chains)
+        efficiency, acceptance = np.zeros((len(steps), _GROUPS)), np.zeros(len(steps))
+        for row, step in enumerate(steps):
+            algorithm = setting.with_values(step=step).algorithm
+            ensemble = Chains(algorithm, target, start, seed, threads=1).ensemble
+            x, before = ensemble.positions(), ensemble.evaluations
+            for _ in range(length):
                 ensemble.advance(1)
-                if ensemble.acceptance is None and algorithm.promise != "keeps-target":
-                    self._require_rejections(
-                        algorithm.name, ensemble.usage is not None and ensemble.usage.uniforms > 0
-                    )
-                jump = ensemble.positions() - x
+                jump, x = x, ensemble.positions()
+                jump -= x
                 squares = np.einsum("ij,ij->i", jump, jump)
-                efficiency[row, group] += squares.mean() / max(ensemble.evaluations - before, 1.0)
-                acceptance[row] += np.mean(squares > 0) / (groups * batches)
+                efficiency[row] += squares.reshape(_GROUPS, -1).mean(axis=1)
+                acceptance[row] += np.mean(squares > 0) / length
+            if ensemble.usage is None or not ensemble.usage.uniforms:
+                raise Unmeasured(
+                    f"{algorithm.name} has no accept step, so that no step is best for its jump."
+                )
+            self._cost = max((ensemble.evaluations - before) / length, 1.0)
+            efficiency[row] /= self._cost
         return efficiency, acceptance
-
-    @staticmethod
-    def _require_rejections(name: str, draws_uniforms: bool) -> None:
-        if not draws_uniforms:
-            raise Unmeasured(f"{name} has no accept step, so that its jump grows with the step for ever.")
 
     def _actual(self, setting: Setting, steps: Array) -> list[float]:
         """The claim may round the step, as when it must divide a duration."""
@@ -72,7 +71,7 @@ class BestStep(Quantity):
         centre = self._last or 0.5 / setting.curvature
         for _ in range(20):
             steps = self._actual(setting, centre * 1.4 ** np.arange(-3.0, 2.0))
-            efficiency = np.nan_to_num(self._trial(setting, steps, 1, _CHAINS)[0][:, 0], posinf=0.0)
+            efficiency = np.nan_to_num(self._trial(setting, steps, _PILOT_JUMPS)[0].sum(axis=1), posinf=0.0)
             best = int(efficiency.argmax())
             if 0 < best < len(steps) - 1:
                 return steps[best]
@@ -83,19 +82,20 @@ class BestStep(Quantity):
         if "exact draws" not in setting.target.offers:
             raise Unmeasured(f"A stationary start needs exact draws, and {setting.target.spec} has none.")
         centre = self._near_peak(setting)
+        jumps = min(_MOST_JUMPS, _JUMPS / math.sqrt(setting.target.dim * self._cost))
         for _ in range(3):
             steps = self._actual(setting, centre * np.exp(_WINDOW))
             if len(steps) < len(_WINDOW) - 1:
                 raise Unmeasured("The claim's rounding leaves too few steps about the peak.")
-            efficiency, acceptance = self._trial(setting, steps, _GROUPS, _CHAINS)
+            efficiency, acceptance = self._trial(setting, steps, jumps)
             logs, total = np.log(steps), efficiency.sum(axis=1)
             peak = _peak(logs, total)
             self._last = centre = math.exp(peak)
             if abs(peak - logs.mean()) < 0.2:
                 others = [_peak(logs, total - efficiency[:, group]) for group in range(_GROUPS)]
-                error = math.hypot(float(np.std(others)) * math.sqrt(_GROUPS - 1), 0.005)
+                error = math.hypot(float(np.std(others)) * math.sqrt(_GROUPS - 1), 0.002)
                 details = {"acceptance": float(np.interp(peak, logs, acceptance))}
-                return Reading(centre, centre * error, "one step of an ensemble", details=details)
+                return Reading(centre, centre * error, "stationary ensemble", details=details)
         raise Unmeasured("The peak of the mean squared jump cannot be located.")
 
 

@@ -42,7 +42,7 @@ def test_the_grid_has_no_wrong_verdict(verdicts):
         wrong = {variable: exponent - 0.25 * WORSE[variable] for variable, exponent in truth.items()}
         for variable, row in verdicts(algorithm, target, quantity, metric=metric, order=wrong).iterrows():
             exponent, worse = truth[variable], WORSE[variable]
-            case = f"{algorithm} {target} {metric} {variable}: {row.measured:.3f} [{row.low:.3f}, {row.high:.3f}]"
+            case = f"{algorithm} {target} {metric} {variable}: {row.low:.3f} to {row.high:.3f}"
             assert row.verdict in ("violated", "inconclusive"), case
             outcomes.append(row.verdict)
             for claimed, right in ((exponent, "tight"), (exponent + 0.25 * worse, "holds")):
