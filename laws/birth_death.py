@@ -36,7 +36,7 @@ def _transitions(log_target: Array, spacing: float, time: float) -> Array:
     slowed = -np.maximum(np.abs(rise) - _FASTEST, 0)  # on a steep wall both rates of a pair are slowed alike
     rates = (np.diag(np.exp(slowed + rise), -1) + np.diag(np.exp(slowed - rise), 1)) / spacing**2
     squarings = max(16, math.ceil(math.log2(2 * time * rates.sum(axis=0).max())))
-    matrix = rates * (time / 2**squarings)
+    matrix: Array = rates * (time / 2**squarings)
     matrix += np.diag(1 - matrix.sum(axis=0))
     for _ in range(squarings):
         matrix[matrix < _NEGLIGIBLE] = 0.0
@@ -105,7 +105,8 @@ class _BirthDeath(Evolution):
 
     def density(self, x: Array, time: float) -> Array:
         cells = self._fine
-        return np.interp(x, cells.centres, cells.masses(min(time, _SETTLED)) / cells.spacing, 0.0, 0.0)
+        density: Array = np.interp(x, cells.centres, cells.masses(min(time, _SETTLED)) / cells.spacing, 0, 0)
+        return density
 
     def relaxation(self) -> float:
         """Near π, birth and death add 1 to the rate of every mode."""

@@ -48,7 +48,8 @@ class BirthDeath(ParticleAlgorithm):
         beta = np.log(kernel_sums(x, np.ones((len(x), 1)), ell)[:, 0] - (1 - _OWN_SHARE)) + potential
         parents = _parents(self.h * (beta - beta.mean()), noise)
         state.cache["gradient"] = gradient[parents]  # a copy costs no evaluation
-        return x[parents]
+        moved: Array = x[parents]
+        return moved
 
 
 def _parents(hazard: Array, noise: ArrayNoise) -> Indices:

@@ -25,7 +25,7 @@ class Svgd(ParticleAlgorithm):
 
     name = "svgd"
     source = "Liu and Wang (2016)"
-    conformance = Trial(approach=40)
+    conformance = Trial(approach=150)
 
     bandwidth: Positive | Literal["median-over-log", "median"] = "median-over-log"
 
@@ -49,4 +49,5 @@ class Svgd(ParticleAlgorithm):
         x, ell = state.x, self._ell(state.x)
         outwards = 2 * (x - x.mean(axis=0)) / ell
         sums = kernel_sums(x, np.column_stack([np.ones(len(x)), target.gradient(x) + outwards]), ell)
-        return x + min(self.h, ell / 2) * (outwards - sums[:, 1:] / sums[:, :1])
+        moved: Array = x + min(self.h, ell / 2) * (outwards - sums[:, 1:] / sums[:, :1])
+        return moved

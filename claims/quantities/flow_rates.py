@@ -42,15 +42,18 @@ class MeanFieldRate(DecayRate):
         return replace(reading, notes=("This is the law of infinitely many particles, in continuous time.",))
 
 
-class BuresRate(Quantity):
-    """The rate at which W2² falls between the Gaussian fitted to the cloud and a Gaussian target."""
-
-    name = "bures-rate"
-    label = "decay rate of W2²"
+class _CloudRate(Quantity):
     worse = -1
     needs_metric = False
     is_rate = True
     uses_laws = False
+
+
+class BuresRate(_CloudRate):
+    """The rate at which W2² falls between the Gaussian fitted to the cloud and a Gaussian target."""
+
+    name = "bures-rate"
+    label = "decay rate of W2²"
 
     def measure(self, setting: Setting) -> Reading:
         step = step_of(setting)
@@ -58,7 +61,7 @@ class BuresRate(Quantity):
         return replace(reading, value=reading.value / step, error=reading.error / step)
 
 
-class PrecisionRate(Quantity):
+class PrecisionRate(_CloudRate):
     """The rate at which C⁻¹ − Σ⁻¹ falls in unit time, along the slower of a Gaussian's two extreme axes.
 
     C is the covariance of a cloud that starts as the target shrunk eightfold, so that the starts for any two
@@ -67,10 +70,6 @@ class PrecisionRate(Quantity):
 
     name = "precision-rate"
     label = "decay rate of C⁻¹ − Σ⁻¹"
-    worse = -1
-    needs_metric = False
-    is_rate = True
-    uses_laws = False
 
     def measure(self, setting: Setting) -> Reading:
         rates = np.array([self._rates(setting, derive_seed(self.seed, k)) for k in range(_REPLICATES)])
