@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.seeds import derive_seed
@@ -26,7 +27,7 @@ class Cloud:
 
     def __init__(self, columns: Array):
         self.columns = columns
-        self.dim, self.size = columns.shape
+        self.dim, self.size = len(columns), int(columns.shape[1])
         self.mean: Array = columns.mean(axis=1)
 
     @property
@@ -51,7 +52,7 @@ class Cloud:
 
     @cached_property
     def covariance(self) -> Array:
-        return self.centred @ self.centred.T / self.size
+        return np.asarray(self.centred @ self.centred.T / self.size)
 
     @cached_property
     def correlation_spectrum(self) -> tuple[Array, Array]:
@@ -87,11 +88,15 @@ class Ground(Cloud):
         )
         self._blur = _BLUR * exact.deviations[:, None] if flat else None
         super().__init__(self._blurred(exact.columns, seed=0))
-        self.single = self.columns.astype(np.float32)
+        # Single precision halves the cost of projecting, and its rounding is far below the noise.
+        self.single: NDArray[Any] = self.columns.astype(np.float32)
         self._kept: dict[Hashable, Any] = {}
 
     def rescaled(self, points: Array) -> Array:
         return np.ascontiguousarray(((points - self.origin) / self.unit).T)
+
+    def projected(self, rows: Array) -> Array:
+        return np.asarray(rows.astype(np.float32) @ self.single)
 
     def _blurred(self, columns: Array, seed: int) -> Array:
         if self._blur is None:

@@ -84,7 +84,7 @@ def _by_tree(points: Array, copies: Indices) -> Array:
     from scipy.spatial import KDTree
 
     k = min(_NEIGHBOURS, len(points) - 1)
-    distances, neighbours = KDTree(points, balanced_tree=False).query(points, k + 1)
+    distances, neighbours = map(np.asarray, KDTree(points, balanced_tree=False).query(points, k + 1))
     mass = copies[neighbours[:, 1:]].mean(axis=1)
     log_density: Array = np.log(mass) - points.shape[1] * np.log(distances[:, -1].clip(1e-15))
     return log_density

@@ -36,7 +36,7 @@ def _binned(witness: Witness) -> Reading:
     seen = ours > 0
     shares, ratios = ours[seen] / n, ours[seen] / n / (np.maximum(theirs[seen], 0.5) / m)
     divergence = float(shares @ np.log(ratios))
-    variance = shares @ (np.log(ratios) - divergence) ** 2 / n + max(shares @ ratios - 1, 0) / m
+    variance = shares @ (np.log(ratios) - divergence) ** 2 / n + max(float(shares @ ratios) - 1, 0) / m
     return Reading(divergence, lambda: math.sqrt(variance))
 
 
@@ -99,7 +99,7 @@ class KLEntropy(_Divergence):
 
     def describe(self, target: Target, chosen: str) -> tuple[str, str]:
         caveats = []
-        if target.dim >= 5 and target.gaussian_form is None and target.factors is None:
+        if target.dim >= 3 and target.gaussian_form is None and target.factors is None:
             caveats.append("curved dependence in the target can bias it either way")
         elif target.dim > 12:
             caveats.append("too low if the draws have curved dependence")

@@ -66,7 +66,7 @@ def _in_basis(basis: Array, sample: Cloud, ground: Ground, p: int, key: str | No
     """`key` names a basis that does not depend on the sample."""
 
     if key is None:
-        quantiles = _binned_quantiles(basis.astype(np.float32) @ ground.single, sample.size)
+        quantiles = _binned_quantiles(ground.projected(basis), sample.size)
     else:
         quantiles = ground.kept(key, lambda: _quantiles(basis @ ground.columns, sample.size))
     return _along_lines(basis @ sample.columns, quantiles, p)

@@ -25,7 +25,7 @@ def _separation(witness: Witness, atoms: Mask, dim: int) -> Reading:
 
     def bins(side: Array) -> Indices:
         offsets = side - centre
-        return (_THRESHOLDS / 2 * (1 + offsets / (np.abs(offsets) + width))).astype(np.int64)
+        return np.asarray(_THRESHOLDS / 2 * (1 + offsets / (np.abs(offsets) + width)), dtype=np.int64)
 
     ours, theirs = (
         np.bincount(side, minlength=_THRESHOLDS + 2)[::-1].cumsum() / len(side)

@@ -130,15 +130,15 @@ def _regions(
 
 
 def _projected(rows: Array, sample: Cloud, ground: Ground) -> tuple[Array, Array]:
-    return rows @ sample.columns, rows.astype(np.float32) @ ground.single
+    return rows @ sample.columns, ground.projected(rows)
 
 
 def witnesses(points: Array, target: Target, seed: int) -> dict[str, Witness]:
     ground = ground_for(target, len(points), seed)
     sample = ground.nearby(points)
-    axes = (
+    axes: tuple[Array, Array] = (
         sample.columns / ground.deviations[:, None],
-        ground.single / ground.deviations[:, None].astype(np.float32),
+        np.asarray(ground.single / ground.deviations[:, None].astype(np.float32)),
     )
     found = {"the marginals": _additive(*axes)}
     if sample.has_covariance:

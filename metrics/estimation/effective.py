@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from samplerbench.core.arrays import Array
+from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.metric import Sample
 from samplerbench.formats.order import interleaved_chains
 from samplerbench.metrics.estimation.autocorrelation import autocorrelation_time
@@ -40,7 +40,7 @@ def _resampled(points: Array, mass: Array, size: int, rng: np.random.Generator) 
     order = rng.permutation(len(points))
     edges = np.cumsum(mass[order])
     chosen = np.searchsorted(edges, (np.arange(size) + rng.random()) * (edges[-1] / size))
-    return points[order[rng.permutation(chosen.clip(max=len(points) - 1))]]
+    return np.asarray(points[order[rng.permutation(chosen.clip(max=len(points) - 1))]])
 
 
 def _size_without_repeats(mass: Array) -> int:
@@ -57,7 +57,7 @@ def _size_without_repeats(mass: Array) -> int:
 
 def _thinned(sample: Sample) -> tuple[Array, Array | None, list[str], str]:
     """The rows to keep, their weights, what was done, and any doubt."""
-    rows = np.arange(len(sample.points)).reshape(sample.draws.shape[:2])
+    rows: Indices = np.arange(len(sample.points)).reshape(len(sample.draws), -1)
     notes, doubt = [], ""
     time = autocorrelation_time(sample.draws)
     cycle = interleaved_chains(sample.points[None]) if rows.shape[1] > 1 else None

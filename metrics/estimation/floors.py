@@ -1,7 +1,7 @@
 """What an estimator gives on exact draws."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -13,10 +13,10 @@ from samplerbench.core.target import Target
 
 Kept = TypeVar("Kept")
 
-_KEPT: WeakKeyDictionary[Target, dict[Hashable, Any]] = WeakKeyDictionary()
+_KEPT: WeakKeyDictionary[Target, dict[object, Any]] = WeakKeyDictionary()
 
 
-def kept_for(target: Target, key: Hashable, make: Callable[[], Kept]) -> Kept:
+def kept_for(target: Target, key: object, make: Callable[[], Kept]) -> Kept:
     """`make()`, once for as long as the target lives. The result must not refer to the target."""
     kept = _KEPT.setdefault(target, {})
     if key not in kept:
