@@ -41,7 +41,14 @@ class Metric(Component):
     reads: ClassVar[Literal["points", "chains"]] = "points"
     floor_samples: ClassVar[int] = 39  # how many exact samples give the floor; 0 where there is none
     higher_is_better: ClassVar[bool] = False
-    free_scale: ClassVar[bool] = False  # it is handed `target.free`, and the draws on that scale
+
+    @property
+    def free_scale(self) -> bool:
+        """Whether it is handed `target.free`, and the draws on that scale.
+
+        On the natural one, Stein's identity fails at the support's edge, and an optimiser's ∇V is not 0.
+        """
+        return "gradient" in self.needs
 
     def most_points(self, dim: int) -> int | None:
         """Larger samples are cut at random to this many points, and the note says so."""

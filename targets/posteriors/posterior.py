@@ -136,7 +136,8 @@ class FreePosterior(CompiledTarget):
         above, below = (
             self.gradient((self._typical[:, None] + sign * steps).reshape(-1, self.dim)) for sign in (1, -1)
         )
-        return (above - below).reshape(-1, self.dim, self.dim) / (2 * steps.diagonal()[:, None])
+        hessians: Array = (above - below).reshape(-1, self.dim, self.dim) / (2 * steps.diagonal()[:, None])
+        return hessians
 
     @cached_property
     def curvature(self) -> float:

@@ -70,7 +70,7 @@ def regression(
     noise_scale: float,
 ) -> Model:
     """Each coefficient is N(0, coefficient_scale²), which is flat at ∞. The prior of σ is cut at zero."""
-    triangle = np.linalg.qr(np.column_stack([design, y]), mode="r")
+    triangle = np.asarray(np.linalg.qr(np.column_stack([design, y]), mode="r"))
     triangle = np.pad(triangle, ((0, triangle.shape[1] - len(triangle)), (0, 0)))
     settings = [len(y), coefficient_scale**-2, noise_scale**-2, noise_prior == "cauchy"]
     return Model(dict.fromkeys(names, REAL) | {"sigma": POSITIVE}, _kernel, np.append(settings, triangle))
