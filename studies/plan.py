@@ -82,6 +82,8 @@ class Plan(NamedTuple):
 
 def describe_start(start: Start, target: Target) -> object:
     """A start as plain data. Many points stand as their hash."""
+    if isinstance(target, UnavailableTarget):
+        return None
     start = target.start if start is None else start
     if isinstance(start, FreeLaw):
         return {key: np.asarray(value).tolist() for key, value in start._asdict().items()} | {"scale": "free"}

@@ -192,6 +192,9 @@ def test_without_the_folder_a_study_skips_its_cells(tmp_path, monkeypatch, named
     skipped, scored = (results[results["target"] == spec] for spec in study["targets"])
     assert (set(skipped["status"]), set(scored["status"])) == ({"skipped"}, {"ok"})
     assert skipped["note"].str.contains(reason).all()
+    page = (tmp_path / "report.html").read_text()
+    assert "on the free scale" in page
+    assert "dimension 1." not in page
 
 
 def test_the_floor_carries_the_error_of_the_reference(tmp_path):
