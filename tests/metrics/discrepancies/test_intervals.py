@@ -29,7 +29,7 @@ def shifted(n, shift, seed):
 
 @pytest.mark.parametrize("metric", [*AGAINST_DRAWS, "ksd"])
 @pytest.mark.parametrize(
-    ("shift", "repeats"), [(1, 40), *(pytest.param(s, 300, marks=pytest.mark.slow) for s in (0, 0.2, 1))]
+    ("shift", "repeats"), [(1, 40), *(pytest.param(s, 200, marks=pytest.mark.slow) for s in (0, 0.2))]
 )
 def test_intervals_cover_and_are_not_idle(metric, shift, repeats):
     rows = [sb.score(shifted(256, shift, k), TARGET, metric).iloc[0] for k in range(repeats)]

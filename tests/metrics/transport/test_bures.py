@@ -24,7 +24,7 @@ def test_singular_covariances(angle):
 
 def test_a_collapsed_sample_is_as_far_as_the_target_is_wide():
     row = sb.score(np.zeros((256, 1, 9)), "gaussian:dim=9", metrics="bures").iloc[0]
-    assert row.value == pytest.approx(3)
+    assert row.low <= 3 <= row.high < row.low + 0.05
 
 
 def test_the_bias_of_a_small_sample_is_taken_off():
