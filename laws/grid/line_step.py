@@ -89,12 +89,13 @@ class LineStep:
     @cached_property
     def explodes(self) -> bool:
         """Whether the step throws far points further out, as ULA does on a quartic."""
-        x = (self.extent.high - self.extent.low) * np.array([-1e12, 1e12]) + self.extent.typical.mean()
+        # No further, where an implicit step's solver may never meet its tolerance.
+        x = (self.extent.high - self.extent.low) * np.array([-100, 100]) + self.extent.typical.mean()
         states, noise = self.quiet(x)
         growth, kinetic = np.ones(2), self.step.variables == 2
         for index in range(16 if kinetic else 2):
             states = self(states, noise, index)
             growth = np.fmax(growth, np.abs(states[:, 0] / x))
-            if not np.isfinite(states).all():
+            if not growth.max() < 4:
                 break
-        return bool(growth.max() > (4 if kinetic else 1.001))
+        return bool(growth.max() >= (4 if kinetic else 1.01))

@@ -196,7 +196,12 @@ class GridEvolution(Evolution):
         """Whether p²/π grows far out, as it does for any normal start on a quartic."""
         z = np.outer([-1, 1], np.geomspace(30, 1e6, 50)).ravel()
         logs = -z * z - self._start_line.log_target_at(self.start.mean + np.sqrt(self.start.variance) * z)
-        return bool((logs > -50).any())
+        logs = np.where(np.isfinite(logs), logs, np.nan).reshape(2, -1)  # a potential may overflow
+        if (np.diff(logs)[:, -1] > 0).any():
+            return True
+        if (logs > -25).any():
+            raise Unsupported("χ² of the start is decided by tails beyond 30 standard deviations")
+        return False
 
     def _start_distance(self, metric: str) -> Distance:
         if self.start.variance == 0:

@@ -144,7 +144,7 @@ SIMULATED = [
     ("midpoint", "log-cosh", 6),
     ("no_hastings", "gaussian", 3),
     ("averaged_noise", "log-cosh", 6),
-    ("heavy", "log-cosh", 12),
+    ("heavy", "log-cosh", 6),
     ("ula:step=0.3,decay=0.5", "two-well", 3),
     ("mala:step=0.5", "log-cosh", 3),
     ("rwm:step=1", "gaussian", 4),
