@@ -70,6 +70,7 @@ class PreconditionedLangevin(SteppedAlgorithm):
 
     def root(self, target: Target) -> Array:
         """P^½, as a vector if it is diagonal."""
+        known: Array | None
         if isinstance(self.matrix, tuple):
             if len(self.matrix) != target.dim:
                 raise Error(

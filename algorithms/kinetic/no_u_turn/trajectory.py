@@ -37,8 +37,8 @@ _MARK = 2  # the first two of them, which are all that a test for a U-turn reads
 _POINTS = 2 * _END + 2  # both ends, and the candidate's x and ∇V
 _SCRATCH = 7  # scalars before those of `_Tree`: V, the acceptance, and scratch space
 # NumPy integers, since Numba compiles a helper anew for each literal that it is called with.
-_LEAF, _JOIN, _TURN = np.arange(3)  # the choices for which a trajectory needs a uniform
-_AS_IS, _TRANSPOSED = np.arange(2)
+_LEAF, _JOIN, _TURN = np.arange(3, dtype=np.int64)  # the choices for which a trajectory needs a uniform
+_AS_IS, _TRANSPOSED = np.arange(2, dtype=np.int64)
 
 
 class _Tree(NamedTuple):
@@ -60,7 +60,7 @@ _TREE_SCALARS = len(_Tree._fields)
 
 
 @inlined
-def _choice(key: float, leaves: int, purpose: int) -> float:
+def _choice(key: float, leaves: np.int64, purpose: np.int64) -> float:
     """A uniform from a SplitMix64 stream seeded by `key`.
 
     A step takes one uniform from the chain's noise however long it runs. Otherwise the deepest tree of a
@@ -74,7 +74,7 @@ def _choice(key: float, leaves: int, purpose: int) -> float:
 
 
 @compiled
-def _multiply(out: Array, scale: Array, vector: Array, transposed: int, active: int) -> None:
+def _multiply(out: Array, scale: Array, vector: Array, transposed: np.int64, active: int) -> None:
     """out ← S·vector, or Sᵀ·vector."""
     for i in range(out.shape[0]):
         if len(scale) == 1:
@@ -139,7 +139,9 @@ def _stop_at_u_turn(ended: Array, front: Array, rear: Array, facing: float, scra
 
 
 @compiled
-def _weigh(tree: _Tree, energy: Array, potential: Array, leaves: int, picked: Array, ended: Array) -> None:
+def _weigh(
+    tree: _Tree, energy: Array, potential: Array, leaves: np.int64, picked: Array, ended: Array
+) -> None:
     """Pick the newest point as the candidate in proportion to its weight, or end at a divergence."""
     for c in range(ended.size):
         rise = energy[c] + potential[c] - tree.first_energy[c]
@@ -169,7 +171,9 @@ def _move_columns(destination: Array, source: Array, moves: Indices) -> None:
 
 
 @compiled
-def _join(block: Block, tree: _Tree, candidate: Array, leaves: int, ended: Array, moves: Indices) -> None:
+def _join(
+    block: Block, tree: _Tree, candidate: Array, leaves: np.int64, ended: Array, moves: Indices
+) -> None:
     """Move each chain to its candidate with probability min(1, new weight / old weight)."""
     count = 0
     for c in range(ended.size):
@@ -184,7 +188,7 @@ def _join(block: Block, tree: _Tree, candidate: Array, leaves: int, ended: Array
 
 
 @compiled
-def _retire(block: Block, tree: _Tree, fields: Array, leaves: int, ended: Array, moves: Indices) -> int:
+def _retire(block: Block, tree: _Tree, fields: Array, leaves: np.int64, ended: Array, moves: Indices) -> int:
     """Fill the columns of the chains that have ended with the last that have not. Returns how many go on."""
     active = ended.size
     for c in range(ended.size):

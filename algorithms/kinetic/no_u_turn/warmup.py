@@ -56,7 +56,7 @@ class DualAveraging:
         self._shortfall += (self._aim - acceptance - self._shortfall) / (self._count + self._DELAY)
         log_step = self._centre - self._count**0.5 / self._SHRINKAGE * self._shortfall
         self._average += (log_step - self._average) * self._count**-self._FORGETTING
-        return np.exp(log_step)
+        return np.asarray(np.exp(log_step))
 
     @property
     def settled(self) -> Array:
