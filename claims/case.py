@@ -53,11 +53,21 @@ class Case:
         if not (isinstance(claim.algorithm, str) and normal_name(claim.algorithm) == DIFFUSION):
             try:
                 self.algorithm = resolve(Algorithm, claim.algorithm)
+                self.written |= _written(claim.algorithm, self.algorithm)
             except Error as error:
-                raise Error(f"algorithm: {error}") from None
-            self.written |= _written(claim.algorithm, self.algorithm)
+                self.algorithm = self._without_defaults(error)
         self.target_variables = _numeric(self.target)
         self.algorithm_variables = [] if self.algorithm is None else _numeric(self.algorithm)
+
+    def _without_defaults(self, refusal: Error) -> Algorithm:
+        """A step that has no default needs none, since every setting gives it a value."""
+        with suppress(Error):
+            algorithm = resolve(Algorithm, self.claim.algorithm, step=1.0)
+            if "has no default" in str(refusal):
+                written = _written(self.claim.algorithm, algorithm)
+                self.written |= {name: value for name, value in written.items() if name != "step"}
+                return algorithm
+        raise Error(f"algorithm: {refusal}") from None
 
     def _first_target(self) -> Target:
         try:
@@ -80,6 +90,17 @@ class Case:
         if self.algorithm is None or self.target.gaussian_form is not None:
             return False
         return self.algorithm.prepared(self.target).velocity_variance is not None
+
+    @cached_property
+    def most_dimensions(self) -> int | None:
+        """Set where the cost of an exact law rises steeply with the dimension."""
+        try:
+            wide = self.target.replace(dim=8)
+        except Error:
+            return None
+        if wide.gaussian_form is not None:
+            return 64 if wide.factors is None else None
+        return 16 if len(wide.factors or ()) > 2 else None
 
     def is_whole(self, variable: str) -> bool:
         """Whether the variable counts something."""

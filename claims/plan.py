@@ -59,6 +59,8 @@ class Plan:
         match variable:
             case "dim" if not self._quantity.uses_laws and self._quantity.chooses_step:
                 return _powers(16, math.sqrt(8), 5)
+            case "dim" if exact and (most := self._case.most_dimensions):
+                return _powers(max(2, most / 16), 2, 4 + (most > 16))
             case "dim":
                 return _powers(4, 4, 6, 2) if exact else _powers(2, 2, 5)
             case "accuracy":
@@ -72,7 +74,7 @@ class Plan:
                 return _powers(4, 2, 7, 2) if self._is_gaussian else _powers(4, 2, 6)
             case "condition" if not exact:
                 return _powers(2, 2, 5)
-            case "condition" if self._quantity.chooses_step:
+            case "condition" if self._quantity.chooses_step and self._is_gaussian:
                 return _powers(10, 10, 6, 4)
             case "condition":
                 return _powers(4, 4, 6)
@@ -101,7 +103,7 @@ class Plan:
         """The variables that need a value. The step comes last, since it follows the target."""
         case = self._case
         names = [*case.swept, *self._quantity.variables]
-        if "condition" in names and case.target.dim == 1 and self._is_gaussian:
+        if "condition" in names and case.target.dim == 1:
             names.append("dim")
         if "step" in case.algorithm_variables and not self._quantity.chooses_step:
             names.append("step")
@@ -115,9 +117,10 @@ class Plan:
         match name:
             case "dim" if variable == "condition" or "condition" in case.claim.swept:
                 # Each coordinate has its own curvature, and so its own law.
-                return (2, 64 if self._is_gaussian else 3)[hard]
+                return (2, (case.most_dimensions or 64) if self._is_gaussian else 2)[hard]
             case "dim":
-                return (case.target.dim, 16 if case.is_dear else 256)[hard]
+                most = 16 if case.is_dear else 256
+                return (case.target.dim, min(most, (case.most_dimensions or 4 * most) // 4))[hard]
             case "condition":
                 return 100 if hard and self._is_gaussian else getattr(case.target, name)
             case "accuracy":

@@ -101,37 +101,44 @@ class Exact(Instrument):
             return law.relaxation_steps if isinstance(law, ChainLaw) else 1 / law.gap
 
     def reach(self, setting: Setting, accuracy: float) -> Reading:
-        relaxation, logarithm = self.relaxation(setting), e_folds(setting, accuracy)
-
-        law, bias = self._law(setting), self.bias(setting)
+        bias, logarithm = self.bias(setting), e_folds(setting, accuracy)
+        law = self._law(setting)
         details = {"evaluations a step": law.evaluations if isinstance(law, ChainLaw) else 0.0}
-        reading = Reading(
-            relaxation,
-            1e-4 * relaxation,
-            law.method,
-            slack=bias.slack,
-            is_product=law.is_product,
-            details=details,
-        )
+        reading = Reading(0.0, 0.0, law.method, slack=bias.slack, is_product=law.is_product, details=details)
+        e_fold = self._steps_for_e_fold(setting)
+
         # The transient of a product is that of its factors, so on grids it is followed once for each
         # range of relaxation times, or only once where they are dear.
-        on_grid = "grid" in law.method
-        factors = (
-            tuple(factor.target.spec for factor in setting.target.factors or ()) if on_grid else (),
-            0 if setting.case.is_dear else round(math.log(relaxation, 100)),
-        )
-        if on_grid and factors in self._logarithmic:
-            return reading
+        factors = None
+        if e_fold is not None and "grid" in law.method:
+            scale = 0 if setting.case.is_dear else round(math.log(e_fold, 100))
+            factors = tuple(factor.target.spec for factor in setting.target.factors or ()), scale
+            if factors in self._logarithmic or (
+                setting.case.is_dear
+                and self.error(setting, math.ceil(3 * logarithm * e_fold)).value <= accuracy
+            ):
+                self._logarithmic.add(factors)
+                return replace(reading, value=e_fold, error=1e-4 * e_fold)
 
         def is_above(step: int) -> bool:
             return not self.error(setting, step).value <= accuracy
 
-        steps = max(1, stays_below_from(is_above, relaxation * logarithm))
+        steps = max(1, stays_below_from(is_above, (e_fold or 10) * logarithm))
+        reading = replace(reading, details={"steps": steps, **details})
         # Oscillation makes the count a staircase in log ε. The relaxation time is smooth, and stands for the
         # count wherever the two differ by no more than the logarithm.
-        smooth = min(max(relaxation, steps / (3 * logarithm)), steps)
-        reading = replace(reading, details={"steps": steps, **details})
-        if smooth != relaxation:
+        if e_fold is None:
+            return replace(reading, value=steps / logarithm, error=0.05 * steps / logarithm)
+        if (smooth := min(max(e_fold, steps / (3 * logarithm)), steps)) != e_fold:
             return replace(reading, value=smooth, error=smooth * (0.01 + 0.3 / steps))
-        self._logarithmic.add(factors)
-        return reading
+        if factors is not None:
+            self._logarithmic.add(factors)
+        return replace(reading, value=e_fold, error=1e-4 * e_fold)
+
+    def _steps_for_e_fold(self, setting: Setting) -> float | None:
+        """−1/log|λ|, but at least one step. None where a grid cannot resolve λ."""
+        try:
+            relaxation = self.relaxation(setting)
+        except NoLaw:
+            return None
+        return -1 / math.log1p(-min(1 / relaxation, 1 - 1 / math.e))

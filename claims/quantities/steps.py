@@ -106,4 +106,4 @@ def _between(within: Rung, slow: Reading, beyond: Rung, fast: Reading, bias: flo
     details = {
         name: mix(slow.details[name], fast.details[name]) for name in slow.details if name in fast.details
     }
-    return replace(slow, value=value, error=value * math.hypot(*errors, 5e-4), details=details)
+    return replace(slow, value=value, error=value * math.hypot(*errors, 1e-3), details=details)
