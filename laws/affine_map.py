@@ -58,7 +58,6 @@ class AffineMap(NamedTuple):
     def radii(self) -> Array:
         """The spectral radius of each block."""
         a = self.matrix
-        radii: Array
         if len(a) == 1:
             radii = np.abs(a[0, 0])
         elif len(a) == 2:
@@ -67,4 +66,4 @@ class AffineMap(NamedTuple):
             radii = np.where(discriminant < 0, np.hypot(centre, root), np.abs(centre) + root)
         else:
             radii = np.abs(np.linalg.eigvals(a.transpose(2, 0, 1))).max(axis=1)
-        return radii
+        return np.asarray(radii, dtype=np.float64)

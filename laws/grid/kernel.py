@@ -83,7 +83,8 @@ class Kernel:
         return shares @ self._in_velocity.T
 
     def _off_grid(self, x: Array) -> Mask:
-        return ~((self.space.splines.edges[0] <= x) & (x <= self.space.splines.edges[-1]))
+        inside: Mask = (self.space.splines.edges[0] <= x) & (x <= self.space.splines.edges[-1])
+        return ~inside
 
     def _moving(self, moves: Moves) -> Array:
         return self._probability(moves, moves.x != self._states[moves.nodes, :, 0].reshape(-1, 1))

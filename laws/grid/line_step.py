@@ -58,9 +58,10 @@ class LineStep:
         return roughness(displacement, 1, edges, max(-low, high) / self.extent.scale).kinks
 
     def drift(self, x: Array) -> Array:
-        """The size of each variable's change from rest, without noise."""
+        """The size of each variable's change from rest, without noise: the least, if that varies in time."""
         states, noise = self.quiet(x)
-        return np.abs(self(states, noise) - states)
+        least: Array = np.min([np.abs(self(states, noise, k) - states) for k in self.indices], axis=0)
+        return least
 
     @cached_property
     def _responses(self) -> Array:

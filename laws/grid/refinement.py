@@ -176,6 +176,8 @@ class GridEvolution(Evolution):
     def _rates_agree(self, coarse: Model, fine: Model, time: float) -> bool:
         """Two grids that both leak through a barrier would agree on a law that the chain never reaches."""
         gaps = coarse.gap(), fine.gap()
+        if min(gaps) * self.long_time > 10:
+            return True  # no mode is slow
         return abs(gaps[0] - gaps[1]) * time < 0.01 or abs(gaps[0] - gaps[1]) < 0.05 * min(gaps)
 
     @cached_property

@@ -53,6 +53,7 @@ def test_the_density_is_that_of_the_explicit_kernel(target, explicit_ula):
         ("ula:step=0.3,decay=0.5", (3.0, 1.0), 50, 4),
         ("underdamped:step=0.01", (3.0, 1.0), np.inf, 2),
         ("underdamped:step=0.1,inverse_mass=0.25", (3.0, 1.0), 40, 2),
+        ("obabo:step=0.02,friction=2", (3.0, 1.0), np.inf, 2),  # critical damping
         ("obabo:step=0.2", (3.0, 1.0), np.inf, 2),
         ("baoab:step=0.1", (2.0, 0.0), 15, 2),
     ],
