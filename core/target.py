@@ -215,6 +215,11 @@ class Target(Component):
         return None
 
     @property
+    def pl(self) -> float | None:
+        """The Polyak–Łojasiewicz constant: ½‖∇V‖² ≥ pl·(V − V*) everywhere."""
+        return self.m if self.R == 0 else None
+
+    @property
     def curvature(self) -> float | None:
         """The largest curvature that a chain meets in practice. It sets default steps and nothing else."""
         return self.L
@@ -226,8 +231,14 @@ class Target(Component):
 
     @property
     def minimiser(self) -> Array | None:
-        """A global minimiser of V."""
+        """A global minimiser of V. A target that has several also defines `nearest_minimiser`."""
         return None
+
+    def nearest_minimiser(self, x: Array) -> Array:
+        """The global minimiser that is nearest to each row of x."""
+        if self.minimiser is None:
+            raise self.lacks("known minimiser")
+        return np.broadcast_to(self.minimiser, x.shape)
 
     @property
     def mean(self) -> Array | None:

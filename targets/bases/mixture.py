@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
+from scipy.special import ndtr, softmax
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.compiled import compiled
@@ -115,6 +115,17 @@ class GaussianMixture(CompiledTarget):
         weights, means, variances = self.components
         return _kernel, _packed(np.log(weights), means, variances)
 
+    def compute_hessian(self, x: Array) -> Array:
+        """The mean of the components' precisions, less the covariance of their gradients, given x."""
+        weights, means, variances = self.components
+        offsets = x[:, None] - means
+        slopes = offsets / variances
+        shares = softmax(np.log(weights) - (offsets * slopes + np.log(variances)).sum(axis=2) / 2, axis=1)
+        slopes -= shares[:, None] @ slopes
+        covariance = (slopes * shares[:, :, None]).transpose(0, 2, 1) @ slopes
+        hessian: Array = (shares @ (1 / variances))[:, :, None] * np.eye(self.dim) - covariance
+        return hessian
+
     def compute_draws(self, n: int, rng: np.random.Generator) -> Array:
         weights, means, variances = self.components
         chosen = rng.choice(len(weights), n, p=weights)
@@ -165,8 +176,8 @@ class GaussianMixture(CompiledTarget):
         return self.dim * math.log(math.tau) / 2
 
     @cached_property
-    def minimiser(self) -> Array:
-        """The lowest of the local minima that descent reaches from the means."""
+    def _minimisers(self) -> Array:
+        """The lowest of the local minima that descent reaches from the means, and those that tie with it."""
         from scipy.optimize import minimize
 
         def value_and_gradient(x: Array) -> tuple[float, Array]:
@@ -176,7 +187,17 @@ class GaussianMixture(CompiledTarget):
             minimize(value_and_gradient, mean, jac=True, method="L-BFGS-B", tol=1e-15)
             for mean in self.components.means
         ]
-        return min(minima, key=lambda found: found.fun).x
+        minima.sort(key=lambda found: found.fun)
+        return np.array([found.x for found in minima if found.fun - minima[0].fun < 1e-13])
+
+    @property
+    def minimiser(self) -> Array:
+        return np.asarray(self._minimisers[0])
+
+    def nearest_minimiser(self, x: Array) -> Array:
+        from scipy.spatial.distance import cdist
+
+        return np.asarray(self._minimisers[cdist(x, self._minimisers).argmin(axis=1)])
 
     @property
     def mean(self) -> Array:

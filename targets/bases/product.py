@@ -41,6 +41,17 @@ def sum_terms(term: Term, parameters: Array, query: Query) -> None:
                 potential[c] += term(x[i, c], p, q)[0]
 
 
+@numba.njit(inline="always")  # type: ignore[untyped-decorator]
+def fill_diagonal(
+    second: Callable[[float, float, float], float], parameters: Array, x: Array, hessian: Array
+) -> None:
+    """The Hessian kernel that goes with `sum_terms`, from the term's second derivative."""
+    hessian[:] = 0.0
+    for i in range(x.shape[0]):
+        for c in range(x.shape[1]):
+            hessian[c, i, i] = second(x[i, c], parameters[2 * i], parameters[2 * i + 1])
+
+
 class Columns(NamedTuple):
     """Consecutive coordinates, each of which is a tabulated variable times its scale."""
 
@@ -102,6 +113,9 @@ class Product(CompiledTarget):
     @property
     def minimiser(self) -> Array:
         return np.zeros(self.dim)
+
+    def nearest_minimiser(self, x: Array) -> Array:
+        return np.copysign(self.minimiser, x)
 
     @property
     def mean(self) -> Array:

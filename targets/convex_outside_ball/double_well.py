@@ -7,9 +7,9 @@ from pydantic import Field
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.compiled import compiled, inlined
-from samplerbench.core.oracle import Query, TargetKernel
+from samplerbench.core.oracle import HessianKernel, Query, TargetKernel
 from samplerbench.core.target import BiasCoordinate, NormalLaw
-from samplerbench.targets.bases.product import WellProduct, sum_terms
+from samplerbench.targets.bases.product import WellProduct, fill_diagonal, sum_terms
 
 
 @inlined
@@ -21,6 +21,16 @@ def _term(x: float, beta: float, _: float) -> tuple[float, float]:
 @compiled
 def _kernel(parameters: Array, query: Query) -> None:
     sum_terms(_term, parameters, query)
+
+
+@inlined
+def _second(x: float, beta: float, _: float) -> float:
+    return beta * (4.5 * x * x - 1.5)
+
+
+@compiled
+def _hessian(parameters: Array, x: Array, hessian: Array) -> None:
+    fill_diagonal(_second, parameters, x, hessian)
 
 
 class DoubleWell(WellProduct):
@@ -39,6 +49,9 @@ class DoubleWell(WellProduct):
 
     def kernel(self) -> tuple[TargetKernel, ArrayLike]:
         return _kernel, self.term_parameters(self.beta, 0.0)
+
+    def hessian_kernel(self) -> tuple[HessianKernel, ArrayLike]:
+        return _hessian, self.kernel()[1]
 
     def _wall(self, height: float) -> float:
         """The point beyond the right well at which a coordinate's potential has risen by this much."""

@@ -8,26 +8,37 @@ from pydantic import Field
 from samplerbench.core.arrays import Array
 from samplerbench.core.compiled import compiled, inlined
 from samplerbench.core.numerics import sin_octant
-from samplerbench.core.oracle import Query, TargetKernel
+from samplerbench.core.oracle import HessianKernel, Query, TargetKernel
 from samplerbench.core.target import NormalLaw
-from samplerbench.targets.bases.product import WellProduct, sum_terms
+from samplerbench.targets.bases.product import WellProduct, fill_diagonal, sum_terms
 from samplerbench.targets.bases.table import DEPTH
 
 
 @inlined
-def _term(x: float, amplitude: float, frequency: float) -> tuple[float, float]:
+def ripple(x: float, amplitude: float, frequency: float) -> tuple[float, float]:
+    """x²/2 + A(1 − cos ωx), and its derivative."""
     turns = x * (frequency / math.tau)
     # A quarter of the angle lies within ±π/4. Doubling it twice gives sin ωx and 1 − cos ωx.
     quarter = sin_octant((turns - np.rint(turns)) * (math.pi / 2))
     half_sin = 2.0 * quarter * math.sqrt(1.0 - quarter * quarter)
     half_cos = 1.0 - 2.0 * quarter * quarter
-    ripple = 2.0 * amplitude * half_sin
-    return 0.5 * x * x + ripple * half_sin, x + frequency * ripple * half_cos
+    wave = 2.0 * amplitude * half_sin
+    return 0.5 * x * x + wave * half_sin, x + frequency * wave * half_cos
 
 
 @compiled
 def _kernel(parameters: Array, query: Query) -> None:
-    sum_terms(_term, parameters, query)
+    sum_terms(ripple, parameters, query)
+
+
+@inlined
+def _second(x: float, amplitude: float, frequency: float) -> float:
+    return 1.0 + amplitude * frequency * frequency * math.cos(frequency * x)
+
+
+@compiled
+def _hessian(parameters: Array, x: Array, hessian: Array) -> None:
+    fill_diagonal(_second, parameters, x, hessian)
 
 
 class Rippled(WellProduct):
@@ -48,6 +59,9 @@ class Rippled(WellProduct):
 
     def kernel(self) -> tuple[TargetKernel, ArrayLike]:
         return _kernel, self.term_parameters(self.amplitude, self.frequency)
+
+    def hessian_kernel(self) -> tuple[HessianKernel, ArrayLike]:
+        return _hessian, self.kernel()[1]
 
     @property
     def ridges(self) -> tuple[float, ...]:

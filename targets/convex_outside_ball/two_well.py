@@ -6,10 +6,10 @@ from pydantic import Field
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.compiled import compiled, inlined
-from samplerbench.core.oracle import Query, TargetKernel
+from samplerbench.core.oracle import HessianKernel, Query, TargetKernel
 from samplerbench.core.target import BiasCoordinate, Factor, NormalLaw
 from samplerbench.targets.bases.padding import padded_factors
-from samplerbench.targets.bases.product import Columns, WellProduct, standard_normal, sum_terms
+from samplerbench.targets.bases.product import Columns, WellProduct, standard_normal, fill_diagonal, sum_terms
 
 
 @inlined
@@ -24,6 +24,16 @@ def _term(x: float, a: float, stiffness: float) -> tuple[float, float]:
 @compiled
 def _kernel(parameters: Array, query: Query) -> None:
     sum_terms(_term, parameters, query)
+
+
+@inlined
+def _second(x: float, a: float, stiffness: float) -> float:
+    return -stiffness if abs(x) < a else stiffness
+
+
+@compiled
+def _hessian(parameters: Array, x: Array, hessian: Array) -> None:
+    fill_diagonal(_second, parameters, x, hessian)
 
 
 class TwoWell(WellProduct):
@@ -46,6 +56,9 @@ class TwoWell(WellProduct):
 
     def kernel(self) -> tuple[TargetKernel, ArrayLike]:
         return _kernel, self.term_parameters(self._in_first(self.a), self.stiffness)
+
+    def hessian_kernel(self) -> tuple[HessianKernel, ArrayLike]:
+        return _hessian, self.kernel()[1]
 
     @property
     def columns(self) -> list[Columns]:

@@ -104,3 +104,7 @@ class Ring(CompiledTarget):
     def start(self) -> NormalLaw:
         """Around one point of the ring."""
         return NormalLaw(self.minimiser, self.width**2)
+
+    def nearest_minimiser(self, x: Array) -> Array:
+        lengths = np.linalg.norm(x, axis=1, keepdims=True)
+        return np.where(lengths > 0, self.radius * x / np.where(lengths > 0, lengths, 1.0), self.minimiser)

@@ -79,6 +79,11 @@ class WellsAndNormals(WellProduct):
     def kernel(self) -> tuple[TargetKernel, ArrayLike]:
         return _kernel, self._halves(self.well, Quartic(0, self.precision / 2))
 
+    def compute_hessian(self, x: Array) -> Array:
+        a, b, _ = np.transpose(self.kernel()[1])
+        hessian: Array = (12 * a * x * x + 2 * b)[:, :, None] * np.eye(self.dim)
+        return hessian
+
     @cached_property
     def table(self) -> Table:
         line = _Well(quartic=self.well)
@@ -105,6 +110,9 @@ class WellsAndNormals(WellProduct):
     @property
     def minimiser(self) -> Array:
         return self._halves(self.well.stationary_points[2], 0)
+
+    def nearest_minimiser(self, x: Array) -> Array:
+        return np.broadcast_to(self.minimiser, x.shape) if self.well.c else super().nearest_minimiser(x)
 
     @property
     def mean(self) -> Array:

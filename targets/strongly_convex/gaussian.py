@@ -8,7 +8,7 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.compiled import compiled
 from samplerbench.core.component import AtLeastOne, Positive, Seed
 from samplerbench.core.errors import Error
-from samplerbench.core.oracle import Query, TargetKernel
+from samplerbench.core.oracle import HessianKernel, Query, TargetKernel
 from samplerbench.core.resources import require_memory
 from samplerbench.core.target import CompiledTarget, Factor, GaussianForm, NormalLaw
 
@@ -39,6 +39,20 @@ def _dense(precision: Array, query: Query) -> None:
         for i in range(dim):
             for c in range(query.active):
                 query.potential[c] += 0.5 * x[i, c] * gradient[i, c]
+
+
+@compiled
+def _hessian(precision: Array, x: Array, hessian: Array) -> None:
+    """`precision` is the whole matrix, or its diagonal."""
+    dim = x.shape[0]
+    hessian[:] = 0.0
+    for c in range(x.shape[1]):
+        for i in range(dim):
+            if precision.size == dim:
+                hessian[c, i, i] = precision[i]
+            else:
+                for j in range(dim):
+                    hessian[c, i, j] = precision[i * dim + j]
 
 
 class Gaussian(CompiledTarget):
@@ -74,6 +88,9 @@ class Gaussian(CompiledTarget):
     def kernel(self) -> tuple[TargetKernel, ArrayLike]:
         _, precisions, rotation = self.gaussian_form
         return (_diagonal, precisions) if rotation is None else (_dense, rotation * precisions @ rotation.T)
+
+    def hessian_kernel(self) -> tuple[HessianKernel, ArrayLike]:
+        return _hessian, self.kernel()[1]
 
     def compute_draws(self, n: int, rng: np.random.Generator) -> Array:
         _, precisions, rotation = self.gaussian_form

@@ -2,9 +2,9 @@ from numpy.typing import ArrayLike
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.compiled import compiled, inlined
-from samplerbench.core.oracle import Query, TargetKernel
+from samplerbench.core.oracle import HessianKernel, Query, TargetKernel
 from samplerbench.targets.bases.bent_quadratic import BentQuadratic
-from samplerbench.targets.bases.product import sum_terms
+from samplerbench.targets.bases.product import fill_diagonal, sum_terms
 
 
 @inlined
@@ -20,6 +20,16 @@ def _kernel(parameters: Array, query: Query) -> None:
     sum_terms(_term, parameters, query)
 
 
+@inlined
+def _second(x: float, stretch: float, bend: float) -> float:
+    return stretch * stretch * (1.0 + bend * (abs(stretch * x) <= 1.0))
+
+
+@compiled
+def _hessian(parameters: Array, x: Array, hessian: Array) -> None:
+    fill_diagonal(_second, parameters, x, hessian)
+
+
 class Huber(BentQuadratic):
     """A strongly convex product whose Hessian jumps: by default Σ x²/2 + Huber(x).
 
@@ -31,6 +41,9 @@ class Huber(BentQuadratic):
 
     def kernel(self) -> tuple[TargetKernel, ArrayLike]:
         return _kernel, self.stretches_and_bend
+
+    def hessian_kernel(self) -> tuple[HessianKernel, ArrayLike]:
+        return _hessian, self.kernel()[1]
 
     @property
     def kinks(self) -> tuple[float, ...]:

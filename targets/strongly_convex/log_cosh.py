@@ -3,9 +3,9 @@ from numpy.typing import ArrayLike
 from samplerbench.core.arrays import Array
 from samplerbench.core.compiled import compiled, inlined
 from samplerbench.core.numerics import exp, log_positive, polynomial
-from samplerbench.core.oracle import Query, TargetKernel
+from samplerbench.core.oracle import HessianKernel, Query, TargetKernel
 from samplerbench.targets.bases.bent_quadratic import BentQuadratic
-from samplerbench.targets.bases.product import sum_terms
+from samplerbench.targets.bases.product import fill_diagonal, sum_terms
 
 # Near 0 the exponential forms cancel, and Taylor series in y² take over.
 _NEAR_ZERO = 0.02
@@ -30,6 +30,17 @@ def _kernel(parameters: Array, query: Query) -> None:
     sum_terms(_term, parameters, query)
 
 
+@inlined
+def _second(x: float, stretch: float, bend: float) -> float:
+    decay = exp(-2.0 * abs(stretch * x))
+    return stretch * stretch * (1.0 + 4.0 * bend * decay / (1.0 + decay) ** 2)
+
+
+@compiled
+def _hessian(parameters: Array, x: Array, hessian: Array) -> None:
+    fill_diagonal(_second, parameters, x, hessian)
+
+
 class LogCosh(BentQuadratic):
     """A smooth, strongly convex product that is not Gaussian: by default Σ x²/2 + log cosh x.
 
@@ -40,3 +51,6 @@ class LogCosh(BentQuadratic):
 
     def kernel(self) -> tuple[TargetKernel, ArrayLike]:
         return _kernel, self.stretches_and_bend
+
+    def hessian_kernel(self) -> tuple[HessianKernel, ArrayLike]:
+        return _hessian, self.kernel()[1]

@@ -13,6 +13,7 @@ from samplerbench.core.component import Dimension
 from samplerbench.core.oracle import Query, TargetKernel
 from samplerbench.core.target import CompiledTarget, NormalLaw
 from samplerbench.targets.bases.mixture import mixture_table
+from samplerbench.targets.bases.radius import radial_hessian
 from samplerbench.targets.bases.table import DEPTH
 
 _NODES = 256
@@ -60,6 +61,10 @@ class Radial(CompiledTarget):
 
     def kernel(self) -> tuple[TargetKernel, ArrayLike]:
         return _kernel, [self.condition - 1]
+
+    def compute_hessian(self, x: Array) -> Array:
+        inverse = (1 + (x * x).sum(axis=1)) ** -0.5
+        return radial_hessian(x, 1 + (self.condition - 1) * inverse, (1 - self.condition) * inverse**3)
 
     @cached_property
     def _mixture(self) -> _ScaleMixture:

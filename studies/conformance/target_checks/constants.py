@@ -94,6 +94,20 @@ def check_smoothness(subject: Subject) -> list[Evidence] | None:
     return [Evidence(holds, f"L = {bound:g}, and {steepest}")]
 
 
+def check_pl(subject: Subject) -> list[Evidence] | None:
+    target = subject.target
+    if (pl := target.pl) is None or (target.R == 0 and pl == target.m):  # strong convexity implies it
+        return None
+    if not subject.has_gradient or target.minimiser is None:
+        return []
+    lowest = target.potential(target.minimiser[None].copy())[0]
+    excess = target.potential(subject.probes.copy()) - lowest
+    clear = excess > 1e-6 * (1 + abs(lowest))
+    least = ((target.gradient(subject.probes[clear]) ** 2).sum(axis=1) / (2 * excess[clear])).min()
+    found = f"the least ½‖∇V‖²/(V − V*) at {clear.sum():,} points is {least:.6g}"
+    return [Evidence(bool(least >= pl * (1 - 1e-7)), f"pl = {pl:g}, and {found}")]
+
+
 def check_curvature(subject: Subject) -> list[Evidence] | None:
     """It promises no bound. But if typical points are twice as stiff, the default steps are unsafe."""
     curvature = subject.target.curvature

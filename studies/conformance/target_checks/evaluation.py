@@ -1,4 +1,4 @@
-"""Checks that V and ∇V are evaluated rightly."""
+"""Checks that V, ∇V and ∇²V are evaluated rightly."""
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from samplerbench.studies.conformance.target_checks.subject import SPECIAL_PROBE
 
 _CHAINS = 37  # leaves a remainder after any vector width
 _UNTOUCHED = -1234.5
+_HESSIAN_NUMBERS = 4 * 10**6
 
 
 def _same(first: Array, second: Array) -> bool:
@@ -82,7 +83,33 @@ def check_gradient(subject: Subject) -> list[Evidence] | None:
         [(target.potential(x + h * direction) - target.potential(x - h * direction)) / (2 * h) for h in steps]
     )
     tolerance = 1e-6 * (size + np.median(size)) + noise / steps
-    best = np.nan_to_num(np.abs(found - slope) / tolerance, nan=np.inf).argmin(axis=0), np.arange(len(x))
+    return [_at_best_step("slope of ∇V against finite differences", slope, found, tolerance)]
+
+
+def _at_best_step(what: str, declared: Array, found: Array, tolerance: Array) -> Evidence:
+    """`found` and `tolerance` are (step, point)."""
+    excess = np.nan_to_num(np.abs(found - declared) / tolerance, nan=np.inf)
+    best = excess.argmin(axis=0), np.arange(len(declared))
     inside = np.isfinite(found[best])  # a step may leave the support
-    what = f"slope of ∇V against finite differences, worst of {inside.sum()} points"
-    return [agree(what, slope[inside], found[best][inside], tolerance[best][inside])]
+    what = f"{what}, worst of {inside.sum()} points"
+    return agree(what, declared[inside], found[best][inside], tolerance[best][inside])
+
+
+def check_hessian(subject: Subject) -> list[Evidence] | None:
+    """uᵀ∇²V w against central differences of uᵀ∇V along w, for random u and w. Asymmetry fails too."""
+    target = subject.target
+    if "hessian" not in target.offers or target.dim**2 > _HESSIAN_NUMBERS:
+        return None
+    if not subject.has_gradient:
+        return []
+    x = subject.probes[SPECIAL_PROBES:][: _HESSIAN_NUMBERS // target.dim**2]
+    u, w = subject.scale * subject.rng("hessian").standard_normal((2, *x.shape))
+    hessian = target.hessian(x.copy())
+    terms = u[:, :, None] * hessian * w[:, None]
+    declared, size = terms.sum(axis=(1, 2)), np.linalg.norm(terms, axis=(1, 2))
+    largest = np.abs(target.gradient(x.copy())) + np.einsum("nij,nj->ni", np.abs(hessian), np.abs(x))
+    steps = np.geomspace(1e-3, 1e-7, 5)[:, None]
+    changes = np.array([target.gradient(x + h * w) - target.gradient(x - h * w) for h in steps])
+    found = (changes * u).sum(axis=2) / (2 * steps)
+    tolerance = 1e-6 * (size + np.median(size)) + ROUNDING * (largest * np.abs(u)).sum(axis=1) / steps
+    return [_at_best_step("∇²V against finite differences of ∇V", declared, found, tolerance)]
