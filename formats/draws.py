@@ -39,7 +39,7 @@ class Draws:
         chosen_apart = own.asked and not set(self.names) & set(other.names)
         if len(own.chosen) == len(wanted.chosen) and (chosen_apart or not (own.named and wanted.named)):
             return list(range(len(own.chosen)))
-        with _naming("The reference"):
+        with naming("The reference"):
             matched = match_columns(own.stored, own.named, wanted)
         places = {position: place for place, position in enumerate(own.chosen)}
         if unread := [own.stored[position] for position in matched.chosen if position not in places]:
@@ -48,7 +48,7 @@ class Draws:
 
 
 @contextmanager
-def _naming(path: Path | str) -> Iterator[None]:
+def naming(path: Path | str) -> Iterator[None]:
     try:
         yield
     except Error as error:
@@ -178,7 +178,7 @@ def read_draws(
     )
     files: list[tuple[Path, Contents]] = []
     for path in _as_paths(paths):
-        with _naming(path):
+        with naming(path):
             contents = _burn_and_check(read_file(path, request), burn)
             _require_dim(contents, dim)
             if not contents.labelled:
@@ -207,7 +207,7 @@ def order_for(columns: Sequence[str], names: Sequence[str] | None) -> list[int] 
 
 def read_points(path: PathLike, dim: int, names: Sequence[str] | None = None) -> Array:
     """The points of a file as (n, dim), where their order means nothing, as for the start of a study."""
-    with _naming(Path(path)):
+    with naming(Path(path)):
         contents = _burn_and_check(read_file(Path(path), Request(dim=dim)), burn=0)
         _require_dim(contents, dim)
         if contents.log_weights is not None:

@@ -21,7 +21,7 @@ from samplerbench.formats.weights import find_log_weights
 _CHAIN = re.compile(r"\.?(chain|walker)([_ .]?(id|index|number)|__)?", re.IGNORECASE)
 # In order of preference: R's `.draw` counts through all chains, and `.iteration` within each.
 _DRAW = [re.compile(rf"\.?{word}(__)?", re.IGNORECASE) for word in ("iteration", "iter", "draw", "step")]
-_ROW_LABELS = re.compile(r"|unnamed: \d+|\.\.\.1|__index_level_0__", re.IGNORECASE)
+ROW_LABELS = re.compile(r"|unnamed: \d+|\.\.\.1|__index_level_0__", re.IGNORECASE)
 _LEAST_ROW_NUMBERS = 10  # fewer whole numbers in a row may well be points
 
 
@@ -63,7 +63,7 @@ class Table:
 
 
 def is_bookkeeping(name: str) -> bool:
-    return any(pattern.fullmatch(name) for pattern in (_CHAIN, _ROW_LABELS, *_DRAW))
+    return any(pattern.fullmatch(name) for pattern in (_CHAIN, ROW_LABELS, *_DRAW))
 
 
 @dataclass
@@ -104,7 +104,7 @@ def _find_bookkeeping(table: Table) -> _Bookkeeping:
                 raise Error(f"More than one column labels the chains, {name!r} among them. Keep one.")
             found.chain = labels
             found.positions.add(position)
-        elif _ROW_LABELS.fullmatch(name):
+        elif ROW_LABELS.fullmatch(name):
             found.positions.add(position)
             if table.starts_with_text(position):
                 continue

@@ -1,9 +1,7 @@
 import math
-from typing import Annotated
-
-from pydantic import Field
 
 from samplerbench.algorithms.moves import diffuse
+from samplerbench.algorithms.schedule import Decay, shrink
 from samplerbench.algorithms.stepped import SteppedAlgorithm
 from samplerbench.core.compiled import compiled, unstack
 from samplerbench.core.component import Positive
@@ -18,11 +16,9 @@ def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
     x = block.free[0]
     gradient, xi = unstack(block.fields, 2)
     h, spread = unstack(block.scalars, 2)
-    first_step, decay, offset = unstack(block.settings, 3)
 
-    shrink = (1.0 + index / offset[0]) ** -decay[0] if decay[0] else 1.0
+    shrink(h, block.settings, index)
     for c in range(x.shape[1]):
-        h[c] = first_step[c] * shrink
         spread[c] = math.sqrt(2.0 * h[c])
 
     evaluate_gradient(target, x, gradient)
@@ -40,7 +36,7 @@ class Ula(SteppedAlgorithm):
     promise = "bias-vanishes"
     source = "Roberts and Tweedie (1996)"
 
-    decay: Annotated[float, Field(ge=0, le=1)] = 0.0  # above 1 the steps sum to a finite time
+    decay: Decay = 0.0
     offset: Positive = 1.0
 
     def default_step(self, curvature: float, dim: int) -> float:

@@ -57,6 +57,14 @@ class _Well(CompiledTarget):
     def kernel(self) -> tuple[TargetKernel, ArrayLike]:
         return _kernel, self.quartic
 
+    @cached_property
+    def table(self) -> Table:
+        return Table(lambda x: self.potential(x[:, None]), self.quartic.stationary_points)
+
+    @property
+    def log_normaliser(self) -> float:
+        return self.table.log_normaliser
+
 
 class WellsAndNormals(WellProduct):
     """A subclass gives the `well`, whose right side is the deeper, and the normals' `precision`."""
@@ -86,8 +94,7 @@ class WellsAndNormals(WellProduct):
 
     @cached_property
     def table(self) -> Table:
-        line = _Well(quartic=self.well)
-        return Table(lambda x: line.potential(x[:, None]), self.well.stationary_points)
+        return _Well(quartic=self.well).table
 
     @property
     def columns(self) -> list[Columns]:

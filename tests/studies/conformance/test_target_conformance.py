@@ -46,6 +46,11 @@ SETTINGS = [
     "eight-schools",
     "eight-schools:centred=true",
 ]
+# What has no closed form or quadrature, and so is not declared. The regression has draws up to 16 dimensions.
+UNKNOWN = {
+    "logistic-regression": {"draws", "normaliser", "mean", "variance", "quantiles"},
+    "muller-brown": {"quantiles"},
+}
 COSTLY = ["gaussian:dim=300,condition=1e4,rotated=true", "forty-modes:seed=3", "huber:dim=10000"]
 
 
@@ -67,7 +72,7 @@ def test_built_in_targets_pass(spec):
     expected = {"kernel", "gradient", "draws", "normaliser", "mean", "variance"}
     if resolve(Target, spec).family not in ("hard-geometry", "posterior"):
         expected |= {"minimiser", "quantiles"}
-    assert {finding.check for finding in findings} >= expected
+    assert {finding.check for finding in findings} >= expected - UNKNOWN.get(spec.partition(":")[0], set())
 
 
 @pytest.mark.slow

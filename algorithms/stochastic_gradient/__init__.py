@@ -1,0 +1,1 @@
+"""Methods whose gradient is noisy."""
