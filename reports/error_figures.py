@@ -11,6 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from samplerbench.reports.leaderboard import judges_optimisers
+
 Styles = Mapping[str, Mapping[str, Any]]
 
 _FLOOR_COLOUR = "#d9dde1"
@@ -53,7 +55,8 @@ def error_figure(curves: pd.DataFrame, styles: Styles) -> Figure:
     top = 2 * np.nanmax([(sound if len(sound) else scored["value"]).max(), 5 * bottom])
     if floor > 0:
         axes.axhspan(bottom, floor, color=_FLOOR_COLOUR, linewidth=0, zorder=0)
-        axes.text(0.02, 0.02, "floor", transform=axes.transAxes, color="#5a646e")
+        label = "converged" if judges_optimisers(str(curves["metric"].iloc[0])) else "floor"
+        axes.text(0.02, 0.02, label, transform=axes.transAxes, color="#5a646e")
 
     for name, curve in scored.groupby("algorithm", sort=False):
         style, cost = styles[str(name)], curve["evaluations"].clip(lower=1)

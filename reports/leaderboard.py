@@ -3,8 +3,19 @@
 import numpy as np
 import pandas as pd
 
+from samplerbench.core.metric import Metric
+from samplerbench.core.registry import built_in
+from samplerbench.core.specs import normal_name
+from samplerbench.metrics.optimisation.optimality import Optimality
+
 _STATUSES = ["ok", "skipped", "failed", "diverged"]  # the worst among its repeats is a method's status
 _CURVE = ["target", "metric", "algorithm"]
+
+
+def judges_optimisers(metric: str) -> bool:
+    """Whether this metric's floor is a tolerance for convergence, and no statement about exact draws."""
+    kind = built_in(Metric).get(normal_name(metric.partition(":")[0]))
+    return kind is not None and issubclass(kind, Optimality)
 
 
 def _join(texts: "pd.Series[str]") -> str:

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from samplerbench.reports.leaderboard import judges_optimisers
 from samplerbench.reports.page import number
 
 
@@ -12,7 +13,8 @@ def _score(row: "pd.Series") -> str:
     if row["status"] != "ok":
         return str(row["status"])
     if row["at_floor"]:
-        return f"at floor ({number(row['floor'], 2)})"
+        reached = "converged" if judges_optimisers(row["metric"]) else "at floor"
+        return f"{reached} ({number(row['floor'], 2)})"
     if np.isnan(row["low"]) or np.isinf(row["value"]):
         return number(row["value"])
     upper = f"{number(row['high'])}]" if np.isfinite(row["high"]) else "∞)"
@@ -39,12 +41,14 @@ def standings(board: pd.DataFrame, target: str) -> pd.DataFrame:
     judged = rows[rows["status"] == "ok"]
     lead = (rows if judged.empty else judged)["metric"].iloc[0]
     order = rows[rows["metric"] == lead].set_index("algorithm")
-    # Scores at their floor keep the study's order, which says nothing about merit.
+    # Samplers at their floor keep the study's order, which says nothing about merit. Optimisers go by cost.
+    by_cost = judges_optimisers(lead)
     keys = {
         "diverged": order["status"] == "diverged",
         "error": order["value"].mask(order["at_floor"], -np.inf),
+        "cost": order["evaluations_to_floor"] if by_cost else 0.0,
     }
-    order = order.assign(**keys).sort_values(["diverged", "rank", "error"], kind="stable")
+    order = order.assign(**keys).sort_values(["diverged", "rank", "error", "cost"], kind="stable")
     columns = {
         f"rank in {lead}": order.apply(_place, axis=1),
         "algorithm": order.index.to_series(),
@@ -52,7 +56,9 @@ def standings(board: pd.DataFrame, target: str) -> pd.DataFrame:
             str(metric): scores.set_index("algorithm").apply(_score, axis=1)
             for metric, scores in rows.groupby("metric", sort=False)
         },
-        "evaluations to floor": _formatted(order["evaluations_to_floor"], ",.0f"),
+        f"evaluations to {'converge' if by_cost else 'floor'}": _formatted(
+            order["evaluations_to_floor"], ",.0f"
+        ),
         "accepted": _formatted(order["acceptance"], ".0%"),
         "seconds": _formatted(order["seconds"], ".3f"),
         "settings": order["settings"].map(_settings),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from samplerbench.reports.error_figures import Styles, error_figure, method_styles
-from samplerbench.reports.leaderboard import curves, leaderboard, problems
+from samplerbench.reports.leaderboard import curves, judges_optimisers, leaderboard, problems
 from samplerbench.reports.page import embed, house_style, write_page
 from samplerbench.reports.standings import standings
 from samplerbench.studies.results import load
@@ -16,7 +16,7 @@ from samplerbench.studies.store import REPORT, Store
 _MARKER_GLYPHS = dict(zip("osD^vPX<>", "●■◆▲▼✚✖◀▶", strict=True))
 
 
-def _headline(board: pd.DataFrame) -> dict[str, object]:
+def _headline(board: pd.DataFrame) -> dict[str, list[str]]:
     """Who ends at the floor of every metric, who is off in some, and who has no score."""
     by_method = board[board["status"] != "skipped"].groupby("algorithm", sort=False)
     at_floor, off = (by_method["at_floor"].all(), by_method["off"].any())
@@ -27,6 +27,19 @@ def _headline(board: pd.DataFrame) -> dict[str, object]:
         "borderline": [name for name in compared if not at_floor[name] and not off[name]],
         "off": [name for name in compared if off[name]],
         "lost": [f"{name} ({status})" for name, status in statuses.items() if status != "ok"],
+    }
+
+
+def _convergence(board: pd.DataFrame) -> dict[str, object]:
+    """Who ends within the tolerance of every metric of optimisers, of some, and of none."""
+    summary = _headline(board)
+    within = board[board["status"] == "ok"].groupby("algorithm", sort=False)["at_floor"].any()
+    short = [name for name in within.index if name in (*summary["borderline"], *summary["off"])]
+    return {
+        "all": summary["at_floor"],
+        "some": [name for name in short if within[name]],
+        "none": [name for name in short if not within[name]],
+        "lost": summary["lost"],
     }
 
 
@@ -46,12 +59,14 @@ def _section(target: str, results: pd.DataFrame, board: pd.DataFrame, styles: St
         curve = averaged[averaged["metric"] == metric]
         if ((curve["status"] == "ok") & np.isfinite(curve["value"])).any():
             figures[metric] = embed(error_figure(curve, styles))
-    final = board[(board["target"] == target) & (board["status"] == "ok")]
+    own = board[board["target"] == target]
+    final = own[own["status"] == "ok"]
     return {
         "target": target,
         "family": rows["family"].iloc[0].replace("-", " ").replace("outside ball", "outside a ball"),
         "dim": rows["dim"].iloc[0],
-        "headline": _headline(board[board["target"] == target]),
+        "headline": _headline(own[~own["of_optimisers"]]),
+        "convergence": _convergence(own[own["of_optimisers"]]),
         "standings": standings(board, target),
         "figures": figures,
         "estimators": {
@@ -69,6 +84,7 @@ def write_study_report(folder: str | Path) -> Path:
     store, results = Store(folder), load(folder)
     manifest = store.manifest()
     study, board = manifest["study"], leaderboard(results)
+    board["of_optimisers"] = board["metric"].map(judges_optimisers).astype(bool)
     styles = method_styles(study["algorithms"])
     with house_style():
         sections = [_section(target, results, board, styles) for target in results["target"].unique()]
@@ -82,6 +98,8 @@ def write_study_report(folder: str | Path) -> Path:
         starts={entry["spec"]: entry["start"] for entry in study["targets"]},
         missing=len(set(manifest["cells"]) - store.keys()),
         sections=sections,
+        scores_samplers=not board["of_optimisers"].all(),
+        scores_optimisers=board["of_optimisers"].any(),
         problems=problems(results).to_dict("records"),
         interacting=list(results["algorithm"][results["interacting"]].unique()),
         keys={

@@ -1,12 +1,14 @@
 """Constant preconditioners: symmetric matrices, of which a diagonal one is held as a vector."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import PlainValidator
 
+from samplerbench.algorithms.stepped import Stepped
 from samplerbench.core.arrays import Array
+from samplerbench.core.errors import Error, Unsupported
 from samplerbench.core.target import Target
 
 LARGEST_HESSIAN = 2000  # dimensions; it is held whole, and diagonalised
@@ -59,3 +61,46 @@ def hessian_at_minimiser(target: Target) -> Array | None:
         return None
     hessian = compact(target.hessian(target.minimiser[None])[0])
     return None if power(hessian, 1) is None else hessian
+
+
+class Preconditioned(Stepped):
+    """A method that is handed a constant preconditioner P."""
+
+    matrix: Matrix = None
+
+    def root(self, target: Target) -> Array:
+        """P^½, as a vector if it is diagonal."""
+        known: Array | None
+        if isinstance(self.matrix, tuple):
+            if len(self.matrix) != target.dim:
+                raise Error(
+                    f"{self.name}: matrix has {len(self.matrix)} rows, but the target has dim={target.dim}."
+                )
+            known, exponent = compact(np.array(self.matrix)), 0.5
+        else:
+            by_hessian = self.matrix == "hessian"
+            known, exponent = (hessian_at_minimiser(target), -0.5) if by_hessian else (target.variance, 0.5)
+        if known is None or (root := power(known, exponent)) is None:
+            hessian = f"positive definite Hessian at a known minimiser (up to dim={LARGEST_HESSIAN})"
+            lacking = {"hessian": hessian, "variance": "known variance"}.get(str(self.matrix))
+            raise Unsupported(
+                f"{self.name} finds no {lacking} on {target.spec}. In Python, give it a matrix of your own."
+            )
+        return root
+
+    def curvature_of(self, target: Target) -> float:
+        """In the coordinates P^(−½)x."""
+        root, curvature = self.root(target), super().curvature_of(target)
+        if target.family != "strongly-convex" or (hessian := hessian_at_minimiser(target)) is None:
+            return curvature * largest_eigenvalue(root) ** 2  # as if the stiffest direction were P's widest
+        if root.ndim != hessian.ndim:
+            root, hessian = (np.diag(matrix) if matrix.ndim == 1 else matrix for matrix in (root, hessian))
+        scaled = root * hessian * root if root.ndim == 1 else root @ hessian @ root
+        return largest_eigenvalue(scaled) * max(1.0, curvature / largest_eigenvalue(hessian))
+
+    def with_defaults(self, target: Target) -> Self:
+        if self.matrix is None:
+            matrix = "variance" if hessian_at_minimiser(target) is None else "hessian"
+            return self.replace(matrix=matrix).with_defaults(target)
+        self.root(target)  # refused now, if at all
+        return super().with_defaults(target)

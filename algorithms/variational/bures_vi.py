@@ -1,3 +1,5 @@
+from typing import Self
+
 import numpy as np
 
 from samplerbench.algorithms.particles.base import Diverged, finite
@@ -6,6 +8,7 @@ from samplerbench.core.algorithm import Trial
 from samplerbench.core.array_noise import ArrayNoise
 from samplerbench.core.arrays import Array
 from samplerbench.core.engine.state import State
+from samplerbench.core.errors import Unsupported
 from samplerbench.core.target import Target
 
 
@@ -26,6 +29,11 @@ class BuresVi(CovarianceAlgorithm):
 
     def default_step(self, curvature: float, dim: int) -> float:
         return 0.5 / curvature
+
+    def with_defaults(self, target: Target) -> Self:
+        if "mirror map" in target.offers:
+            raise Unsupported(f"{self.name} fits a Gaussian, which leaves the support of {target.spec}.")
+        return super().with_defaults(target)
 
     def move(self, state: State, target: Target, noise: ArrayNoise) -> Array:
         mean, root, z = whitened(state.x)

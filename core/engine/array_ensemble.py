@@ -94,10 +94,10 @@ class ArrayEnsemble(Ensemble):
 
     @property
     def acceptance(self) -> float | None:
-        """The share of steps that moved their chain."""
+        """The share of steps that moved their chain. An optimiser has none to reject."""
         return (
             float(sum(part.moves for part in self._parts) / (self.chains * self.steps))
-            if self.steps
+            if self.steps and self._algorithm.promise != "minimises"
             else None
         )
 

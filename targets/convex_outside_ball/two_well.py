@@ -9,7 +9,7 @@ from samplerbench.core.compiled import compiled, inlined
 from samplerbench.core.oracle import HessianKernel, Query, TargetKernel
 from samplerbench.core.target import BiasCoordinate, Factor, NormalLaw
 from samplerbench.targets.bases.padding import padded_factors
-from samplerbench.targets.bases.product import Columns, WellProduct, standard_normal, fill_diagonal, sum_terms
+from samplerbench.targets.bases.product import Columns, WellProduct, fill_diagonal, standard_normal, sum_terms
 
 
 @inlined

@@ -1,0 +1,1 @@
+"""Methods that minimise V. Each chain is a separate run from its own start."""

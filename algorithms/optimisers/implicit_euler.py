@@ -1,0 +1,50 @@
+import numpy as np
+
+from samplerbench.algorithms.optimisers.base import SURVEY, Accuracy, Iterate, Optimiser, dots, lengths
+from samplerbench.algorithms.optimisers.line_search import backtrack
+from samplerbench.core.arrays import Array
+from samplerbench.core.engine.state import State
+from samplerbench.core.target import Target
+
+_MOST_ITERATIONS = 1000
+
+
+class ImplicitEuler(Optimiser):
+    """The implicit Euler scheme, or minimising movements, which is stable at any step.
+
+    x′ minimises V(z) + ‖z − x‖²/2h, so x′ = x − h∇V(x′). It is found by descent from x, with Barzilai–Borwein
+    steps and a line search, until the residual is `accuracy` times ‖∇V(x)‖, or for 1,000 iterations. Every
+    evaluation of that search is charged. Where the problem is not convex, the minimum may be a local one.
+    """
+
+    name = "implicit-euler"
+    source = f"{SURVEY}, (2.18) and (2.19)"
+
+    accuracy: Accuracy = 1e-6
+
+    def default_step(self, curvature: float, dim: int) -> float:
+        return 10 / curvature  # five times the explicit scheme's limit
+
+    def arrays_per_chain(self, target: Target) -> float:
+        return 16
+
+    def descend(self, at: Iterate, state: State, target: Target) -> Array:
+        def objective(z: Array) -> tuple[Array, Array]:
+            offset = z - at.x
+            return target.potential(z) + dots(offset, offset) / (2 * self.h), target.gradient(
+                z
+            ) + offset / self.h
+
+        inner, goal = at, self.accuracy * lengths(at.gradient)
+        step = state.memory.get("step", np.full(len(at.x), self.h))
+        for _ in range(_MOST_ITERATIONS):
+            z, taken = backtrack(objective, inner, -inner.gradient, step)
+            residual = objective(z)[1]
+            shift, change = z - inner.x, residual - inner.gradient
+            secant = dots(shift, change) / dots(change, change)
+            step = np.where(inner.moving, np.where(secant > 0, secant, 2 * taken), step)
+            inner = Iterate(z, residual, inner.moving & (lengths(residual) > goal) & shift.any(axis=1))
+            if not inner.moving.any():
+                break
+        state.memory["step"] = step
+        return inner.x

@@ -1,0 +1,40 @@
+"""Backtracking along a descent direction, for all chains at once."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from samplerbench.algorithms.optimisers.base import Iterate, dots
+from samplerbench.core.arrays import Array
+from samplerbench.core.target import Target
+
+Objective = Callable[[Array], tuple[Array, Array]]  # values and gradients
+
+_SUFFICIENT = 0.1  # of the fall that the slope promises
+_ROUNDING = 1e-10  # of V, whose terms may cancel
+_MOST_HALVINGS = 200
+
+
+def objective_of(target: Target) -> Objective:
+    return lambda x: (target.potential(x), target.gradient(x))
+
+
+def backtrack(objective: Objective, at: Iterate, direction: Array, step: Array) -> tuple[Array, Array]:
+    """Halve each chain's step until Armijo's condition holds. Returns the points and their steps.
+
+    Where rounding hides the fall, the slope at the trial point decides (Hager and Zhang, 2005). A chain
+    that finds no such step stays where it is.
+    """
+    x, slope, height = at.x, dots(at.gradient, direction), objective(at.x)[0]
+    searching, trial = at.moving & np.isfinite(slope), x
+    for _ in range(_MOST_HALVINGS):
+        if not searching.any():
+            break
+        trial = np.where(searching[:, None], x + step[:, None] * direction, trial)
+        value, gradient = objective(trial)
+        falls = value - height <= _SUFFICIENT * step * slope
+        level = np.abs(value - height) <= _ROUNDING * np.abs(height)
+        accepted = np.where(level, dots(gradient, direction) <= (2 * _SUFFICIENT - 1) * slope, falls)
+        searching = searching & ~accepted
+        step = np.where(searching, step / 2, step)
+    return np.where(searching[:, None], x, trial), step

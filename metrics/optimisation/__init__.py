@@ -1,0 +1,1 @@
+"""How near points are to a minimum of V. These judge optimisers, and say nothing about a law."""
