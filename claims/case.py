@@ -21,7 +21,7 @@ from samplerbench.laws.diffusion_law import spectral_gap
 
 Values = Mapping[str, float]
 
-CONSTANTS = ("m", "L", "R", "kappa", "gap")
+CONSTANTS = ("m", "L", "R", "kappa", "pl", "gap")
 SHORT_NAMES = {"d": "dim", "h": "step", "t": "time", "k": "steps"}
 
 

@@ -12,6 +12,7 @@ LEAST_POINTS = 3
 _SIGMAS = 2.5
 _USUAL_DECAY = 1 / 2  # corrections are taken to fade no faster than this power of the variable
 _SLOWEST_DECAY = 1 / 8  # and a bend that is not seen to fade, at this one
+_FASTEST_DECAY = 3
 
 
 class Slope(NamedTuple):
@@ -51,6 +52,10 @@ def _from_windows(x: Array, y: Array, sigma: Array, scale: Array, span: int) -> 
     ahead = bend * max(1.0, ratio / (1 - ratio))
     # The slope may also turn back, and a bend as large as the noise may lie hidden.
     margin = _SIGMAS * errors[0] + (abs(bend) + bend_error) / 2
+    if len(slopes) == 3 and abs(earlier := slopes[1] - slopes[2]) > 2 * _SIGMAS * math.hypot(*errors[1:]):
+        # A bend that stops or reverses abruptly may only be passing a turning point.
+        expected = earlier * math.exp(-_FASTEST_DECAY * stride)
+        margin += max(abs(expected) - bend * math.copysign(1, earlier), 0.0) / (1 - ratio)
     low, high = slopes[0] + min(ahead, 0.0) - margin, slopes[0] + max(ahead, 0.0) + margin
     return Slope(slopes[0], low, high, windows[0].start), abs(bend) > 2 * _SIGMAS * bend_error
 

@@ -62,7 +62,7 @@ class Plan:
             case "dim" if exact and (most := self._case.most_dimensions):
                 return _powers(max(2, most / 16), 2, 4 + (most > 16))
             case "dim":
-                return _powers(4, 4, 6, 2) if exact else _powers(2, 2, 5)
+                return _powers(4, 4, 6, 0 if self._case.is_dear else 2) if exact else _powers(2, 2, 5)
             case "accuracy":
                 return _powers(0.1**power, 0.25**power, 6, 3) if exact else _powers(0.4**power, 0.6**power, 5)
             case "step":

@@ -7,7 +7,7 @@ from samplerbench.claims.case import Case
 from samplerbench.claims.fit import LEAST_POINTS, Slope
 from samplerbench.claims.forms.sweep import AtFloor, Measured
 from samplerbench.claims.forms.trial import Trial
-from samplerbench.claims.reading import NoLaw, NotApplicable, Refuted, Unmeasured, Unstable
+from samplerbench.claims.reading import NoLaw, NotApplicable, Refuted, TooCoarse, Unmeasured, Unstable
 from samplerbench.claims.results import Finding, describe, joined
 from samplerbench.claims.verdict import TOLERANCE, Verdict, judge
 
@@ -28,6 +28,8 @@ def judge_order(trial: Trial, variable: str) -> Finding:
         if sweep.refutation is not None:
             del sweeps[count:]
             break
+        if count == len(sweeps) and _needs_finer_accuracy(sweep):
+            sweeps.append(Measured(trial, variable, sweep.held | {"accuracy": sweep.held["accuracy"] / 16}))
     claim = trial.case.claim
     is_exponential = sweeps[0].is_exponential and claim.exponential is not None
     claimed = (
@@ -73,6 +75,13 @@ def judge_order(trial: Trial, variable: str) -> Finding:
         y_label=f"{trial.label} / {prefactor}" if prefactor and prefactor.names else trial.label,
         series=[sweep.series() for sweep in sweeps],
     )
+
+
+def _needs_finer_accuracy(sweep: Measured) -> bool:
+    """A scheme of high order meets the usual accuracies with steps too large to show its order."""
+    is_open = "accuracy" in sweep.held and "accuracy" not in sweep.trial.case.claim.fixed
+    coarse = sum(isinstance(failure, TooCoarse) for failure in sweep.failures)
+    return is_open and coarse >= LEAST_POINTS and sweep.held["accuracy"] > 1e-6
 
 
 def _worst(slopes: list[Slope], worse: int) -> Slope:

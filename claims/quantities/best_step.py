@@ -13,7 +13,7 @@ from samplerbench.core.driver import Chains
 from samplerbench.core.seeds import derive_seed
 
 _GROUPS = 16  # of chains, for the jackknife
-_PILOT_JUMPS, _MOST_JUMPS = 1500, 150_000
+_PILOT_JUMPS, _MOST_JUMPS = 2500, 150_000
 _JUMPS = 1.1e6  # over the root of their cost, which gives a slope its least error for the work
 _NUMBERS = 2**17  # in an ensemble
 _WINDOW = np.linspace(-0.4, 0.4, 5)  # in the logarithm of the step, about the peak
@@ -74,7 +74,8 @@ class BestStep(Quantity):
             efficiency = np.nan_to_num(self._trial(setting, steps, _PILOT_JUMPS)[0].sum(axis=1), posinf=0.0)
             best = int(efficiency.argmax())
             if 0 < best < len(steps) - 1:
-                return steps[best]
+                near = slice(best - 1, best + 2)
+                return math.exp(_peak(np.log(steps[near]), efficiency[near]))
             centre = steps[best] * (1.4**2 if best else 1.0)
         raise Unmeasured("The mean squared jump has no peak.")
 
@@ -100,6 +101,11 @@ class BestStep(Quantity):
 
 
 def _peak(logs: Array, efficiency: Array) -> float:
-    """Where a cubic through the efficiencies is highest."""
-    grid = np.linspace(logs[0], logs[-1], 2001)
-    return float(grid[np.polynomial.Polynomial.fit(logs, efficiency, 3)(grid).argmax()])
+    """The logarithm of the best step, if the efficiency goes as hᵖ·exp(−ch²) near it.
+
+    A free skew would triple the noise. A wrong one shifts the peak by 1 or 2%, alike in all dimensions.
+    """
+    x, grid = logs - logs.mean(), np.linspace(logs[0], logs[-1], 4001) - logs.mean()
+    terms = np.column_stack([np.ones_like(x), x, np.exp(2 * x)])
+    _, power, decay = np.linalg.lstsq(terms, np.log(np.maximum(efficiency, 1e-300)))[0]
+    return float(logs.mean() + grid[np.argmax(power * grid + decay * np.exp(2 * grid))])

@@ -55,9 +55,9 @@ def write(tmp_path, monkeypatch):
 
 
 def test_a_users_file_beside_a_catalogue_claim(write):
-    frame = sb.verify("ULA_W2_bound", write(BIAS + COMPLEXITY))
-    assert list(frame.claim.unique()) == ["ula-w2-bound", "first-order bias", "complexity"]
-    mine = frame[frame.claim != "ula-w2-bound"]
+    frame = sb.verify("Langevin_KL_decay", write(BIAS + COMPLEXITY))
+    assert list(frame.claim.unique()) == ["langevin-kl-decay", "first-order bias", "complexity"]
+    mine = frame[frame.claim != "langevin-kl-decay"]
     assert mine.variable.tolist() == ["step", "dim", "accuracy"]
     assert mine.verdict.tolist() == ["tight"] * 3
     assert mine.measured.tolist() == pytest.approx([1, 0.5, -1], abs=0.005)

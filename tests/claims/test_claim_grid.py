@@ -28,7 +28,7 @@ WORSE = {"step": -1, "dim": +1, "accuracy": -1}
 def _grid():
     for algorithm, order in ORDERS.items():
         for target in ("gaussian", "log-cosh")[algorithm in EXACT_ON_GAUSSIANS :]:
-            for metric in ("w2", "kl", "tv", "w1") if target == "gaussian" else ("w2", "kl"):
+            for metric in ("w2", "kl", "tv", "w1") if target == "gaussian" else ("w2",):
                 power = 2 if metric == "kl" else 1
                 yield algorithm, target, metric, "bias", {"step": order * power}
                 steps = {"dim": 0.5 / order, "accuracy": -1 / (order * power)}

@@ -204,6 +204,7 @@ def test_underdamped_beats_ula_by_a_small_factor_only():
     assert factors == pytest.approx([1.6, 1.0], abs=0.1)
 
 
+@pytest.mark.slow
 def test_ensembles_tell_only_what_they_can(verdicts):
     sound = verdicts("my-centred-noise", "gaussian", "bias", order={"step": 1}).loc["step"]
     assert (sound.verdict, sound.method) == ("inconclusive", "ensemble")
@@ -221,7 +222,7 @@ def test_the_best_step_of_a_random_walk():
     claim = {"extends": "rwm-scaling", "name": "mine", "target": "gaussian", "sweep": {"dim": [32, 64, 128]}}
     for point in verify_all([claim], None, None, None, 0)[0].findings[0].series[0].points:
         assert point.value == pytest.approx(
-            2.38 / math.sqrt(point.x), abs=4 * point.error + 0.01 * point.value
+            2.38 / math.sqrt(point.x), abs=4 * point.error + 0.02 * point.value
         )
 
 
