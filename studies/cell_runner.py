@@ -18,6 +18,7 @@ from samplerbench.studies.plan import Cell
 Row = dict[str, object]
 
 _LEAST_EXTERNAL_BUDGET = 100  # another library's loop may need a warm-up before its first draw
+_RAISED = (Exception, SystemExit)  # a user's sys.exit ends a cell; only Ctrl-C ends the study
 
 
 def _budgets(cell: Cell) -> list[int]:
@@ -27,7 +28,7 @@ def _budgets(cell: Cell) -> list[int]:
     return [budget for budget in budgets if budget >= _LEAST_EXTERNAL_BUDGET] or budgets[-1:]
 
 
-def _outcome_of(error: Exception) -> Row:
+def _outcome_of(error: BaseException) -> Row:
     if isinstance(error, Unsupported):
         return {"status": "skipped", "note": str(error)}
     frame = traceback.extract_tb(error.__traceback__)[-1]
@@ -55,7 +56,7 @@ def rehearse(cell: Cell) -> None:
             Chains(algorithm, target, start, cell.seed).ensemble.spend(least)
     except Error as error:
         raise Error(f"{cell.algorithm.label} on {cell.target.label}: {error}") from error
-    except Exception:  # the cell raises it again, and is recorded as failed
+    except _RAISED:  # the cell raises it again, and is recorded as failed
         return
 
 
@@ -84,7 +85,7 @@ class CellRunner:
         }
         try:
             return [shared | row for row in self._run(cell)]
-        except Exception as error:
+        except _RAISED as error:
             return [shared | {"metric": metric.label} | _outcome_of(error) for metric in cell.metrics]
 
     def _run(self, cell: Cell) -> Iterator[Row]:
@@ -114,5 +115,5 @@ class CellRunner:
             log_weights = None if run.log_weights is None else run.log_weights[:, None]
             sample = make_sample(run.draws, log_weights, independent=not interacting)
             return self._scorer.score_one(metric, sample)._asdict() | {"status": "ok"}
-        except Exception as error:
+        except _RAISED as error:
             return _outcome_of(error)

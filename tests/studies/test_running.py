@@ -204,3 +204,15 @@ def test_bad_input_is_refused_before_anything_is_written(tmp_path, changes, mess
     with pytest.raises(sb.Error, match=message):
         run(tmp_path / "out", **changes)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("when", [0, 20])
+def test_sys_exit_ends_only_its_cell(tmp_path, when):
+    @sb.sampler
+    def quits(x, target, noise, index):
+        if index == when:
+            raise SystemExit(0)
+        return x - 0.5 * target.gradient(x) + noise.normal(x.shape)
+
+    last = run(tmp_path, algorithms=[quits, "mala"]).groupby("algorithm").last()
+    assert last["status"].to_dict() == {"mala": "ok", "quits": "failed"}
