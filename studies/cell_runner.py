@@ -83,10 +83,15 @@ class CellRunner:
             "dim": target.dim,
             "seed": cell.seed,
         }
+        rows: list[Row] = []
         try:
-            return [shared | row for row in self._run(cell)]
+            for row in self._run(cell):
+                rows.append(shared | row)
         except _RAISED as error:
-            return [shared | {"metric": metric.label} | _outcome_of(error) for metric in cell.metrics]
+            # Chains that have blown up make many a library raise. They stay diverged, and so rank last.
+            if not rows or rows[-1]["status"] != "diverged":
+                return [shared | {"metric": metric.label} | _outcome_of(error) for metric in cell.metrics]
+        return rows
 
     def _run(self, cell: Cell) -> Iterator[Row]:
         target, start = cell.target.item, cell.start_points()

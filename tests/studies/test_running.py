@@ -216,3 +216,11 @@ def test_sys_exit_ends_only_its_cell(tmp_path, when):
 
     last = run(tmp_path, algorithms=[quits, "mala"]).groupby("algorithm").last()
     assert last["status"].to_dict() == {"mala": "ok", "quits": "failed"}
+
+
+def test_raising_after_blowing_up_is_still_divergence(tmp_path):
+    @sb.sampler
+    def checks_its_input(x, target, noise):
+        return np.asarray_chkfinite(x) - 1e8 * target.gradient(x)
+
+    assert set(run(tmp_path, algorithms=[checks_its_input])["status"]) == {"diverged"}
