@@ -49,11 +49,13 @@ def rehearse(cell: Cell) -> None:
     try:
         start = cell.start_points()
         make_sample(start[:, None], what="The chains")
+        if "exact draws" in target.offers:
+            target.draw(target.dim + 1 if target.dim < 8 else 2)  # not square, so that a transpose shows
         with suppress(Unsupported):  # the cell is then skipped
             algorithm = cell.algorithm.item.prepared(target)
             check_memory(algorithm, target, cell.study.chains)
             least = _budgets(cell)[0] if algorithm.kind == "external" else 0
-            Chains(algorithm, target, start, cell.seed).ensemble.spend(least)
+            next(Chains(algorithm, target, start, cell.seed).checkpoints([least]))
     except Error as error:
         raise Error(f"{cell.algorithm.label} on {cell.target.label}: {error}") from error
     except _RAISED:  # the cell raises it again, and is recorded as failed

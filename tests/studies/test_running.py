@@ -224,3 +224,18 @@ def test_raising_after_blowing_up_is_still_divergence(tmp_path):
         return np.asarray_chkfinite(x) - 1e8 * target.gradient(x)
 
     assert set(run(tmp_path, algorithms=[checks_its_input])["status"]) == {"diverged"}
+
+
+class WeighsCoordinates(sb.Algorithm):
+    def update(self, state, target, noise, index):
+        state.log_weights = -state.x
+
+
+def test_wrong_shapes_of_draws_and_weights_are_refused_before_work(tmp_path):
+    columns = sb.Target.from_functions(
+        2, lambda x: (x**2).sum(1), lambda x: 2 * x, draw=lambda n, rng: rng.normal(size=(2, n))
+    )
+    for changes in ({"targets": [columns]}, {"algorithms": [WeighsCoordinates]}):
+        with pytest.raises(sb.Error, match="must have shape"):
+            run(tmp_path / "out", **changes)
+    assert not (tmp_path / "out").exists()
