@@ -68,6 +68,10 @@ class Chains:
         x, target = free_start(x, target), target.free
         with np.errstate(all="ignore"):
             self._start_potential = target.potential(x.copy(order="F"))
+            if len(x) == target.dim > 1:  # a square array hides a function that mixes up the axes
+                target.potential(np.vstack([x, x[0]]))
+                if "gradient" in target.offers:
+                    target.gradient(np.vstack([x, x[0]]))
         if not (inside := np.isfinite(self._start_potential)).all():
             chain = inside.argmin()
             raise Error(

@@ -84,3 +84,11 @@ def test_a_scripted_step_reports_what_it_drew_on():
     assert transition(sb.algorithm("toy-importance"), target, x).usage.memory
     with pytest.raises(Unsupported, match="own random numbers"):
         transition(sb.algorithm("toy-library"), target, x)
+
+
+@pytest.mark.parametrize(
+    "functions", [(lambda x: x[0] ** 2 + x[1] ** 2, None), (lambda x: (x**2).sum(1), lambda x: 2 * x.T)]
+)
+def test_mixed_up_axes_are_refused_when_chains_equal_dim(functions):
+    with pytest.raises(sb.Error, match="points are rows"):
+        sb.sample("rwm:step=1", sb.Target.from_functions(2, *functions), chains=2, steps=3)
