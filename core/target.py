@@ -118,12 +118,20 @@ class Target(Component):
     def potential(self, x: ArrayLike) -> Array:
         """V at each row of x."""
         points = self.as_points(x)
-        return with_shape(self.compute_potential(points), points.shape[:1], f"The potential of {self.name}")
+        potential = with_shape(
+            self.compute_potential(points), points.shape[:1], f"The potential of {self.name}"
+        )
+        return self._own(potential)
 
     def gradient(self, x: ArrayLike) -> Array:
         """∇V at each row of x."""
         points = self.as_points(x)
-        return with_shape(self.compute_gradient(points), points.shape, f"The gradient of {self.name}")
+        gradient = with_shape(self.compute_gradient(points), points.shape, f"The gradient of {self.name}")
+        return self._own(gradient)
+
+    def _own(self, values: Array) -> Array:
+        """A user's function may return a read-only array, or one that its next call overwrites."""
+        return values if isinstance(self, CompiledTarget) else values.copy(order="K")
 
     def hessian(self, x: ArrayLike) -> Array:
         """∇²V at each row of x, as (n, dim, dim)."""

@@ -92,3 +92,17 @@ def test_a_scripted_step_reports_what_it_drew_on():
 def test_mixed_up_axes_are_refused_when_chains_equal_dim(functions):
     with pytest.raises(sb.Error, match="points are rows"):
         sb.sample("rwm:step=1", sb.Target.from_functions(2, *functions), chains=2, steps=3)
+
+
+def test_a_target_may_reuse_its_output_array():
+    @sb.sampler
+    def walk(x, target, noise):
+        y = x + noise.normal(x.shape)
+        accept = np.log(noise.uniform(len(x))) < target.potential(x) - target.potential(y)
+        return np.where(accept[:, None], y, x)
+
+    out = np.empty(50)
+    reusing = sb.Target.from_functions(1, lambda x: np.square(x[:, 0], out=out))
+    plain = sb.Target.from_functions(1, lambda x: np.square(x[:, 0]))
+    first, second = (sb.sample(walk, target, chains=50, steps=20) for target in (reusing, plain))
+    assert np.array_equal(first.positions, second.positions)
