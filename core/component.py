@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from samplerbench.core.errors import Error, unknown
-from samplerbench.core.specs import format_spec, normal_name
+from samplerbench.core.specs import format_spec, format_value, normal_name
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -29,6 +29,12 @@ def _validators(cls: "type[Component]") -> dict[str, TypeAdapter[Any]]:
     hints = get_type_hints(cls, include_extras=True)
     config = ConfigDict(arbitrary_types_allowed=True)
     return {field.name: TypeAdapter(hints[field.name], config=config) for field in dataclasses.fields(cls)}
+
+
+def _differs(value: object, default: object) -> bool:
+    if isinstance(value, np.ndarray) or isinstance(default, np.ndarray):
+        return format_value(value) != format_value(default)
+    return value != default
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
@@ -78,7 +84,10 @@ class Component(_Parameterised):
 
     @classmethod
     def defaults(cls) -> dict[str, Any]:
-        return {field.name: field.default for field in dataclasses.fields(cls)}
+        return {
+            field.name: field.default_factory() if callable(field.default_factory) else field.default
+            for field in dataclasses.fields(cls)
+        }
 
     @classmethod
     def summary(cls) -> str:
@@ -93,7 +102,7 @@ class Component(_Parameterised):
     def spec(self) -> str:
         """The shortest spec that gives this object. Equal settings give equal specs."""
         defaults = self.defaults()
-        changed = {key: value for key, value in self.parameters.items() if value != defaults[key]}
+        changed = {key: value for key, value in self.parameters.items() if _differs(value, defaults[key])}
         return format_spec(self.name, changed)
 
     def replace(self, **changes: object) -> Self:

@@ -1,5 +1,7 @@
 """`@sampler` and `@external`: a user's function becomes an algorithm, and its keywords its parameters."""
 
+import copy
+import dataclasses
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, cast, get_args, overload
@@ -26,6 +28,11 @@ def _parameter_type(name: str, default: object) -> object:
     return Finite if isinstance(default, float) else Any
 
 
+def _default(value: object) -> object:
+    """A dataclass takes an array or a list as a default only from a factory."""
+    return dataclasses.field(default_factory=lambda: copy.copy(value)) if value.__hash__ is None else value
+
+
 def _subclass(
     base: type[Algorithm], function: UserFunction, leading: list[str], members: dict[str, object]
 ) -> type[Algorithm]:
@@ -49,7 +56,7 @@ def _subclass(
         "__doc__": function.__doc__,
         "__module__": function.__module__,
         "__annotations__": {p.name: _parameter_type(p.name, p.default) for p in keywords},
-        **{p.name: p.default for p in keywords if p.default is not p.empty},
+        **{p.name: _default(p.default) for p in keywords if p.default is not p.empty},
         **members,
     }
     return cast(type[Algorithm], type(name, (base,), namespace))

@@ -1,7 +1,10 @@
 """Specs: `name` or `name:key=value,key=value`."""
 
+import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
+
+import numpy as np
 
 from samplerbench.core.errors import Error
 
@@ -32,7 +35,12 @@ def parse_spec(spec: str) -> tuple[str, dict[str, object]]:
     return normal_name(name), parameters
 
 
-def _format_value(value: object) -> str:
+def format_value(value: object) -> str:
+    """A parameter as it stands in a spec. The text enters seeds, so it is the same in every process."""
+    if isinstance(value, np.ndarray):  # its printed form is rounded and cut short
+        return f"array-{hashlib.sha256(repr(value.tolist()).encode()).hexdigest()[:8]}"
+    if callable(value) and hasattr(value, "__name__"):
+        return str(value.__name__)
     if isinstance(value, bool):
         return str(value).lower()
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
@@ -40,5 +48,5 @@ def _format_value(value: object) -> str:
 
 def format_spec(name: str, parameters: Mapping[str, object]) -> str:
     """The inverse of `parse_spec`."""
-    pairs = ",".join(f"{key}={_format_value(value)}" for key, value in parameters.items())
+    pairs = ",".join(f"{key}={format_value(value)}" for key, value in parameters.items())
     return f"{name}:{pairs}" if pairs else name

@@ -106,3 +106,20 @@ def test_a_target_may_reuse_its_output_array():
     plain = sb.Target.from_functions(1, lambda x: np.square(x[:, 0]))
     first, second = (sb.sample(walk, target, chains=50, steps=20) for target in (reusing, plain))
     assert np.array_equal(first.positions, second.positions)
+
+
+def test_parameters_may_be_arrays_and_functions():
+    def halved(h):
+        return h / 2
+
+    ones = np.ones(2)
+
+    @sb.sampler
+    def scaled(x, target, noise, scale=ones, schedule=abs):
+        return x - schedule(1.0) * scale * target.gradient(x)
+
+    chosen = scaled(scale=np.array([1.0, 0.5]), schedule=halved)
+    assert sb.sample(chosen, "gaussian:dim=2", chains=1, steps=1, start=1).positions.tolist() == [[0.5, 0.75]]
+    assert scaled().spec == "scaled"
+    assert scaled(schedule=halved).spec == "scaled:schedule=halved"
+    assert scaled(scale=ones + 1e-12).spec != scaled(scale=ones + 2e-12).spec
