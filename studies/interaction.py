@@ -6,6 +6,7 @@ from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.arrays import Array
 from samplerbench.core.engine.ensemble import Setup
 from samplerbench.core.noise import SeededNoise
+from samplerbench.core.start import start_points
 from samplerbench.core.target import Target
 
 _PROBE_STEPS = 16
@@ -28,7 +29,9 @@ def probe_interaction(algorithm: Algorithm, target: Target, x: Array) -> bool:
         if disturbed:
             noise.states[1::2] = SeededNoise(1, len(x)).states[1::2]
             start[1::2] = (start[1::2] + x[0]) / 2  # stays inside a convex support
-        v = None if algorithm.velocity_variance is None else np.zeros_like(x)
+        v = None
+        if (variance := algorithm.velocity_variance) is not None:
+            v = start_points({"variance": variance}, target, len(x), seed=0)
         ensemble = algorithm.ensemble(Setup(target, start, v, noise, seed=0))
         ensemble.advance(_PROBE_STEPS)
         usage = ensemble.usage

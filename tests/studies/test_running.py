@@ -239,3 +239,11 @@ def test_wrong_shapes_of_draws_and_weights_are_refused_before_work(tmp_path):
         with pytest.raises(sb.Error, match="must have shape"):
             run(tmp_path / "out", **changes)
     assert not (tmp_path / "out").exists()
+
+
+def test_interaction_is_seen_in_a_sampler_that_normalises_its_velocity(tmp_path):
+    @sb.sampler(velocity=True)
+    def flock(x, v, target, noise):
+        return x + 0.1 * (v / abs(v) - target.gradient(x) - x.mean(0)), noise.normal(v.shape)
+
+    assert run(tmp_path, algorithms=[flock])["interacting"].all()
