@@ -16,6 +16,17 @@ from samplerbench.core.specs import normal_name
 from samplerbench.core.target import Target
 
 _KINDS: dict[str, type[Component]] = {kind.role: kind for kind in (Algorithm, Target, Metric)}
+_NEIGHBOURS: set[str] = set()  # modules that plug-ins have imported from their own folders
+
+
+def modules_beside(plugin: Path) -> dict[str, Path]:
+    """The imported modules that come from a plug-in's folder, with their files."""
+    folder, found = plugin.resolve().parent, {}
+    for name, module in list(sys.modules.items()):
+        file, top = Path(getattr(module, "__dict__", {}).get("__file__") or ""), name.partition(".")[0]
+        if file == folder / f"{top}.py" or file.is_relative_to(folder / top):
+            found[name] = file
+    return found
 
 
 def _execute(path: Path) -> types.ModuleType:
@@ -26,6 +37,9 @@ def _execute(path: Path) -> types.ModuleType:
     module = types.ModuleType(f"plugin_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
+    while _NEIGHBOURS:  # they may have been edited since, or be namesakes from another folder
+        sys.modules.pop(_NEIGHBOURS.pop(), None)
+    imported = {name.partition(".")[0] for name in sys.modules}
     sys.path.insert(0, str(path.parent))  # as for a script, the files beside it can be imported
     try:
         # Not imported, since Python's bytecode cache misses an edit made within the same second.
@@ -38,6 +52,7 @@ def _execute(path: Path) -> types.ModuleType:
         raise Error(f"The plug-in {path} failed{where}: {type(error).__name__}: {error}") from error
     finally:
         sys.path.remove(str(path.parent))
+        _NEIGHBOURS.update(name for name in modules_beside(path) if name.partition(".")[0] not in imported)
     return module
 
 

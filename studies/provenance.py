@@ -2,7 +2,6 @@
 
 import hashlib
 import platform
-import sys
 from collections.abc import Iterable
 from functools import cache
 from importlib import import_module, metadata
@@ -11,6 +10,7 @@ from pathlib import Path
 import psutil
 from llvmlite.binding import get_host_cpu_name
 
+from samplerbench.core.plugins import modules_beside
 from samplerbench.core.resources import usable_cores
 
 _PACKAGES = ("samplerbench", "numpy", "scipy", "numba", "pot", "scikit-learn", "pandas", "pyarrow")
@@ -29,12 +29,7 @@ def built_in_digest() -> str:
 
 def plugin_digest(plugin: Path) -> str:
     """A hash of a loaded plug-in, and of the modules beside it that have been imported."""
-    folder, files = plugin.resolve().parent, {plugin.resolve()}
-    for name, module in list(sys.modules.items()):
-        file, top = Path(getattr(module, "__dict__", {}).get("__file__") or ""), name.partition(".")[0]
-        if file == folder / f"{top}.py" or file.is_relative_to(folder / top):
-            files.add(file)
-    return _digest(sorted(files))
+    return _digest(sorted({plugin.resolve(), *modules_beside(plugin).values()}))
 
 
 def environment() -> dict[str, dict[str, object]]:

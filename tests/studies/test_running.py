@@ -247,3 +247,13 @@ def test_interaction_is_seen_in_a_sampler_that_normalises_its_velocity(tmp_path)
         return x + 0.1 * (v / abs(v) - target.gradient(x) - x.mean(0)), noise.normal(v.shape)
 
     assert run(tmp_path, algorithms=[flock])["interacting"].all()
+
+
+def test_an_edited_module_beside_a_plugin_runs_its_new_code(tmp_path):
+    (tmp_path / "mine.py").write_text("from goes_to import jump")
+    for place in (5, 500):
+        (tmp_path / "goes_to.py").write_text(
+            f"import samplerbench as sb\n@sb.sampler\ndef jump(x, target, noise): return 0 * x + {place}"
+        )
+        frame = run(tmp_path / str(place), plugins=[tmp_path / "mine.py"], algorithms=["jump"], repeats=1)
+        assert frame["value"].iloc[-1] == pytest.approx(np.hypot(place, 1), abs=0.2)
