@@ -4,6 +4,7 @@ import hashlib
 import sys
 import traceback
 import types
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from samplerbench.core import registry
@@ -70,3 +71,21 @@ def load_plugin(path: str | Path) -> list[type[Component] | Component]:
             del DEFINED[key]
             raise Error(f"The plug-in {path} defines the {role} {name!r}, which is built in. Rename it.")
     return list(added.values())
+
+
+def _is_imported(entry: type[Component] | Component) -> bool:
+    """Whether the plug-in that was run last took this from a module beside it."""
+    held = (value for name in _NEIGHBOURS for value in vars(sys.modules[name]).values())
+    return any(value is entry for value in held)
+
+
+def load_plugins(paths: Iterable[Path]) -> Iterator[tuple[Path, list[type[Component] | Component]]]:
+    """Run each of these files in turn, and give it with what it defines. No two may define one name."""
+    origins: dict[tuple[str, str], Path] = {}
+    for path in dict.fromkeys(path.resolve() for path in paths):
+        for entry in (defined := load_plugin(path)):
+            if _is_imported(entry):
+                continue  # plug-ins may share a module
+            if (first := origins.setdefault((entry.role, entry.name), path)) != path:
+                raise Error(f"{first} and {path} both define the {entry.role} {entry.name!r}. Rename one.")
+        yield path, defined

@@ -16,7 +16,7 @@ from samplerbench.core.component import Component
 from samplerbench.core.errors import Error, Unsupported
 from samplerbench.core.files import paths_from
 from samplerbench.core.metric import Metric
-from samplerbench.core.plugins import load_plugin
+from samplerbench.core.plugins import load_plugins
 from samplerbench.core.registry import Kind, built_in, resolve
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.start import Start, start_points
@@ -143,9 +143,9 @@ def _read_start(start: Start | Path, folder: Path, target: Target) -> Start:
 
 def make_plan(source: StudySource, extra_plugins: Sequence[str | Path] = ()) -> Plan:
     study, folder = read_study(source)
+    paths = [*map(Path, extra_plugins), *(folder / path for path in study.plugins)]
     plugins: dict[object, str] = {}
-    for path in [*map(Path, extra_plugins), *(folder / path for path in study.plugins)]:
-        defined = load_plugin(path)
+    for path, defined in load_plugins(paths):
         plugins |= dict.fromkeys(defined, plugin_digest(path))
     algorithms = _entries(Algorithm, study.algorithms, plugins)
     metrics = _entries(Metric, study.metrics, plugins)

@@ -2,8 +2,9 @@
 
 import json
 import math
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,10 +23,10 @@ Json = Annotated[bool, Parameter(help="Print a list of records as JSON, and noth
 
 
 def load_plugins(paths: Iterable[Path]) -> None:
-    for path in paths:
-        from samplerbench.core.plugins import load_plugin
+    from samplerbench.core import plugins
 
-        load_plugin(path)
+    with redirect_stdout(sys.stderr):  # what a plug-in prints must not spoil --json
+        list(plugins.load_plugins(paths))
 
 
 def print_json(records: Iterable[Mapping[Any, object]]) -> None:
@@ -70,9 +71,6 @@ def print_table(
 @contextmanager
 def progress_bar() -> Iterator["Progress"]:
     """A bar on standard error. While it shows, whatever a user's code prints goes there too."""
-    import sys
-    from contextlib import redirect_stdout
-
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 

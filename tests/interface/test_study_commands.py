@@ -144,3 +144,11 @@ def test_help_loads_no_numerical_library(command):
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "Usage" in printed
     assert printed.endswith("False\n")
+
+
+def test_two_plugins_may_not_define_one_name(project, capsys):
+    (project / "copy.py").write_text(PLUGIN + "print('loaded')")
+    assert main(["run", "study.toml", "--plugin", "copy.py"]) == 2
+    assert "both define the algorithm 'my-scheme'" in capsys.readouterr().err
+    assert main(["list", "algorithms", "--json", "--plugin", "copy.py", "--plugin", "./copy.py"]) == 0
+    assert json.loads(capsys.readouterr().out)
