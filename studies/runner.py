@@ -4,15 +4,11 @@ from collections.abc import Callable
 from itertools import groupby
 
 from samplerbench.studies.cell_runner import CellRunner, rehearse
-from samplerbench.studies.plan import Cell, Plan
+from samplerbench.studies.plan import Plan
 from samplerbench.studies.provenance import environment
 from samplerbench.studies.store import Store
 
 Progress = Callable[[str, int, int], None]  # what is being done, cells finished, cells in all
-
-
-def _is_done(store: Store, cell: Cell) -> bool:
-    return "failed" not in store.read_cell(cell.key)["status"].to_pylist()
 
 
 def run_plan(plan: Plan, store: Store, progress: Progress) -> None:
@@ -24,7 +20,9 @@ def run_plan(plan: Plan, store: Store, progress: Progress) -> None:
     record = {"study": plan.settings(), **environment()}
     with store.writing([cell.key for cell in plan.cells], record):
         stored = store.keys()
-        waiting = [cell for cell in plan.cells if cell.key not in stored or not _is_done(store, cell)]
+        waiting = [
+            cell for cell in plan.cells if cell.key not in stored or "failed" in store.statuses(cell.key)
+        ]
         kept = finished = total - len(waiting)
         for _, group in groupby(waiting, key=lambda cell: cell.target.label):
             cells = list(group)

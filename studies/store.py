@@ -86,6 +86,9 @@ class Store:
             raise Error(f"{path} is damaged: {error}. Delete it, and run the study again.") from None
         return table.replace_schema_metadata()
 
+    def statuses(self, key: str) -> set[str]:
+        return set(self.read_cell(key)["status"].to_pylist())
+
     def write_cell(
         self, key: str, rows: Sequence[Mapping[str, object]], record: Mapping[str, object]
     ) -> None:
@@ -96,10 +99,10 @@ class Store:
         write_atomically(self.folder / _CELLS / f"{key}.parquet", memoryview(buffer.getvalue()))
 
     def check_free_for(self, keys: Sequence[str]) -> None:
-        """Refuse a folder that holds any result besides these cells."""
+        """Refuse a folder that holds any result besides these cells. A failed or skipped cell is none."""
         if (self.folder / MANIFEST).exists():
             self.manifest()
-            foreign = bool(self.keys() - set(keys))
+            foreign = any(self.statuses(key) & {"ok", "diverged"} for key in self.keys() - set(keys))
         else:
             foreign = any((self.folder / name).exists() for name in (REPORT, _CELLS))
         if foreign:

@@ -152,3 +152,11 @@ def test_two_plugins_may_not_define_one_name(project, capsys):
     assert "both define the algorithm 'my-scheme'" in capsys.readouterr().err
     assert main(["list", "algorithms", "--json", "--plugin", "copy.py", "--plugin", "./copy.py"]) == 0
     assert json.loads(capsys.readouterr().out)
+
+
+def test_a_mended_plugin_runs_into_the_folder_of_its_failure(project):
+    (project / "mine.py").write_text(PLUGIN.replace('print("chatter")', "1 / 0"))
+    assert main(["run", "study.toml"]) == 1
+    (project / "mine.py").write_text(PLUGIN)
+    assert main(["run", "study.toml"]) == 0
+    assert "failed" not in set(sb.load("results")["status"])
