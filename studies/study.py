@@ -38,6 +38,13 @@ class Study(Schema):
     repeats: Annotated[int, Field(ge=1, le=10_000)] = 3
     start: Any = None
 
+    @field_validator("seed", "chains", "evaluations", "checkpoints", "repeats", mode="before")
+    @classmethod
+    def _refuse_booleans(cls, value: Any) -> Any:
+        if isinstance(value, bool):
+            raise ValueError(f"it should be a whole number, but is {str(value).lower()}.")
+        return value
+
     @field_validator("targets", mode="before")
     @classmethod
     def _as_entries(cls, targets: Any) -> Any:
