@@ -15,7 +15,8 @@ def _intervals_from_repeats(frame: pd.DataFrame) -> None:
     rows = frame[frame["interacting"] & (frame["status"] == "ok")]
     values = rows.groupby(["algorithm", "target", "checkpoint", "metric"])["value"]
     half_width = values.transform("std") * stdtrit(values.transform("size").to_numpy() - 1.0, 0.975)
-    frame.loc[rows.index, "low"] = rows["value"] - half_width
+    low = rows["value"] - half_width
+    frame.loc[rows.index, "low"] = low.mask((low < 0) & (rows["value"] >= 0), 0.0)  # no error is negative
     # A lower bound has no upper end, whatever the spread.
     frame.loc[rows.index, "high"] = (rows["value"] + half_width).where(rows["high"] != np.inf, np.inf)
 

@@ -123,6 +123,7 @@ def test_every_kind_runs_and_only_interacting_ones_take_intervals_from_repeats(t
     np.testing.assert_allclose(
         ensemble["high"] - ensemble["value"], t_quantile * ensemble["value"].std(), rtol=1e-6
     )
+    assert (frame["low"] >= 0).all()
     final = frame.groupby("algorithm").last()
     assert final.loc["toy-descent", "value"] == pytest.approx(1, abs=0.05)  # from a point to N(0, 1)
     assert final.loc["toy-importance", "value"] < 0.3  # unweighted, it would be 1
