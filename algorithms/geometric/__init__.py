@@ -1,0 +1,1 @@
+"""Langevin samplers whose metric depends on the position."""
