@@ -14,7 +14,7 @@ _LEGEND = (
     "A range of ranks is a tie. ≥ marks a lower bound. Steps are not tuned."
 )
 _OPTIMISERS_LEGEND = (
-    "Scores are means over starts and repeats, with 95% intervals. 'converged' is within the tolerance shown. "
+    "Scores are means over starts and repeats, with 95% intervals. 'converged' is within the tolerance. "
     "A range of ranks is a tie. Steps are not tuned."
 )
 

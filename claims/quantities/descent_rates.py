@@ -1,0 +1,97 @@
+"""How fast an optimiser nears the minimum."""
+
+import math
+from contextlib import suppress
+
+import numpy as np
+
+from samplerbench.claims.case import Setting
+from samplerbench.claims.instruments.cloud import step_of
+from samplerbench.claims.instruments.descent import METHOD, Descent
+from samplerbench.claims.quantity import Quantity
+from samplerbench.claims.reading import Reading, Refuted, Unmeasured
+
+_STRETCH = 100  # steps taken at a time
+_MOST_STEPS = 30_000
+_NEAR, _NEARER = 1e-3, 1e-8  # of the first distance
+_TRIED_STEPS = 2.0 ** (np.arange(-40, 21) / 2)
+_TRIAL_LENGTH = 10
+
+
+class SlowestRate(Quantity):
+    """The least rate in unit time at which V − V* falls, over every step of every path.
+
+    V − V* ≤ exp(−rt)(V₀ − V*) holds from each point of the paths if and only if r is at most this.
+    """
+
+    name = "slowest-rate"
+    label = "least decay rate of V − V*"
+    worse = -1
+    needs_metric = False
+    uses_laws = False
+
+    def measure(self, setting: Setting) -> Reading:
+        descent, step, least = Descent(setting, self.seed), step_of(setting), math.inf
+        for _ in range(20):
+            falls = -np.diff(np.log(descent.excess(descent.follow(_STRETCH))))
+            if np.isnan(falls).all():
+                break
+            least = min(least, float(np.nanmin(falls)))
+        if least == math.inf:
+            raise Unmeasured("V − V* is lost in rounding after one step. Take a smaller step.")
+        return Reading(least / step, (1e-5 * abs(least) + 1e-7) / step, METHOD)
+
+
+class Iterations(Quantity):
+    """The steps in which the distance to the minimiser falls by a factor e, once it is small.
+
+    They are counted between the last times at which the worst path is 10⁻³ and 10⁻⁸ of its first distance
+    away, which leaves out the logarithm of the accuracy.
+    """
+
+    name = "iterations"
+    label = "steps for each factor e"
+    needs_metric = False
+    uses_laws = False
+
+    def measure(self, setting: Setting) -> Reading:
+        descent, target = Descent(setting, self.seed), setting.target
+        _ = descent.lowest  # not applicable without a minimiser
+        first = np.linalg.norm(descent.start - target.nearest_minimiser(descent.start), axis=1)
+        shares: list[float] = []
+        while not shares or max(shares[-_STRETCH:]) > _NEARER:
+            if len(shares) >= _MOST_STEPS:
+                raise Unmeasured(f"The minimiser is not reached in {_MOST_STEPS:,} steps.")
+            x = descent.follow(_STRETCH)[:, :-1].reshape(-1, target.dim)
+            distances = np.linalg.norm(x - target.nearest_minimiser(x), axis=1).reshape(-1, _STRETCH)
+            shares.extend((distances / first[:, None]).max(axis=0))
+        near, nearer = (np.flatnonzero(np.array(shares) > level)[-1] for level in (_NEAR, _NEARER))
+        folds = math.log(_NEAR / _NEARER)
+        return Reading(float(nearer - near) / folds, 0.5 / folds, METHOD, at_floor=bool(nearer - near < 3))
+
+
+class TunedRate(Quantity):
+    """The fall of log(V − V*) in a step, over the first ten, at the best step from 10⁻⁶ to 10³.
+
+    It serves claims that something gains nothing, so more of it counts against the claim.
+    """
+
+    name = "tuned-rate"
+    label = "decay rate of V − V* at the best step"
+    needs_metric = False
+    uses_laws = False
+    chooses_step = True
+
+    def measure(self, setting: Setting) -> Reading:
+        rates = np.full(len(_TRIED_STEPS), -math.inf)
+        for k, step in enumerate(_TRIED_STEPS):
+            descent = Descent(setting.with_values(step=float(step)), self.seed)
+            with suppress(Refuted):
+                excess = descent.excess(descent.follow(_TRIAL_LENGTH))
+                rates[k] = np.log(excess[:, 0] / excess[:, -1]).mean() / _TRIAL_LENGTH
+        if np.isnan(rates).any():
+            raise Unmeasured(f"V − V* is lost in rounding within {_TRIAL_LENGTH} steps.")
+        if not 0 < (best := int(rates.argmax())) < len(rates) - 1:
+            raise Unmeasured("The best step lies outside the range that is tried.")
+        rate = float(rates[best])
+        return Reading(rate, 1e-4 * abs(rate), METHOD, details={"step": float(_TRIED_STEPS[best])})
