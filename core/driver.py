@@ -122,7 +122,8 @@ class Chains:
         reached = None
         for budget in budgets:
             self.ensemble.spend(budget)
-            if reached != (reached := (self.ensemble.steps, self.ensemble.evaluations)):
+            moved = reached != (reached := (self.ensemble.steps, self.ensemble.evaluations))
+            if moved or self.algorithm.kind == "external":  # which runs afresh for each budget
                 yield budget, self.snapshot()
 
 

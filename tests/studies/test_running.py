@@ -259,3 +259,12 @@ def test_an_edited_module_beside_a_plugin_runs_its_new_code(tmp_path):
         )
         frame = run(tmp_path / str(place), plugins=[tmp_path / "mine.py"], algorithms=["jump"], repeats=1)
         assert frame["value"].iloc[-1] == pytest.approx(np.hypot(place, 1), abs=0.2)
+
+
+def test_an_external_sampler_with_its_own_gradient_is_scored_at_every_budget(tmp_path):
+    @sb.external
+    def uncounted(target, start, evaluations, seed):
+        return np.random.default_rng(seed).normal(1000 / evaluations, size=start.shape)[:, None]
+
+    frame = run(tmp_path, algorithms=[uncounted], evaluations=4000, checkpoints=3, repeats=1)
+    np.testing.assert_allclose(frame["value"], [1000 / 177, 0.25], atol=0.15)
