@@ -9,6 +9,7 @@ from samplerbench.core.specs import normal_name
 from samplerbench.metrics.optimisation.optimality import Optimality
 
 _STATUSES = ["ok", "skipped", "failed", "diverged"]  # the worst among its repeats is a method's status
+_BUDGET_SLACK = 1.1  # a last step of variable cost may overshoot
 _CURVE = ["target", "metric", "algorithm"]
 
 
@@ -82,7 +83,10 @@ def leaderboard(results: pd.DataFrame) -> pd.DataFrame:
     table = table.join(pd.concat(ranks) if ranks else pd.DataFrame(columns=["rank", "worst_rank"]))
     costs = {key: _cost_to_floor(curve) for key, curve in curves(results).groupby(_CURVE)}
     table["evaluations_to_floor"] = [costs[key] for key in table[_CURVE].itertuples(index=False, name=None)]
-    table["evaluations_to_floor"] = table["evaluations_to_floor"].where(table["at_floor"])
+    counted = table["evaluations"] > 0  # another library may use its own gradient
+    table["evaluations_to_floor"] = table["evaluations_to_floor"].where(table["at_floor"] & counted)
+    over = table["evaluations"] > _BUDGET_SLACK * results["checkpoint"].max()
+    table["off_budget"] = (table["status"] == "ok") & (over | ~counted)
     return table
 
 

@@ -63,4 +63,8 @@ def standings(board: pd.DataFrame, target: str) -> pd.DataFrame:
         "seconds": _formatted(order["seconds"], ".3f"),
         "settings": order["settings"].map(_settings),
     }
+    if order["off_budget"].any():
+        spent = _formatted(order["evaluations"], ",.0f")
+        spent = spent.mask(order["off_budget"], spent + " (over budget)")
+        columns["spent"] = spent.mask(order["evaluations"] == 0, "not counted")
     return pd.DataFrame(columns).loc[order.index]

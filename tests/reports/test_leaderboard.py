@@ -57,3 +57,11 @@ def test_passing_through_the_floor_is_not_reaching_it():
     curve = {1: 2.0, 2: 0.05, 4: 0.5, 8: 0.05, 16: 0.11, 32: 0.05}
     shown = table(*(row("m", value, checkpoint=cost, evaluations=cost) for cost, value in curve.items()))
     assert shown["evaluations to floor"].tolist() == ["8"]
+
+
+def test_a_method_that_ignores_the_budget_is_marked():
+    fair = row("fair", 0.05)
+    assert "spent" not in table(fair)
+    shown = table(fair, row("greedy", 0.05, evaluations=1000.0), row("own", 0.05, evaluations=0.0))
+    assert shown["spent"].tolist() == ["100", "1,000 (over budget)", "not counted"]
+    assert shown["evaluations to floor"]["own"] == "–"
