@@ -39,7 +39,8 @@ def _average(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     table["status"], table["note"] = worst["status"].to_numpy(), worst["note"].to_numpy()
     table["at_floor"] = (table["status"] == "ok") & (table["value"] <= table["floor"])
     # Above the floor, but with an interval that reaches zero, a score is neither.
-    table["off"] = (table["status"] == "ok") & ~table["at_floor"] & ~(table["low"] <= 0)
+    scored = (table["status"] == "ok") & table["value"].notna()
+    table["off"] = scored & ~table["at_floor"] & ~(table["low"] <= 0)
     return table.reset_index()
 
 
@@ -54,7 +55,8 @@ def _ranks(rows: pd.DataFrame) -> pd.DataFrame:
     ok, at_floor = (rows["status"] == "ok").to_numpy(), rows["at_floor"].to_numpy()
     diverged = (rows["status"] == "diverged").to_numpy()
     with np.errstate(invalid="ignore"):
-        low = np.where(np.isfinite(rows["low"]), rows["low"], value)
+        # Where there is no interval, the floor stands for the size of the noise.
+        low = np.where(rows["low"].notna(), rows["low"], np.where(value == np.inf, value, value - floor))
         high = np.where(np.isfinite(rows["high"]), rows["high"], 2 * value - low)  # a bound has one end only
     beats = high[:, None] < low
     beats |= at_floor[:, None] & (floor[:, None] < value) & rows["off"].to_numpy()

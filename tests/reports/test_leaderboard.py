@@ -65,3 +65,8 @@ def test_a_method_that_ignores_the_budget_is_marked():
     shown = table(fair, row("greedy", 0.05, evaluations=1000.0), row("own", 0.05, evaluations=0.0))
     assert shown["spent"].tolist() == ["100", "1,000 (over budget)", "not counted"]
     assert shown["evaluations to floor"]["own"] == "–"
+
+
+def test_scores_without_intervals_tie_within_the_floor():
+    shown = table(*(row(name, value, width=np.nan) for name, value in {"a": 0.5, "b": 0.51, "c": 2}.items()))
+    assert shown["rank in w2"].tolist() == ["1–2", "1–2", "3"]
