@@ -1,5 +1,6 @@
 """The leaderboard in the terminal, for the commands that end in one."""
 
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -7,7 +8,7 @@ import pandas as pd
 from samplerbench.cli.common import print_json, print_table
 from samplerbench.reports.leaderboard import judges_optimisers, leaderboard, problems
 from samplerbench.reports.standings import standings
-from samplerbench.studies.store import REPORT
+from samplerbench.studies.store import REPORT, Store
 
 _LEGEND = (
     "Scores are means over repeats, with 95% intervals. 'at floor' cannot be told from exact draws. "
@@ -21,6 +22,9 @@ _OPTIMISERS_LEGEND = (
 
 def print_study(results: pd.DataFrame, folder: Path, as_json: bool) -> None:
     board, trouble = leaderboard(results), problems(results)
+    store = Store(folder)
+    if missing := len(set(store.manifest()["cells"]) - store.keys()):
+        print(f"This study is unfinished; cells missing: {missing}. Run it again.", file=sys.stderr)
     if as_json:
         print_json(board.to_dict("records"))
         return

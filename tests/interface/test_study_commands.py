@@ -160,3 +160,12 @@ def test_a_mended_plugin_runs_into_the_folder_of_its_failure(project):
     (project / "mine.py").write_text(PLUGIN)
     assert main(["run", "study.toml"]) == 0
     assert "failed" not in set(sb.load("results")["status"])
+
+
+def test_the_report_of_an_interrupted_study_says_so(project, capsys):
+    interrupted = PLUGIN.replace('print("chatter")', "if index == 30: raise KeyboardInterrupt")
+    (project / "mine.py").write_text(interrupted.replace("noise, step", "noise, index, step"))
+    with pytest.raises(SystemExit, match="130"):
+        main(["run", "study.toml"])
+    assert main(["report", "results"]) == 0
+    assert "cells missing: 2" in capsys.readouterr().err
