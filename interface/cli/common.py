@@ -41,6 +41,17 @@ def print_json(records: Iterable[Mapping[Any, object]]) -> None:
     print(json.dumps(cleaned, indent=1, default=str))
 
 
+def _column_widths(columns: Sequence[Sequence[str]], room: int) -> list[int]:
+    """Widths that fit the room. Every column breaks at its spaces before any breaks within a word."""
+    from rich.cells import cell_len
+
+    widths = [min(room, max(map(cell_len, column))) for column in columns]
+    words = [max(map(cell_len, " ".join(column).split()), default=1) for column in columns]
+    for _ in range(sum(widths) - max(room, len(columns))):
+        widths[max(range(len(widths)), key=lambda k: (widths[k] > words[k], widths[k]))] -= 1
+    return widths
+
+
 def print_table(
     headers: Sequence[str], rows: Iterable[Sequence[str]], title: str = "", caption: str = ""
 ) -> None:
@@ -53,14 +64,15 @@ def print_table(
     def plain(text: str) -> Text:
         return Text("".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in text))
 
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for header in headers:
-        table.add_column(plain(header), overflow="fold")
-    for row in rows:
-        table.add_row(*map(plain, row))
-    console = Console()
+    console, rows = Console(), list(rows)
     if not console.is_terminal:
         console.width = 200
+    table = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False)
+    columns = [[plain(text).plain for text in column] for column in zip(headers, *rows, strict=True)]
+    for header, width in zip(headers, _column_widths(columns, console.width - 2 * len(headers)), strict=True):
+        table.add_column(plain(header), overflow="fold", width=width)
+    for row in rows:
+        table.add_row(*map(plain, row))
     if title:
         console.print(plain(title), style="bold")
     console.print(table)

@@ -8,6 +8,7 @@ import pytest
 
 import samplerbench as sb
 from samplerbench.cli.app import main
+from samplerbench.cli.common import print_table
 
 STUDY = """
 name = "<i>mine</i>"
@@ -169,3 +170,14 @@ def test_the_report_of_an_interrupted_study_says_so(project, capsys):
         main(["run", "study.toml"])
     assert main(["report", "results"]) == 0
     assert "cells missing: 2" in capsys.readouterr().err
+
+
+def test_a_table_in_80_columns_keeps_its_words_whole(monkeypatch, capsys):
+    for name, value in {"COLUMNS": "80", "TTY_COMPATIBLE": "1", "TERM": "dumb"}.items():
+        monkeypatch.setenv(name, value)
+    headers = ["rank in w2", "algorithm", "w2", "kl", "tv", "evaluations to floor", "seconds"]
+    row = ["1–2", "underdamped:step=0.001", *["0.517 [0.381, 0.586]"] * 3, "1,930", "0.005"]
+    print_table(headers, [row])
+    printed = capsys.readouterr().out
+    assert max(map(len, printed.splitlines())) <= 80
+    assert sorted(re.findall(r"[^\s─]+", printed)) == sorted(" ".join(headers + row).split())
