@@ -80,6 +80,10 @@ class ArrayEnsemble(Ensemble):
         state.x = with_shape(state.x, before.shape, f"The position that {name} returns")
         if self.setup.v is not None:
             state.v = with_shape(state.v, before.shape, f"The velocity that {name} returns")
+        # A chain that is all NaN repeats its point, but pays as a compiled one does: were it free,
+        # the few chains that survive would be handed the whole budget.
+        if (lost := np.isnan(before[:, 0])).any():
+            part.target.evaluations += np.count_nonzero(np.isnan(before[lost]).all(axis=1))
         part.moves += np.count_nonzero((state.x != before).any(axis=1))
 
     def positions(self) -> Array:

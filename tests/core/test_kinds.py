@@ -123,3 +123,13 @@ def test_parameters_may_be_arrays_and_functions():
     assert scaled().spec == "scaled"
     assert scaled(schedule=halved).spec == "scaled:schedule=halved"
     assert scaled(scale=ones + 1e-12).spec != scaled(scale=ones + 2e-12).spec
+
+
+def test_chains_that_blow_up_leave_the_others_no_more_budget():
+    @sb.sampler
+    def ula(x, target, noise):
+        return x - 0.01 * target.gradient(x) + np.sqrt(0.02) * noise.normal(x.shape)
+
+    run = sb.sample(ula, "double-well", chains=50, evaluations=200, start=[0.0] + [100.0] * 49)
+    assert run.diverged.sum() == 49
+    assert run.steps == pytest.approx(200, abs=5)
