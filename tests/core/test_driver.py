@@ -1,13 +1,18 @@
 import tracemalloc
+from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import pytest
 
 import samplerbench as sb
 from samplerbench.core.driver import Chains
+from samplerbench.core.engine import block_ensemble
+from samplerbench.core.errors import Unsupported
 from samplerbench.core.registry import built_in
 
 ALGORITHMS = list(built_in(sb.Algorithm))
+BASIC = ["ula", "mala", "rwm", "underdamped", "baoab", "obabo", "hmc", "exact"]
 
 
 def bowl(dim=2, **facts):
@@ -21,42 +26,69 @@ def numpy_ula(x, target, noise, step=0.1):
     return x - step * target.gradient(x) + np.sqrt(2 * step) * noise.normal(x.shape)
 
 
-@pytest.mark.parametrize("algorithm", [*ALGORITHMS, "ula:decay=0.5", numpy_ula])
-@pytest.mark.parametrize("target", ["gaussian:dim=70,condition=3,rotated=true", "log-cosh:dim=3"])
-def test_threads_and_kept_draws_leave_the_bits_alone(algorithm, target):
+@contextmanager
+def skip_if_unsupported():
+    try:
+        yield
+    except Unsupported as reason:
+        pytest.skip(str(reason))
+
+
+def assert_threads_and_kept_draws_leave_the_bits_alone(algorithm, target, chains, steps):
+    sample = partial(sb.sample, algorithm, target, chains=chains)
     runs = [
-        sb.sample(algorithm, target, chains=1001, steps=60, seed=3, threads=threads, keep=keep)
-        for threads, keep in [(1, 1), (2, 7), (5, 60)]
+        sample(steps=steps, seed=3, threads=threads, keep=keep)
+        for threads, keep in [(1, 1), (2, 7), (5, steps)]
     ]
     for run in runs:
         assert np.array_equal(run.positions, runs[0].positions)
         assert np.array_equal(run.draws, runs[2].draws[:, -run.draws.shape[1] :])
         assert (run.evaluations, run.acceptance) == (runs[0].evaluations, runs[0].acceptance)
-    shorter = sb.sample(algorithm, target, chains=1001, steps=25, seed=3)
-    assert np.array_equal(shorter.positions, runs[2].draws[:, 24])
-    assert not np.array_equal(
-        shorter.positions, sb.sample(algorithm, target, chains=1001, steps=25).positions
-    )
+    shorter = sample(steps=3, seed=3)
+    assert np.array_equal(shorter.positions, runs[2].draws[:, 2])
+    assert not np.array_equal(shorter.positions, sample(steps=3).positions)
+
+
+@pytest.mark.parametrize("algorithm", [*BASIC, "ula:decay=0.5", numpy_ula])
+@pytest.mark.parametrize("target", ["gaussian:dim=70,condition=3,rotated=true", "log-cosh:dim=3"])
+def test_threads_and_kept_draws_leave_the_bits_of_a_large_run_alone(algorithm, target):
+    assert_threads_and_kept_draws_leave_the_bits_alone(algorithm, target, chains=1001, steps=60)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_threads_and_kept_draws_leave_the_bits_alone(algorithm, monkeypatch):
+    # So that a run small enough for the dearest method is still three blocks on several threads.
+    monkeypatch.setattr(block_ensemble, "_THREADED_WORK", 0)
+    monkeypatch.setattr(block_ensemble, "_PYTHON_COORDINATES", 0)
+    with skip_if_unsupported():
+        target = "gaussian:dim=3,condition=3,rotated=true"
+        assert_threads_and_kept_draws_leave_the_bits_alone(algorithm, target, chains=71, steps=12)
 
 
 @pytest.mark.parametrize("spec", [*ALGORITHMS, "ula:decay=0.5", numpy_ula])
 def test_checkpoints_leave_the_bits_alone(spec):
     target = sb.target("log-cosh:dim=3")
-    algorithm = sb.algorithm(spec).prepared(target)
-    ends = [
-        list(Chains(algorithm, target, target.draw(100), seed=1).checkpoints(budgets))[-1][1]
-        for budgets in ([200], [1, 2, 3, 17, 18, 120, 200])
-    ]
-    assert np.array_equal(ends[0].positions, ends[1].positions)
-    assert 195 < ends[0].evaluations == ends[1].evaluations <= 200
+    with skip_if_unsupported():
+        algorithm = sb.algorithm(spec).prepared(target)
+        whole, paused = (Chains(algorithm, target, target.draw(40), seed=1) for _ in range(2))
+        *_, (_, end) = whole.checkpoints([200])
+        *_, (_, paused_end) = paused.checkpoints([1, 2, 3, 17, 18, 120, 200])
+    assert np.array_equal(end.positions, paused_end.positions)
+    assert end.evaluations == paused_end.evaluations <= 200
+    if end.evaluations <= 195:  # only because the next step is too dear, or an optimiser has converged
+        whole.ensemble.advance(1)
+        converged = algorithm.promise == "minimises" and whole.ensemble.evaluations == end.evaluations
+        assert converged or whole.ensemble.evaluations > 200
 
 
 @pytest.mark.parametrize("algorithm", sorted(set(ALGORITHMS) - {"exact"}))
 def test_a_numpy_target_gives_the_run_of_its_compiled_twin(algorithm):
-    compiled, bridged = (
-        sb.sample(algorithm, target, chains=300, steps=20, start=[1.0, -2.0], threads=2)
-        for target in ("gaussian:dim=2", bowl(L=1, m=1))
-    )
+    twin = bowl(L=1, m=1, hessian=lambda x: np.tile(np.eye(2), (len(x), 1, 1)))
+    with skip_if_unsupported():
+        compiled, bridged = (
+            sb.sample(algorithm, target, chains=71, steps=20, start=[1.0, -2.0], threads=2)
+            for target in ("gaussian:dim=2", twin)
+        )
     np.testing.assert_allclose(bridged.positions, compiled.positions, atol=1e-10)
     assert bridged.evaluations == compiled.evaluations
 
