@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from samplerbench.reports.leaderboard import judges_optimisers
+from samplerbench.reports.leaderboard import RAISED_FLOOR, judges_optimisers
 
 Styles = Mapping[str, Mapping[str, Any]]
 
@@ -71,7 +71,7 @@ def error_figure(curves: pd.DataFrame, styles: Styles) -> Figure:
             style["color"],
             linewidth=0.8,
         )
-        if 0 < floor < curve["floor"].iloc[-1] / 1.5:  # weights or interaction leave it fewer effective draws
+        if 0 < floor < curve["floor"].max() / RAISED_FLOOR:
             axes.plot(cost, curve["floor"], color=style["color"], linestyle="--", linewidth=0.7)
         if curve["method"].nunique() > 1:
             changed = (curve["method"] != curve["method"].iloc[-1]).to_numpy()

@@ -8,6 +8,7 @@ from samplerbench.core.registry import built_in
 from samplerbench.core.specs import normal_name
 from samplerbench.metrics.optimisation.optimality import Optimality
 
+RAISED_FLOOR = 1.5  # a floor this many times another comes from fewer effective draws
 _STATUSES = ["ok", "skipped", "failed", "diverged"]  # the worst among its repeats is a method's status
 _BUDGET_SLACK = 1.1  # a last step of variable cost may overshoot
 _CURVE = ["target", "metric", "algorithm"]
@@ -70,7 +71,9 @@ def _ranks(rows: pd.DataFrame) -> pd.DataFrame:
 def _cost_to_floor(curve: pd.DataFrame) -> float:
     """The evaluations at the first checkpoint at the floor after which no interval lies wholly above it."""
     left = ~curve["at_floor"] & ~(curve["low"] <= curve["floor"])
-    return float(curve["evaluations"][curve["at_floor"] & ~left[::-1].cummax()[::-1]].min())
+    # While uneven weights leave few effective draws, the floor is so high that being under it says little.
+    reached = curve["at_floor"] & (curve["floor"] <= RAISED_FLOOR * curve["floor"].min())
+    return float(curve["evaluations"][reached & ~left[::-1].cummax()[::-1]].min())
 
 
 def leaderboard(results: pd.DataFrame) -> pd.DataFrame:

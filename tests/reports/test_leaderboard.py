@@ -70,3 +70,8 @@ def test_a_method_that_ignores_the_budget_is_marked():
 def test_scores_without_intervals_tie_within_the_floor():
     shown = table(*(row(name, value, width=np.nan) for name, value in {"a": 0.5, "b": 0.51, "c": 2}.items()))
     assert shown["rank in w2"].tolist() == ["1–2", "1–2", "3"]
+
+
+def test_a_floor_that_few_effective_draws_have_raised_is_not_reached():
+    early = row("m", 2.0, checkpoint=1, evaluations=1, floor=3.0)
+    assert table(early, row("m", 0.05))["evaluations to floor"].tolist() == ["100"]
