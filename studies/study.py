@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, field_validator
 
-from samplerbench.core.errors import unknown
+from samplerbench.core.errors import Error, unknown
 from samplerbench.core.files import read_toml
 from samplerbench.core.schema import Schema
 from samplerbench.core.specs import normal_name
@@ -63,6 +63,18 @@ def built_in_studies() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(__file__).with_name("built_in").glob("*.toml"))}
 
 
+def _refuse_keys_in_tables(settings: Mapping[str, Any], path: Path) -> None:
+    """In TOML, every line below a [header] belongs to that table."""
+    own = Study.model_fields.keys() - TargetEntry.model_fields.keys() - {"name"}
+    for header, value in settings.items():
+        table = value[-1] if isinstance(value, list) and value else value
+        if isinstance(table, dict) and (misplaced := sorted(own & table.keys())):
+            raise Error(
+                f"{path}: {misplaced[0]!r} stands in the table [{header}], but is a key of the whole study. "
+                "Put such keys at the top of the file, above any [header]."
+            )
+
+
 def read_study(source: StudySource) -> tuple[Study, Path]:
     """A study from a TOML file, a built-in name or a mapping, and the folder that its paths start from."""
     if isinstance(source, Mapping):
@@ -73,4 +85,6 @@ def read_study(source: StudySource) -> tuple[Study, Path]:
         if name not in studies:
             raise unknown("study", str(source), [*studies, *(file.name for file in Path().glob("*.toml"))])
         path = studies[name]
-    return Study.parse({"name": path.stem} | read_toml(path), str(path)), path.parent
+    settings = read_toml(path)
+    _refuse_keys_in_tables(settings, path)
+    return Study.parse({"name": path.stem} | settings, str(path)), path.parent

@@ -268,3 +268,10 @@ def test_an_external_sampler_with_its_own_gradient_is_scored_at_every_budget(tmp
 
     frame = run(tmp_path, algorithms=[uncounted], evaluations=4000, checkpoints=3, repeats=1)
     np.testing.assert_allclose(frame["value"], [1000 / 177, 0.25], atol=0.15)
+
+
+@pytest.mark.parametrize("header", ["[study]", "[start]\nmean = 1", '[[targets]]\nspec = "gaussian"'])
+def test_a_key_that_falls_under_a_header_is_named(tmp_path, header):
+    (tmp_path / "study.toml").write_text(f'{header}\nalgorithms = ["ula"]')
+    with pytest.raises(sb.Error, match="'algorithms' stands in the table"):
+        make_plan(tmp_path / "study.toml")
