@@ -134,7 +134,11 @@ def _target_entries(study: Study, folder: Path, plugins: dict[object, str]) -> l
 def _read_start(start: Start | Path, folder: Path, target: Target) -> Start:
     if isinstance(target, UnavailableTarget):
         return None
-    if isinstance(start, Path) or (isinstance(start, str) and start != "target"):
+    if isinstance(start, bool):
+        raise Error('start cannot be true or false. Give points, a mean and variance, a file or "target".')
+    if isinstance(start, str) and start.lower() == "target":
+        return "target"
+    if isinstance(start, str | Path):
         from samplerbench.formats.draws import read_points
 
         return read_points(folder / start, target.dim, target.names)

@@ -68,6 +68,10 @@ def test_all_methods_start_from_the_same_points():
     assert not np.array_equal(cells[0].start_points(), cells[1].start_points())
 
 
+def test_a_start_from_the_target_is_read_in_any_case():
+    assert make_plan(SMALL | {"start": "Target"}).cells[0].start == "target"
+
+
 def test_each_cell_holds_its_format_study_seed_versions_and_machine(tmp_path):
     run(tmp_path)
     cells = list((tmp_path / "cells").iterdir())
@@ -198,6 +202,7 @@ def test_a_start_may_be_a_file_or_set_for_one_target(tmp_path):
         ({"targets": [{"spec": "gaussian", "strat": 1}]}, "nearest is 'start'"),
         ({"metrics": ["ww2"]}, "nearest is 'w2'"),
         ({"start": {"mean": "far"}}, "mean"),
+        ({"start": True}, "true or false"),
         ({"start": "missing.csv"}, "missing.csv"),
         ({"plugins": ["missing.py"]}, "missing.py"),
     ],
