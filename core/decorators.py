@@ -37,6 +37,8 @@ def _subclass(
     base: type[Algorithm], function: UserFunction, leading: list[str], members: dict[str, object]
 ) -> type[Algorithm]:
     """A subclass of `base` named after the function, whose parameters are the function's keywords."""
+    if not hasattr(function, "__name__"):
+        raise Error(f"{function!r} has no name to give an algorithm. Wrap it in a function made with def.")
     name, declared = function.__name__, list(inspect.signature(function).parameters.values())
     required = declared[: len(leading)]
     if len(required) < len(leading) or any(p.default is not p.empty for p in required):

@@ -1,5 +1,7 @@
 """Each kind of algorithm goes through the one driver."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -133,3 +135,8 @@ def test_chains_that_blow_up_leave_the_others_no_more_budget():
     run = sb.sample(ula, "double-well", chains=50, evaluations=200, start=[0.0] + [100.0] * 49)
     assert run.diverged.sum() == 49
     assert run.steps == pytest.approx(200, abs=5)
+
+
+def test_a_function_without_a_name_is_refused():
+    with pytest.raises(sb.Error, match="no name"):
+        sb.sampler(partial(lambda x, target, noise, step: x, step=0.1))
