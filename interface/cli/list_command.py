@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from typing import Any
 
 from samplerbench.cli.common import Json, Plugins, load_plugins, print_json, print_table
@@ -9,8 +10,10 @@ Record = dict[str, Any]
 def _components(kind: Any, *facts: str) -> list[Record]:
     from dataclasses import MISSING
 
+    from samplerbench.core.component import Component
     from samplerbench.core.registry import registered
 
+    entries: Mapping[str, Component | type[Component]] = registered(kind)
     return [
         {
             "name": name,
@@ -22,7 +25,7 @@ def _components(kind: Any, *facts: str) -> list[Record]:
             },
             "summary": entry.summary(),
         }
-        for name, entry in registered(kind).items()
+        for name, entry in entries.items()
     ]
 
 
