@@ -4,6 +4,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from samplerbench.algorithms.geometric.matrices import diagonalise
+from samplerbench.algorithms.moves import dot
 from samplerbench.algorithms.stepped import SteppedAlgorithm
 from samplerbench.core.algorithm import Trial
 from samplerbench.core.arrays import Array
@@ -32,8 +33,8 @@ def _root(target: Oracle, x: Array, softness: Array) -> tuple[Array, Array]:
 
 
 @compiled
-def _add(out: Array, weight: float, root: tuple[Array, Array], power: int, v: Array) -> None:
-    """out += weight·D^(power/2)·v, for a power of −1, 1 or 2."""
+def _add(out: Array, weight: float, root: tuple[Array, Array], power: float, v: Array) -> None:
+    """out += weight·D^power·v, for a power of −½, ½ or 1."""
     vectors, values = root
     for c in range(out.shape[1]):
         for k in range(out.shape[0]):
@@ -41,7 +42,7 @@ def _add(out: Array, weight: float, root: tuple[Array, Array], power: int, v: Ar
             for i in range(out.shape[0]):
                 along += vectors[c, i, k] * v[i, c]
             value = values[c, k]
-            along *= weight * (1 / value if power < 0 else value if power == 1 else value * value)
+            along *= weight * (1 / value if power < 0 else value if power == 0.5 else value * value)
             for i in range(out.shape[0]):
                 out[i, c] += along * vectors[c, i, k]
 
@@ -50,8 +51,7 @@ def _add(out: Array, weight: float, root: tuple[Array, Array], power: int, v: Ar
 def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
     x, h, corrected = block.free[0], block.constants[0], block.constants[1]
     gradient, xi, nudged, probe = unstack(block.fields, 4)
-    softness = block.settings[0]
-    inverse, half, whole = np.int64(-1), np.int64(1), np.int64(2)  # literals would each compile `_add` anew
+    softness, squares = block.settings[0], block.scalars[0]
 
     evaluate_gradient(target, x, gradient)
     root = _root(target, x, softness)
@@ -61,13 +61,18 @@ def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
         for i in range(x.shape[0]):
             for c in range(x.shape[1]):
                 xi[i, c], nudged[i, c], probe[i, c] = math.copysign(1.0, xi[i, c]), x[i, c], 0.0
-        _add(nudged, _NUDGE, root, half, xi)
-        _add(probe, h / _NUDGE, root, inverse, xi)
-        _add(x, 1.0, _root(target, nudged, softness), whole, probe)
-        _add(x, -1.0, root, whole, probe)
+        _add(nudged, _NUDGE, root, 0.5, xi)
+        _add(probe, h / _NUDGE, root, -0.5, xi)
+        _add(x, 1.0, _root(target, nudged, softness), 1.0, probe)
+        _add(x, -1.0, root, 1.0, probe)
     draw(noise.normal, xi)
-    _add(x, -h, root, whole, gradient)
-    _add(x, math.sqrt(2 * h), root, half, xi)
+    probe[:] = 0.0
+    _add(probe, h, root, 0.5, gradient)
+    dot(squares, probe, probe)
+    for i in range(x.shape[0]):
+        for c in range(x.shape[1]):
+            xi[i, c] = math.sqrt(2 * h) * xi[i, c] - probe[i, c] / math.sqrt(max(1.0, squares[c] / len(x)))
+    _add(x, 1.0, root, 0.5, xi)
 
 
 class RiemannianLangevin(SteppedAlgorithm):
@@ -75,6 +80,7 @@ class RiemannianLangevin(SteppedAlgorithm):
 
     x′ = x − hD∇V + h∇·D + √(2hD)ξ, where D = ((∇²V)² + `softness`²)^(−½), which is positive definite
     whatever the Hessian. ∇·D is estimated from a second Hessian, so a step costs 2·dim + 1 evaluations.
+    Where V is steep but hardly curved, hD∇V would overshoot, so it is cut to √dim local standard deviations.
 
     `divergence=false` leaves ∇·D out, as the survey's (4.1) does. That samples another law: in one
     dimension, π/D.
@@ -112,5 +118,5 @@ class RiemannianLangevin(SteppedAlgorithm):
 
     def program(self, target: Target) -> Program:
         return Program(
-            _step, (self.softness or 0.0,), fields=4, constants=np.array([self.h, self.divergence])
+            _step, (self.softness or 0.0,), fields=4, scalars=1, constants=np.array([self.h, self.divergence])
         )

@@ -1,6 +1,6 @@
 import time
 from collections import deque
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,17 +47,11 @@ class _Path:
             evaluations += 1
             return self._target.potential(x[None].copy())[0], self._target.gradient(x[None].copy())[0]
 
-        def visit(x: Array) -> None:
-            visits.append(_Visit(x.copy(), evaluations, time.perf_counter() - began))
+        def visit(xk: Array) -> None:
+            visits.append(_Visit(xk.copy(), evaluations, time.perf_counter() - began))
 
-        found = minimize(
-            evaluate,
-            self._start,
-            jac=True,
-            method="BFGS",
-            callback=visit,
-            options={"gtol": self._goal, "norm": 2, "maxiter": iterations},
-        )
+        options: Any = {"gtol": self._goal, "norm": 2, "maxiter": iterations}
+        found = minimize(evaluate, self._start, jac=True, method="BFGS", callback=visit, options=options)
         if found.nit < iterations:
             self._is_over = True
             visit(found.x)  # a last line search that failed is charged too
@@ -89,7 +83,7 @@ class _Paths(Ensemble):
 
     @property
     def evaluations(self) -> float:
-        return sum(path.here.evaluations for path in self._paths) / self.chains
+        return float(np.mean([path.here.evaluations for path in self._paths]))
 
 
 class Bfgs(Algorithm):

@@ -12,7 +12,7 @@ _LEAST_SHARE = 1e-14  # of the largest eigenvalue; below it, one is rounding
 
 def _solve(hessian: Array, gradient: Array) -> Array:
     """|H|⁻¹∇V. A Hessian that is zero or not finite is replaced by the identity."""
-    usable = np.isfinite(hessian).all(axis=(1, 2)) & hessian.any(axis=(1, 2))
+    usable = np.asarray(np.isfinite(hessian).all(axis=(1, 2)) & hessian.any(axis=(1, 2)))
     values, vectors = np.linalg.eigh(np.where(usable[:, None, None], hessian, np.eye(gradient.shape[1])))
     values = np.abs(values)
     values = np.maximum(values, _LEAST_SHARE * values.max(axis=1, keepdims=True))

@@ -33,7 +33,9 @@ class MirrorFlowError(Quantity):
 
         def velocity(_: float, flat: Array) -> Array:
             x = flat.reshape(-1, target.dim)
-            return -np.linalg.solve(mirror.hessian(x), target.gradient(x)[:, :, None]).ravel()
+            return -np.asarray(
+                np.linalg.solve(mirror.hessian(x), target.gradient(x)[:, :, None]), float
+            ).ravel()
 
         flow = solve_ivp(
             velocity, (0.0, steps * step), descent.start.ravel(), "DOP853", rtol=_ACCURACY, atol=_ACCURACY

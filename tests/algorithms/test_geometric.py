@@ -95,3 +95,10 @@ def test_leaving_the_divergence_out_fails_the_conformance_suite():
 def test_a_hessian_that_jumps_has_no_divergence():
     with pytest.raises(Unsupported, match="continuous Hessian"):
         sb.sample("riemannian-langevin", "huber:dim=2", steps=1)
+
+
+@pytest.mark.parametrize("algorithm", ["newton-langevin:step=0.05", "riemannian-langevin"])
+def test_a_start_where_the_target_is_steep_but_flat_does_not_overshoot(algorithm):
+    target = sb.target("log-cosh:condition=1e4")
+    variance = sb.sample(algorithm, target, chains=500, steps=400).positions.var()
+    assert variance == pytest.approx(target.variance[0] / (1 - 0.05 / 2), rel=4 * np.sqrt(2 / 500))
