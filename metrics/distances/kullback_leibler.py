@@ -89,7 +89,9 @@ class KLEntropy(_Divergence):
                 "infinite: the draws hold a point mass, or lie in a subspace": Reading(math.inf, lambda: 0.0)
             }
         # Each form of the log ratio is noisier than the true one, and the exact samples supply that noise.
-        error = min(spread(potential + each) for each in density) / math.sqrt(len(points))
+        # In two dimensions the points are not bent, so the normal model says nothing of their shape.
+        forms = density if target.dim > 2 else [density.by_neighbours]
+        error = min(spread(potential + each) for each in forms) / math.sqrt(len(points))
         # Curved dependence is left to the neighbours. On bananas and funnels they miss about this multiple
         # of what they see; past the cap they see too little to tell.
         left = float(np.mean(density.by_neighbours - density.by_normal_model))
@@ -102,7 +104,7 @@ class KLEntropy(_Divergence):
         if target.dim >= 3 and target.gaussian_form is None and target.factors is None:
             caveats.append("curved dependence in the target can bias it either way")
         elif target.dim > 12:
-            caveats.append("too low if the draws have curved dependence")
+            caveats.append("lower bound: it misses curved dependence, and can miss a rotated fault of shape")
         if not has_draws(target):
             caveats.append("the bias was measured on normal draws, and there is no floor")
         return "debiased nearest-neighbour entropy", chosen or "; ".join(caveats)

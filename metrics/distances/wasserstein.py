@@ -44,11 +44,14 @@ class _Wasserstein(Calibrated):
         def read(bound: Bound) -> Reading:
             part = bound(sample, ground, self.order)
             coarse = bound is projections.between_cells
+            # The bias of a fitted covariance grows with the sample's spread and with the dimension.
+            fitted = bound is projections.along_gaussian_map and sample.dim > 12
             return Reading(
                 area * part.square,
                 lambda: area * share * spread(part.influence()),
                 rough=coarse or self.order == 1,
                 alignment=_CELL_ALIGNMENT[self.order] if coarse else 0.0,
+                drift=area * sample.covariance.trace() * sample.dim / (4 * sample.size) if fitted else 0.0,
             )
 
         return {name: read(bound) for name, bound in self.bounds(sample).items()}
