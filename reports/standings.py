@@ -67,4 +67,4 @@ def standings(board: pd.DataFrame, target: str) -> pd.DataFrame:
         spent = _formatted(order["evaluations"], ",.0f")
         spent = spent.mask(order["off_budget"], spent + " (over budget)")
         columns["spent"] = spent.mask(order["evaluations"] == 0, "not counted")
-    return pd.DataFrame(columns).loc[order.index]
+    return pd.DataFrame(columns).reindex(order.index)

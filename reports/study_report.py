@@ -21,7 +21,7 @@ def _headline(board: pd.DataFrame) -> dict[str, list[str]]:
     by_method = board[board["status"] != "skipped"].groupby("algorithm", sort=False)
     at_floor, off = (by_method["at_floor"].all(), by_method["off"].any())
     statuses = by_method["status"].agg(lambda found: next((s for s in found if s != "ok"), "ok"))
-    compared = [name for name, status in statuses.items() if status == "ok" and name != "exact"]
+    compared = [str(name) for name, status in statuses.items() if status == "ok" and name != "exact"]
     return {
         "at_floor": [name for name in compared if at_floor[name]],
         "borderline": [name for name in compared if not at_floor[name] and not off[name]],
