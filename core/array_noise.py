@@ -33,8 +33,8 @@ class ArrayNoise:
     def integers(self, low: int, high: int | Sequence[int] | None = None, size: Size = ()) -> Indices:
         """Integers from `low` up to but excluding `high`; `integers(n, shape)` starts from 0."""
         if isinstance(high, Sequence):
-            high, size = None, high
-        if high is None:
+            low, high, size = 0, low, high
+        elif high is None:
             low, high = 0, low
         if high <= low:
             raise Error(f"noise.integers({low}, {high}) is an empty range. Write noise.integers(n, size=k).")

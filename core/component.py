@@ -58,7 +58,7 @@ class Component(_Parameterised):
             DEFINED[cls.role, cls.name, cls.__module__.startswith("samplerbench.")] = cls
 
     def __init__(self, **parameters: object) -> None:
-        validators = _validators(type(self))
+        validators = _validators(type(self))  # type: ignore[arg-type]  # a class is hashable
         keys = {normal_name(key): key for key in validators}
         values = self.defaults()
         for written, value in parameters.items():

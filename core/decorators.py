@@ -34,7 +34,7 @@ def _default(value: object) -> object:
 
 
 def _subclass(
-    base: type[Algorithm], function: UserFunction, leading: list[str], members: dict[str, object]
+    base: type[Algorithm], function: UserFunction, leading: list[str], members: Mapping[str, object]
 ) -> type[Algorithm]:
     """A subclass of `base` named after the function, whose parameters are the function's keywords."""
     if not hasattr(function, "__name__"):

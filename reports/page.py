@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import matplotlib as mpl
@@ -18,15 +19,15 @@ from samplerbench.core.files import write_atomically
 @contextmanager
 def house_style() -> Iterator[None]:
     """Build and save figures inside this. Labels are plain text, so that a `$` in a name stays one."""
-    own = {
+    style: dict[Any, Any] = {
+        **sns.axes_style("whitegrid"),
+        **sns.plotting_context("paper", font_scale=1.1),
         "text.parse_math": False,
         "svg.fonttype": "none",
         "svg.hashsalt": "samplerbench",
         "grid.linewidth": 0.5,
     }
-    with mpl.rc_context(
-        {**sns.axes_style("whitegrid"), **sns.plotting_context("paper", font_scale=1.1), **own}
-    ):
+    with mpl.rc_context(style):
         yield
 
 

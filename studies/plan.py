@@ -55,7 +55,8 @@ class Cell:
     @cached_property
     def key(self) -> str:
         """Names the stored cell. It covers all that the cell's rows depend on."""
-        entries = [(entry.label, entry.code) for entry in (self.algorithm, self.target, *self.metrics)]
+        members: list[Entry[Any]] = [self.algorithm, self.target, *self.metrics]
+        entries = [(entry.label, entry.code) for entry in members]
         start, data = describe_start(self.start, self.target.item), self.target.item.fingerprint
         parts = (entries, start, data, self.study.chains, self.study.budgets, built_in_digest())
         return f"{derive_seed(self.seed, *parts):016x}"

@@ -83,8 +83,8 @@ class ArrayEnsemble(Ensemble):
         # A chain that is all NaN repeats its point, but pays as a compiled one does: were it free,
         # the few chains that survive would be handed the whole budget.
         if (lost := np.isnan(before[:, 0])).any():
-            part.target.evaluations += np.count_nonzero(np.isnan(before[lost]).all(axis=1))
-        part.moves += np.count_nonzero((state.x != before).any(axis=1))
+            part.target.evaluations += int(np.isnan(before[lost]).all(axis=1).sum())
+        part.moves += int(np.count_nonzero((state.x != before).any(axis=1)))
 
     def positions(self) -> Array:
         return np.concatenate([part.state.x for part in self._parts], out=np.empty((self.chains, self.dim)))
@@ -94,7 +94,7 @@ class ArrayEnsemble(Ensemble):
 
     @property
     def evaluations(self) -> float:
-        return sum(part.target.evaluations for part in self._parts) / self.chains
+        return float(sum(part.target.evaluations for part in self._parts) / self.chains)
 
     @property
     def acceptance(self) -> float | None:
