@@ -86,7 +86,8 @@ def _check_names(case: Case, quantity: type[Quantity]) -> None:
 def _check_settings(case: Case, quantity: type[Quantity]) -> None:
     """Build the target and the algorithm at the ends of each sweep, which checks their parameters."""
     plan = Plan(case, quantity, is_exact=True)
-    for variable in case.swept or [None]:
+    variables: list[str | None] = [*case.swept] or [None]
+    for variable in variables:
         for held in plan.regimes(variable):
             ends = [] if variable is None else plan.sweep(variable, held).values
             for end in [{str(variable): value} for value in (*ends[:1], *ends[-1:])] or [{}]:

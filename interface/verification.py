@@ -64,7 +64,7 @@ def verify(
     """
     import pandas as pd
 
-    sources = [
-        source for given in claims for source in (given if isinstance(given, list | tuple) else [given])
-    ]
+    sources: list[Source] = []
+    for given in claims:
+        sources += given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
     return pd.DataFrame(rows(verify_all(sources, out, algorithm, target, seed)), columns=list(COLUMNS))

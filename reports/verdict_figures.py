@@ -58,7 +58,7 @@ def finding_figure(finding: Finding) -> Figure | None:
     if not drawn:
         return None
     figure = Figure(figsize=(4.2, 3.4))
-    axes = figure.add_axes((0.16, 0.14, 0.81, 0.77))
+    axes = figure.add_axes((0.22, 0.14, 0.75, 0.77))
     is_linear = finding.form == "exponential" or finding.x_label == "time"
     axes.set(
         xscale="linear" if is_linear else "log", yscale="log", xlabel=finding.x_label, ylabel=finding.y_label

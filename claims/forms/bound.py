@@ -72,7 +72,7 @@ class _Check:
 
     def bounds(self, times: Array) -> Array:
         name = "time" if self._setting.is_diffusion else "steps"
-        lookup = self._setting.lookup(**{name: times, "initial": self._initial.value})
+        lookup = self._setting.lookup(initial=self._initial.value, **{name: times})
         values = np.broadcast_to(self._formula.values(lookup), times.shape)
         if math.isinf(self._initial.value):
             return np.where(np.isnan(values), math.inf, values)
@@ -164,7 +164,8 @@ def with_bound(value: Finding, bound: Finding) -> Finding:
 def judge_bound(trial: Trial, formula: Formula) -> Finding:
     """`measured` is the least ratio of bound to truth. Raises `NoLaw` if ensembles should try instead."""
     verdicts: list[Verdict] = []
-    series, notes, methods, limits = [], [], [], []
+    series: list[Series] = []
+    notes, methods, limits = [], [], []
     for held in trial.plan.regimes(None):
         setting = trial.case.at(held)
         place = f"At {describe(held)}: " if held else ""

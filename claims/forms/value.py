@@ -33,7 +33,8 @@ def judge_value(trial: Trial, formula: Formula) -> Finding:
     """The finding shows the worst setting. Raises `NoLaw` if ensembles should try instead."""
     judged: list[tuple[Verdict, Reading, float]] = []
     verdicts: list[Verdict] = []
-    series, notes = [], []
+    series: list[Series] = []
+    notes = []
     for held in trial.plan.regimes(None):
         setting = trial.case.at(held)
         try:

@@ -14,7 +14,7 @@ from samplerbench.core.seeds import derive_seed
 
 _GROUPS = 16  # of chains, for the jackknife
 _PILOT_JUMPS, _MOST_JUMPS = 2500, 150_000
-_JUMPS = 1.1e6  # over the root of their cost, which gives a slope its least error for the work
+_JUMPS = 1.1e6  # in one dimension; fewer where they are dear, which gives the least error for the work
 _NUMBERS = 2**17  # in an ensemble
 _WINDOW = np.linspace(-0.4, 0.4, 5)  # in the logarithm of the step, about the peak
 
@@ -83,7 +83,7 @@ class BestStep(Quantity):
         if "exact draws" not in setting.target.offers:
             raise Unmeasured(f"A stationary start needs exact draws, and {setting.target.spec} has none.")
         centre = self._near_peak(setting)
-        jumps = min(_MOST_JUMPS, _JUMPS / math.sqrt(setting.target.dim * self._cost))
+        jumps = min(_MOST_JUMPS, _JUMPS / math.sqrt(setting.target.dim * math.sqrt(self._cost)))
         for _ in range(3):
             steps = self._actual(setting, centre * np.exp(_WINDOW))
             if len(steps) < len(_WINDOW) - 1:
