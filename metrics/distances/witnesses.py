@@ -17,6 +17,7 @@ _BINS = 256
 _REACH = 6.0  # standard deviations that the bins span on either side
 _HIGHEST = 1e30  # stands for an infinite potential
 _IMAGINED = 4
+_ROUNDING = 1e-3  # a log ratio that varies less than this is constant
 _SHELLS = (0.3, 0.7, 0.95, 0.998)  # levels of the potential, as shares of the target's mass
 
 
@@ -97,9 +98,13 @@ def _gaussian(sides: tuple[Array, Array], heights: tuple[Array, Array] | None = 
     mean, variance = sides[0].mean(axis=1), sides[0].var(axis=1).clip(1e-8)
     square, linear = ((heights is None) - 1 / variance) / 2, mean / variance
     ours, theirs = (square.astype(side.dtype) @ side**2 + linear.astype(side.dtype) @ side for side in sides)
-    return (
-        Witness(ours, theirs, False) if heights is None else Witness(ours + heights[0], theirs + heights[1])
-    )
+    if heights is None:
+        return Witness(ours, theirs, False)
+    ours, theirs = ours + heights[0], theirs + heights[1]
+    # Points with exactly a normal target's moments leave only rounding, and the two sides round differently.
+    if max(ours.std(), theirs.std()) < _ROUNDING:
+        return Witness(np.zeros_like(ours), np.zeros_like(theirs))
+    return Witness(ours, theirs)
 
 
 def _standardised(cloud: Cloud, ground: Ground, sample: Cloud) -> Array:

@@ -190,3 +190,20 @@ def test_kl_needs_only_a_normaliser():
         sb.score(x, sb.Target.from_functions(3, potential), "kl")
     with pytest.raises(Unsupported, match="no exact draws"):
         sb.score(x, known, "w2")
+
+
+def moment_matched(x):
+    centred = x - x.mean(axis=0)
+    return centred @ np.linalg.inv(np.linalg.cholesky(centred.T @ centred / len(x))).T
+
+
+@pytest.mark.parametrize("dim", [1, 2, 10])
+def test_draws_with_exactly_the_right_moments_are_no_fault(dim):
+    frame = sb.score(moment_matched(normal(512, dim)), f"gaussian:dim={dim}")
+    assert frame.low["tv"] == 0
+    assert not differs(frame)
+
+
+def test_the_right_moments_do_not_hide_a_wrong_shape():
+    frame = sb.score(moment_matched(np.random.default_rng(0).random((512, 2))), TWO)
+    assert (frame.value > frame.floor).all()
