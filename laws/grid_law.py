@@ -13,7 +13,7 @@ from samplerbench.laws.grid.chain_grid import ChainGrid
 from samplerbench.laws.grid.extent import potential_at
 from samplerbench.laws.interface import Evolution
 from samplerbench.laws.product import Group, ProductLaw, groups_of
-from samplerbench.laws.step import PROBED_INDICES, Step, agree, probe_rows, script
+from samplerbench.laws.step import PROBED_INDICES, Step, agree, probe_rows, require_reachable, script
 
 _INFLATIONS = (1.0, 30.0, 1.0, 1e-3, 8.0, 1.0, 3.0)
 _MOST_LAWS = 512  # that are remembered
@@ -37,7 +37,7 @@ def _line_law(step: Step, start: NormalLaw) -> ChainGrid:
     """Remembered, since a sweep over the dimension asks for the same factor again and again."""
     algorithm = step.algorithm
     key = (type(algorithm), repr(algorithm.parameters), step.target.spec, start, _fingerprint(step))
-    if key not in _recent:
+    if key not in _recent or not _recent[key].is_current():
         held = sum(grid.numbers for grid in _recent.values())
         while held > _MOST_NUMBERS or len(_recent) >= _MOST_LAWS:
             held -= _recent.popitem(last=False)[1].numbers
@@ -89,10 +89,15 @@ def grid_law(step: Step, start: tuple[Array, Array]) -> Evolution:
     if any((s.normals * step.dim, s.uniforms * step.dim) != (step.normals, step.uniforms) for s in steps):
         raise coupled
     parts = [(alone, _line_law(alone, group.start)) for alone, group in zip(steps, groups, strict=True)]
-    indices = PROBED_INDICES if step.timed else (0,)
-    if not any(
-        all(_acts_alone(step, groups, parts, interleaved, index) for index in indices)
-        for interleaved in (False, True)
-    ):
-        raise coupled
-    return ProductLaw([grid for _, grid in parts], [len(group.coordinates) for group in groups])
+    tested = 0
+
+    def require_product(time: float) -> None:
+        nonlocal tested
+        while tested < (require_reachable(time) if step.timed else 1):
+            if not any(_acts_alone(step, groups, parts, woven, tested) for woven in (False, True)):
+                raise coupled
+            tested += 1
+
+    require_product(1)
+    copies = [len(group.coordinates) for group in groups]
+    return ProductLaw([grid for _, grid in parts], copies, require_product)

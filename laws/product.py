@@ -1,7 +1,7 @@
 """Laws whose coordinates are independent, from those of their factors."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -46,11 +46,19 @@ def groups_of(target: Target, mean: Array, variance: Array) -> list[Group]:
 class ProductLaw(Evolution):
     is_product = True
 
-    def __init__(self, factors: Sequence[GridEvolution], copies: Sequence[int]) -> None:
+    def __init__(
+        self,
+        factors: Sequence[GridEvolution],
+        copies: Sequence[int],
+        require_product: Callable[[float], None] = lambda time: None,
+    ) -> None:
+        """`require_product` raises `Unsupported` unless the coordinates stay independent up to a time."""
+        self._require_product = require_product
         self._factors, self._copies = factors, np.array(copies, dtype=np.float64)
         self.method = f"{max((factor.method for factor in factors), key=len)}, product"
 
     def distance(self, metric: str, time: float) -> Distance:
+        self._require_product(time)
         values, _, _, floors = np.array([factor.distance(metric, time) for factor in self._factors]).T
         if metric == "kl":
             return Distance.of(self._copies @ values, self._copies @ floors)
@@ -78,4 +86,5 @@ class ProductLaw(Evolution):
         raise Unsupported("a density is offered in one dimension")
 
     def relaxation(self) -> float:
+        self._require_product(math.inf)
         return max(factor.relaxation() for factor in self._factors)

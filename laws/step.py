@@ -58,9 +58,8 @@ class Step:
         self.reads_potential, self.evaluations = first.usage.potential, first.evaluations
         normals = rng.standard_normal((len(states), self.normals))
         uniforms = rng.random((len(states), self.uniforms))
-        moved = self(states, normals, uniforms)
-        self._require_autonomy(states, normals, uniforms, moved)
-        self.timed = self._changes_with_time(states, normals, uniforms, moved)
+        self._probes = states, normals, uniforms
+        self.timed = self._changes_with_time(*self._probes, self.require_autonomy(0))
 
     def __call__(self, states: Array, normals: Array, uniforms: Array | None = None, index: int = 0) -> Array:
         result = self._run(states, normals, uniforms, index)
@@ -81,16 +80,20 @@ class Step:
             raise Unsupported("it draws noise whose first axis is not the chains, so that they may share it")
         return result
 
-    def _require_autonomy(self, states: Array, normals: Array, uniforms: Array, moved: Array) -> None:
+    def require_autonomy(self, index: int) -> Array:
+        """Returns where the step with this index takes the probes."""
+        states, normals, uniforms = self._probes
+        moved = self(states, normals, uniforms, index)
         # Some of the chains again, in another order and in other company.
         kept = np.arange(len(states) // 2 + 1)[::-1]
         strangers = np.arange(1 if len(states) < 5 else 3) + len(kept)
         rows = np.concatenate([strangers % len(states), kept])
         mixed = states[rows]
         mixed[: len(strangers)] = 3 * mixed[: len(strangers)] + 1
-        if agree(self(mixed, normals[rows], uniforms[rows])[len(strangers) :], moved[kept], states[kept]):
-            return
-        if not agree(self(states, normals, uniforms), moved, states):
+        again = self(mixed, normals[rows], uniforms[rows], index)[len(strangers) :]
+        if agree(again, moved[kept], states[kept]):
+            return moved
+        if not agree(self(states, normals, uniforms, index), moved, states):
             raise Unsupported(
                 "the same state and noise gave two results, so it has random numbers or memory of its own "
                 "(draw from `noise`)"

@@ -40,6 +40,9 @@ class AcceptRule:
         outcomes = rule._outcomes(states[:, 0], noise[:, 0], 0)
         return bool(rule._is_either(step(states, noise)[:, 0], *outcomes).all())
 
+    def require_premises(self, index: int) -> None:
+        """They are tested wherever the rule is used."""
+
     def _take(self, x: Array, normal: Array, uniform: Array | float, index: int) -> Array:
         noise = np.empty((len(x), 2), order="F")
         noise[:, 0], noise[:, 1] = normal, uniform

@@ -54,6 +54,7 @@ class ChainGrid(GridEvolution):
         self._rule: NoiseRule = AcceptRule(self._step) if self._accepts else SmoothRule(self._step)
         self._plan = _KINETIC if self._kinetic else _METROPOLIS if self._accepts else _OVERDAMPED
         self.tolerances = self._plan.tolerances
+        self._probed: list[int] = []  # for each index tested so far, a hash of what its step does
         self._kinks: dict[bool, tuple[Bounds, Array]] = {}
         self._spread = math.hypot(self._rule.spread, self._step.glide * self._step.settled_speed)
         if not self._spread > 1e-7 * self.extent.scale:
@@ -142,9 +143,17 @@ class ChainGrid(GridEvolution):
             return StationaryChain(kernel, keeps_target)
         return TimedChain(kernel, start) if self._timed else FixedChain(kernel, start, keeps_target)
 
+    def is_current(self) -> bool:
+        """Whether each index that has been run still has the same step."""
+        step = self._step.step
+        return all(hash(step.require_autonomy(k).tobytes()) == then for k, then in enumerate(self._probed))
+
     def _model(self, time: float, level: int) -> Model:
         if self._timed:
-            require_reachable(time)
+            for index in range(len(self._probed), require_reachable(time)):
+                moved = self._step.step.require_autonomy(index)
+                self._rule.require_premises(index)
+                self._probed.append(hash(moved.tobytes()))
         try:
             return super()._model(time, level)
         except Uncontained as reason:

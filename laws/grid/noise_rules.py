@@ -36,6 +36,9 @@ class NoiseRule(Protocol):
     def at(self, resolution: Resolution) -> Callable[[Array, int], Scatter]:
         """The function of (states, index) that is exact enough for such a grid."""
 
+    def require_premises(self, index: int) -> None:
+        """Raises `Unsupported` unless the rule suits the step with this index."""
+
 
 class SmoothRule:
     """Raises `Unsupported` unless the step is continuous in each of its random numbers."""
@@ -44,9 +47,8 @@ class SmoothRule:
         self._step = step
         if step.step.uniforms and step.step.reads_potential:
             raise Unsupported("its accept step is more than one normal, one uniform and two outcomes")
+        self.require_premises(0)
         states, noise = step.probes(step.extent.typical)
-        for column in range(step.noises):
-            self._require_continuous(states, noise, column)
         # (index, noise, probe, variable): half the move from a low value of each noise to a high one.
         responses = np.array([self._responses(states, noise, index) for index in step.indices])
         if not np.isfinite(responses).all():
@@ -62,13 +64,18 @@ class SmoothRule:
         ends = [(-1.0, 1.0)] * self._step.step.normals + [UNIFORM_ENDS] * self._step.step.uniforms
         return [np.abs(moved(j, high) - moved(j, low)) / 2 for j, (low, high) in enumerate(ends)]
 
-    def _require_continuous(self, states: Array, noise: Array, column: int) -> None:
+    def require_premises(self, index: int) -> None:
+        states, noise = self._step.probes(self._step.extent.typical)
+        for column in range(self._step.noises):
+            self._require_continuous(states, noise, column, index)
+
+    def _require_continuous(self, states: Array, noise: Array, column: int, index: int) -> None:
         scales = np.array([self._step.extent.scale, 1.0])[: states.shape[1]]
 
         def displacement(which: Indices, value: Array) -> Array:
             varied = noise[which]
             varied[:, column] = value
-            moves: Array = (self._step(states[which], varied) - states[which]) / scales
+            moves: Array = (self._step(states[which], varied, index) - states[which]) / scales
             return moves
 
         is_normal = column < self._step.step.normals

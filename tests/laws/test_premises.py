@@ -167,3 +167,45 @@ def test_the_frame_keeps_the_order_of_the_steps():
     frame = sb.law("ula", "gaussian", np.array([100, np.inf, 10]))
     assert (frame.index.tolist(), frame.index.name) == ([100, np.inf, 10], "step")
     assert frame.columns.tolist() == ["w2", "kl", "tv", "method"]
+
+
+def mixes_coordinates_later(x, target, noise, index):
+    y = ula(x, target, noise)
+    return 0.9 * y + 0.1 * y[:, ::-1] if index == 4 else y
+
+
+def mixes_chains_later(x, target, noise, index):
+    return ula(x, target, noise) + 1e-3 * (index == 4) * x.mean(axis=0)
+
+
+def flips_coins_later(x, target, noise, index):
+    return (coin_flips if index == 4 else ula)(x, target, noise)
+
+
+@pytest.mark.parametrize("target", ["gaussian:dim=2", "log-cosh:dim=2"])
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (mixes_coordinates_later, "each coordinate"),
+        (mixes_chains_later, "other chains|each coordinate"),
+        (flips_coins_later, "jumps as a normal varies"),
+    ],
+)
+def test_premises_are_tested_at_every_index(function, reason, target):
+    sampler = sb.sampler(function)
+    assert sb.law(sampler, target, 4).w2.item() == pytest.approx(sb.law(sb.sampler(ula), target, 4).w2.item())
+    with pytest.raises(Unsupported, match=reason):
+        sb.law(sampler, target, 8)
+
+
+def test_a_remembered_law_is_dropped_when_a_schedule_changes():
+    schedule = {"drop": 5}
+
+    @sb.sampler
+    def staged(x, target, noise, index):
+        return ula(x, target, noise, 0.1 if index < schedule["drop"] else 0.01)
+
+    early = sb.law(staged, "log-cosh", 9).w2.item()
+    schedule["drop"] = 9
+    late = sb.law(staged, "log-cosh", 9).w2.item()
+    assert early > late == pytest.approx(sb.law("ula:step=0.1", "log-cosh", 9).w2.item(), rel=1e-4)
