@@ -14,7 +14,7 @@ nox.options.reuse_venv = "yes"
 
 def install(session: nox.Session, *groups: str, extras: str = "") -> None:
     tools = nox.project.dependency_groups(PROJECT, *groups) if groups else ()
-    session.install("--no-compile", "-c", "constraints.txt", "-e", f".{extras}", *tools)
+    session.install("-c", "constraints.txt", "-e", f".{extras}", *tools)
 
 
 @nox.session
