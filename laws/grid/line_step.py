@@ -12,6 +12,7 @@ from samplerbench.laws.grid.roughness import roughness
 from samplerbench.laws.step import PROBED_INDICES, Step
 
 _MOST_NOISES = 5
+_VIEWS = 2**13  # intervals in which to look for a narrow branch of the drift
 
 
 class LineStep:
@@ -55,7 +56,7 @@ class LineStep:
             return (self(states, noise) - states) / [self.extent.scale, 1.0][: self.step.variables]
 
         edges = np.linspace(low, high, min(512, math.ceil((high - low) / self.extent.scale)) + 1)
-        return roughness(displacement, 1, edges, max(-low, high) / self.extent.scale).kinks
+        return roughness(displacement, 1, edges, max(-low, high) / self.extent.scale, _VIEWS).kinks
 
     def drift(self, x: Array) -> Array:
         """The size of each variable's change from rest, without noise: the least, if that varies in time."""

@@ -21,18 +21,23 @@ class Roughness(NamedTuple):
 
 
 def roughness(
-    function: Callable[[Indices, Array], Array], count: int, edges: Array, magnitude: float
+    function: Callable[[Indices, Array], Array], count: int, edges: Array, magnitude: float, views: int = 0
 ) -> Roughness:
-    """`function(which, t)` gives (point, output) for `count` functions, from numbers of this magnitude."""
+    """`function(which, t)` gives (point, output) for `count` functions, from numbers of this magnitude.
+
+    A narrow branch can hide between the nodes, so it zooms in everywhere while that takes at most `views`.
+    """
     which = np.repeat(np.arange(count), len(edges) - 1)
     left, width = np.tile(edges[:-1], count), np.tile(np.diff(edges), count)
-    kinks, size = np.empty(0), None
+    kinks, size, everywhere = np.empty(0), None, len(which)
     for depth in range(_DEPTHS):
         t = np.clip(left[:, None] + width[:, None] * _NODES, edges[0], edges[-1])
         values = function(np.repeat(which, len(_NODES)), t.ravel()).reshape(*t.shape, -1)
         size = np.abs(values).max(axis=(1, 2)) if size is None else size
         misfit = np.abs(_TOP_COEFFICIENTS @ values).max(axis=(1, 2))
         rough = misfit > 1e-10 * size + 1e-14 * magnitude
+        rough |= depth < _KINK_DEPTH and len(rough) * _ZOOM <= views and len(rough) == everywhere
+        everywhere *= _ZOOM
         if not rough.any():
             return Roughness(kinks, False)
         if depth >= _KINK_DEPTH:

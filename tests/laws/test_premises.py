@@ -209,3 +209,25 @@ def test_a_remembered_law_is_dropped_when_a_schedule_changes():
     schedule["drop"] = 9
     late = sb.law(staged, "log-cosh", 9).w2.item()
     assert early > late == pytest.approx(sb.law("ula:step=0.1", "log-cosh", 9).w2.item(), rel=1e-4)
+
+
+@pytest.mark.parametrize(("target", "width"), [("gaussian", 0.01), ("gaussian", 5e-4), ("log-cosh", 2e-3)])
+def test_a_narrow_branch_is_part_of_the_law(target, width):
+    def kick(x):
+        return 2.0 * (np.abs(x - 0.7) < width)
+
+    @sb.sampler
+    def branching(x, target, noise):
+        return ula(x, target, noise) + kick(x)
+
+    # The explicit kernel, on Gauss panels that end where the branch does.
+    target, edges = sb.target(target), np.union1d(np.linspace(-8, 9, 86), [0.7 - width, 0.7 + width])
+    nodes, weights = np.polynomial.legendre.leggauss(3)
+    half = np.diff(edges)[:, None] / 2
+    x, dx = (edges[:-1, None] + half * (1 + nodes)).reshape(-1, 1), (half * weights).ravel()
+    means = (x - 0.1 * target.gradient(x) + kick(x)).T
+    kernel = np.exp(-((x - means) ** 2) / 0.4) * dx[:, None] / np.sqrt(0.4 * np.pi)
+    pi = np.exp(-target.potential(x)) * dx
+    pi /= pi.sum()
+    p = np.linalg.matrix_power(kernel, 256) @ pi
+    assert sb.law(branching, target).kl.item() == pytest.approx(p @ np.log(p / pi), rel=1e-3)
