@@ -43,7 +43,8 @@ def _longest_stride(gain: Array, most: float, kept: float) -> float:
 
 def _systematic(log_weights: Array, u: float) -> Indices:
     edges = np.cumsum(softmax(log_weights))
-    return np.searchsorted(edges, edges[-1] * (u + np.arange(len(edges))) / len(edges))
+    levels: Array = edges[-1] * (u + np.arange(len(edges))) / len(edges)
+    return np.searchsorted(edges, levels)
 
 
 class AnnealedSmc(TiltedMala):

@@ -108,7 +108,10 @@ class MullerBrown(CompiledTarget):
     def minimiser(self) -> Array:
         from scipy.optimize import root
 
-        return np.asarray(root(lambda x: self.gradient(x[None])[0], self._centres[self._masses.argmax()]).x)
+        def gradient(x: Array) -> Array:
+            return np.asarray(self.gradient(x[None])[0])
+
+        return np.asarray(root(gradient, self._centres[self._masses.argmax()]).x)
 
     @cached_property
     def mean(self) -> Array:
