@@ -13,6 +13,7 @@ _FALSE_ALARMS = 5e-4  # the chance that either test finds dependence among indep
 _BATCHES = 32
 _NUMBERS_AT_ONCE = 2**21
 _SHORTEST_FOR_ESS = 16
+_STUCK = 0.8  # a correlation between successive draws
 
 
 def _features(draws: Array) -> Iterator[Array]:
@@ -28,15 +29,35 @@ def _features(draws: Array) -> Iterator[Array]:
             yield (features - features.mean(axis=(0, 1)))[..., moving] / spread[moving]
 
 
+def _batch_scatter(features: Array) -> Array:
+    """How much the means of long batches vary, for each feature: χ² for independent draws."""
+    rows = features.reshape(-1, features.shape[2])
+    length = len(rows) // _BATCHES
+    means = rows[: length * _BATCHES].reshape(_BATCHES, length, -1).mean(axis=1)
+    return np.asarray(length * np.sum(means**2, axis=0))
+
+
 def _dependent(features: Array, chance: float) -> bool:
     """Neighbours show a fast dependence, and the means of long batches a slow one."""
     products = features[:, 1:] * features[:, :-1]
     if products.mean(axis=(0, 1)).max() * math.sqrt(products[..., 0].size) > -ndtri(chance):
         return True
-    rows = features.reshape(-1, features.shape[2])
-    length = len(rows) // _BATCHES
-    means = rows[: length * _BATCHES].reshape(_BATCHES, length, -1).mean(axis=1)
-    return bool(length * np.sum(means**2, axis=0).max() > chdtri(_BATCHES - 1, chance))
+    return bool(_batch_scatter(features).max() > chdtri(_BATCHES - 1, chance))
+
+
+def quasi_random(points: Array, cycle: int | None) -> bool:
+    """Whether long batches of these rows agree far better than independent draws would.
+
+    So do stuck chains that take turns, but they come back to the same place after each `cycle`.
+    """
+    scatters = []
+    for features in _features(points[None]):
+        if cycle and np.median(np.mean(features[0, cycle:] * features[0, :-cycle], axis=0)) > _STUCK:
+            return False
+        scatters.extend(_batch_scatter(features))
+        if max(scatters) > chdtri(_BATCHES - 1, _FALSE_ALARMS / points.shape[1]):
+            return False
+    return bool(scatters and np.quantile(scatters, 0.75) < chdtri(_BATCHES - 1, 1 - _FALSE_ALARMS))
 
 
 def autocorrelation_time(draws: Array) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.metric import Sample
 from samplerbench.formats.order import interleaved_chains
-from samplerbench.metrics.estimation.autocorrelation import autocorrelation_time
+from samplerbench.metrics.estimation.autocorrelation import autocorrelation_time, quasi_random
 from samplerbench.metrics.estimation.samples import FEWEST_DRAWS
 from samplerbench.metrics.rows import distinct_rows
 
@@ -61,6 +61,10 @@ def _thinned(sample: Sample) -> tuple[Array, Array | None, list[str], str]:
     notes, doubt = [], ""
     time = autocorrelation_time(sample.draws)
     cycle = interleaved_chains(sample.points[None]) if rows.shape[1] > 1 else None
+    # Every k-th point of a quasi-random sequence may lie in one corner, so thinning would make a fault.
+    if (time > 1 or cycle) and quasi_random(sample.points, cycle):
+        time, cycle = 1.0, None
+        notes.append("the rows are spread like quasi-random points, and were all kept")
     # Copies of one chain also come round again, but they are repeats.
     if cycle and (sample.points[cycle:] != sample.points[:-cycle]).any():
         regrouped = rows.ravel()[rows.size % cycle :].reshape(-1, cycle).T

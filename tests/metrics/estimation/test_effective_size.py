@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.signal import lfilter
 
 import samplerbench as sb
@@ -101,3 +102,19 @@ def test_a_point_of_zero_weight_may_be_anywhere():
     x[7] = np.nan
     sample = make_sample(x, np.where(np.arange(300) == 7, -np.inf, 0))
     assert np.isfinite(effective_points(sample, 0).points).all()
+
+
+@pytest.mark.parametrize(
+    ("sequence", "dim"), [(stats.qmc.Sobol, 2), (stats.qmc.Sobol, 10), (stats.qmc.Halton, 10)]
+)
+def test_quasi_random_points_are_kept_whole_and_pass(sequence, dim):
+    x = stats.norm.ppf(sequence(dim, seed=1).random(1024))
+    assert size(x) == 1024
+    assert not differs(sb.score(x, f"gaussian:dim={dim}"))
+    assert differs(sb.score(1.3 * x, f"gaussian:dim={dim}"))
+
+
+@pytest.mark.parametrize("rho", [0.999, 0.99999])
+def test_stuck_walkers_that_take_turns_are_not_quasi_random(rho):
+    rows = autoregressive(32, 128, 3, rho).transpose(1, 0, 2).reshape(-1, 3)
+    assert "not mixed" in effective_points(make_sample(rows), seed=0).doubt
