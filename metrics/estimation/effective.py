@@ -7,6 +7,7 @@ import numpy as np
 
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.metric import Sample
+from samplerbench.core.seeds import derive_seed
 from samplerbench.formats.order import interleaved_chains
 from samplerbench.metrics.estimation.autocorrelation import autocorrelation_time, quasi_random
 from samplerbench.metrics.estimation.samples import FEWEST_DRAWS
@@ -15,6 +16,7 @@ from samplerbench.metrics.rows import distinct_rows
 _STRIDE = 1.5  # autocorrelation times: an autoregressive chain keeps a correlation of 0.05
 _FEWEST_EFFECTIVE = 20
 _FEWEST_UNMIXED_CHAINS = 100  # with so many, one draw from each is a sample in its own right
+_MIRRORED = 1e-4  # standard deviations: room for the rounding in a file
 _REPEATS_ALLOWED = 1.1  # the factor by which repeated points may raise the variance of a mean
 
 
@@ -88,10 +90,28 @@ def _thinned(sample: Sample) -> tuple[Array, Array | None, list[str], str]:
     return sample.points[rows.ravel()], weights, notes, doubt
 
 
+def _one_of_each_pair(points: Array, seed: int) -> Indices | None:
+    """For antithetic points, each the mirror image of another, a random one of every pair.
+
+    A pair counts as one draw for a variance, and the error of a covariance would otherwise pass for a fault.
+    """
+    if len(points) % 2 or len(points) < 2 * FEWEST_DRAWS:
+        return None
+    order = np.argsort(points[:, 0])
+    lower, upper = order[: len(order) // 2], order[::-1][: len(order) // 2]
+    for column in points.T:
+        if np.std(column[lower] + column[upper]) >= _MIRRORED * np.std(column):
+            return None
+    return np.where(np.random.default_rng(seed).random(len(lower)) < 0.5, lower, upper)
+
+
 def effective_points(sample: Sample, seed: int) -> Effective:
     """Thin by the measured autocorrelation, then resample away weights and repeats."""
     rng = np.random.default_rng(seed)
     points, weights, notes, doubt = _thinned(sample)
+    if weights is None and (halves := _one_of_each_pair(points, derive_seed(seed, "pairs"))) is not None:
+        points = points[halves]
+        notes.append("antithetic pairs, of which one point each was kept")
     n = len(points)
     size = _round_size(n) if n < len(sample.points) else n
     first, labels = distinct_rows(points)

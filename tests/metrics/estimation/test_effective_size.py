@@ -118,3 +118,11 @@ def test_quasi_random_points_are_kept_whole_and_pass(sequence, dim):
 def test_stuck_walkers_that_take_turns_are_not_quasi_random(rho):
     rows = autoregressive(32, 128, 3, rho).transpose(1, 0, 2).reshape(-1, 3)
     assert "not mixed" in effective_points(make_sample(rows), seed=0).doubt
+
+
+def test_antithetic_pairs_count_once_and_pass():
+    z = np.random.default_rng(0).standard_normal((256, 20))
+    x = np.vstack([z, -z])
+    assert size(x) == size(np.round(3 + x, 6)) == 256
+    assert not differs(sb.score(x, "gaussian:dim=20"))
+    assert differs(sb.score(1.2 * x, "gaussian:dim=20"))
