@@ -7,8 +7,8 @@ import numpy as np
 
 from samplerbench.core.arrays import Array, Mask
 from samplerbench.core.errors import Unsupported
-from samplerbench.laws.grid.line_step import LineStep
-from samplerbench.laws.grid.noise_rules import UNIFORM_ENDS, Resolution, Scatter
+from samplerbench.laws.grid.line_step import UNIFORM_ENDS, LineStep
+from samplerbench.laws.grid.noise_rules import Resolution, Scatter
 from samplerbench.laws.grid.quadrature import NORMAL_REACH, panel_rule
 from samplerbench.laws.grid.space import TooLarge
 

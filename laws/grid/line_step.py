@@ -8,11 +8,11 @@ import numpy as np
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.errors import Unsupported
 from samplerbench.laws.grid.extent import Extent
-from samplerbench.laws.grid.roughness import roughness
+from samplerbench.laws.grid.roughness import VIEWS, roughness
 from samplerbench.laws.step import PROBED_INDICES, Step
 
 _MOST_NOISES = 5
-_VIEWS = 2**13  # intervals in which to look for a narrow branch of the drift
+UNIFORM_ENDS = (2.0**-53, 1 - 2.0**-53)
 
 
 class LineStep:
@@ -27,6 +27,23 @@ class LineStep:
             )
         self._units = np.array([1.0, math.sqrt(step.velocity_variance or 1.0)])[: step.variables]
         self.indices = PROBED_INDICES if step.timed else (0,)
+        if not step.reads_potential:
+            for column in range(step.normals, self.noises):
+                self._require_effect(column)
+
+    def _require_effect(self, column: int) -> None:
+        """A uniform that seems to do nothing may open a branch too rare for any quadrature to meet."""
+        states, noise = self.probes(self.extent.typical)
+        for index in self.indices:
+            moved = self(states, noise, index)
+            for end in UNIFORM_ENDS:
+                if (
+                    self(states, np.where(np.arange(self.noises) == column, end, noise), index) != moved
+                ).any():
+                    return
+        raise Unsupported(
+            "a uniform that its step draws has no effect on probes, so it may guard a rare branch"
+        )
 
     def __call__(self, states: Array, noise: Array, index: int = 0) -> Array:
         """Noise is (n, normals and then uniforms)."""
@@ -56,7 +73,7 @@ class LineStep:
             return (self(states, noise) - states) / [self.extent.scale, 1.0][: self.step.variables]
 
         edges = np.linspace(low, high, min(512, math.ceil((high - low) / self.extent.scale)) + 1)
-        return roughness(displacement, 1, edges, max(-low, high) / self.extent.scale, _VIEWS).kinks
+        return roughness(displacement, 1, edges, max(-low, high) / self.extent.scale, VIEWS).kinks
 
     def drift(self, x: Array) -> Array:
         """The size of each variable's change from rest, without noise: the least, if that varies in time."""

@@ -8,12 +8,11 @@ import numpy as np
 
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.errors import Unsupported
-from samplerbench.laws.grid.line_step import LineStep
+from samplerbench.laws.grid.line_step import UNIFORM_ENDS, LineStep
 from samplerbench.laws.grid.quadrature import NORMAL_REACH, normal_rule, product_rule, uniform_rule
-from samplerbench.laws.grid.roughness import roughness
+from samplerbench.laws.grid.roughness import VIEWS, roughness
 from samplerbench.laws.grid.space import TooLarge
 
-UNIFORM_ENDS = (2.0**-53, 1 - 2.0**-53)
 _MOST_NODES = 40_000
 
 
@@ -80,7 +79,10 @@ class SmoothRule:
 
         is_normal = column < self._step.step.normals
         edges = np.linspace(*((-NORMAL_REACH, NORMAL_REACH) if is_normal else UNIFORM_ENDS), 6)
-        if roughness(displacement, len(states), edges, float(np.abs(states / scales).max())).jumps:
+        magnitude = float(np.abs(states / scales).max())
+        if roughness(displacement, len(states), edges, magnitude).jumps or (
+            not (is_normal or index) and roughness(displacement, 1, edges, magnitude, VIEWS).jumps
+        ):
             noise_kind = "normal" if is_normal else "uniform"
             raise Unsupported(f"its step jumps as a {noise_kind} varies, and is no single accept step")
 

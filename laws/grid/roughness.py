@@ -10,6 +10,7 @@ from samplerbench.core.errors import Unsupported
 
 _NODES = (np.polynomial.chebyshev.chebpts2(13) + 1) / 2
 _TOP_COEFFICIENTS = np.linalg.inv(np.polynomial.chebyshev.chebvander(2 * _NODES - 1, 12))[-2:]
+VIEWS = 2**13  # intervals in which a narrow branch is looked for
 _ZOOM = 4
 _DEPTHS = 18
 _KINK_DEPTH = 4  # an analytic function fits before this

@@ -231,3 +231,23 @@ def test_a_narrow_branch_is_part_of_the_law(target, width):
     pi /= pi.sum()
     p = np.linalg.matrix_power(kernel, 256) @ pi
     assert sb.law(branching, target).kl.item() == pytest.approx(p @ np.log(p / pi), rel=1e-3)
+
+
+@pytest.mark.parametrize(("odds", "drawn"), [(1000, 377), (10**7, 7)])
+def test_a_rare_draw_never_gets_the_law_of_the_usual_branch(odds, drawn):
+    @sb.sampler
+    def lottery(x, target, noise):
+        return ula(x, target, noise) + 3.0 * (noise.integers(odds, size=x.shape) == drawn)
+
+    with pytest.raises(Unsupported, match="rare branch"):
+        sb.law(lottery, "gaussian")
+
+
+def test_a_narrow_window_of_a_uniform_that_also_acts_smoothly_is_seen():
+    @sb.sampler
+    def jittered(x, target, noise):
+        u = noise.uniform(x.shape)
+        return ula(x, target, noise, 0.1 + 0.1 * u) + 3.0 * (np.abs(u - 0.377) < 1e-4)
+
+    with pytest.raises(Unsupported, match="jumps as a uniform varies"):
+        sb.law(jittered, "gaussian")
