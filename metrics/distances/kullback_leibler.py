@@ -11,9 +11,11 @@ from samplerbench.core.metric import Estimate, Sample
 from samplerbench.core.target import Target
 from samplerbench.metrics.distances.entropy import log_density
 from samplerbench.metrics.distances.witnesses import Witness, witnesses
-from samplerbench.metrics.estimation.calibrated import Calibrated, Noise, Reading
-from samplerbench.metrics.estimation.floors import spread
-from samplerbench.metrics.estimation.reference import has_draws
+from samplerbench.metrics.estimation.calibrated import Z95, Calibrated, Noise, Reading
+from samplerbench.metrics.estimation.floors import kept_for, spread
+from samplerbench.metrics.estimation.reference import exact_samples, has_draws
+
+_NORMAL_SAMPLES = 4
 
 
 @cache
@@ -23,6 +25,10 @@ def _standard_normal(dim: int) -> Target:
         potential=lambda x: np.sum(x**2, axis=1) / 2 + dim * math.log(2 * math.pi) / 2,
         draw=lambda n, rng: rng.standard_normal((n, dim)),
     )
+
+
+def _may_be_curved(target: Target) -> bool:
+    return target.dim > 1 and target.gaussian_form is None and target.factors is None
 
 
 def _binned(witness: Witness) -> Reading:
@@ -99,9 +105,39 @@ class KLEntropy(_Divergence):
         raw = float(np.mean(potential + density.by_neighbours))
         return {"": Reading(raw, lambda: error, drift=missed * left)}
 
+    def _bias_from_curves(self, target: Target, size: int, seed: int) -> float:
+        """How far the entropy of the target's own draws is misjudged, beyond that of normal draws.
+
+        Taking it off is right only for draws that curve just as the target does.
+        """
+        if not has_draws(target) or not _may_be_curved(target):
+            return 0.0
+        normal, noise = _standard_normal(target.dim), self.noise(target, size, seed)
+
+        def on_normal_draws() -> Array:
+            cases = exact_samples(normal, size, _NORMAL_SAMPLES, seed)
+            readings = [self.readings(points, normal, seed)[""] for points, _ in cases]
+            return np.asarray(np.mean([(each.raw, each.drift) for each in readings], axis=0))
+
+        raw, drift = kept_for(normal, ("entropy", size, seed), on_normal_draws)
+        if target.log_normaliser is not None:
+            bias = noise.raw.mean() + target.log_normaliser - raw
+        else:  # on valleys and funnels, the bias is up to about three times the drift
+            bias = 3 * (noise.drifts[0] - drift) if target.dim > 2 else 0.0
+        return abs(float(bias)) if abs(bias) > Z95 * noise.spreads[0] else 0.0
+
+    def estimate(self, sample: Sample, target: Target, seed: int) -> Estimate:
+        found, size = super().estimate(sample, target, seed), len(sample.points)
+        if math.isfinite(found.value) and (bias := self._bias_from_curves(target, size, seed)):
+            note = (
+                f"the target's curved dependence can bias it by about {bias:.2g}, which the interval includes"
+            )
+            return found._replace(low=found.low - bias, high=found.high + bias, note=note)
+        return found
+
     def describe(self, target: Target, chosen: str) -> tuple[str, str]:
         caveats = []
-        if target.dim >= 3 and target.gaussian_form is None and target.factors is None:
+        if _may_be_curved(target) and (target.dim > 2 or target.log_normaliser is None):
             caveats.append("curved dependence in the target can bias it either way")
         elif target.dim > 12:
             caveats.append("lower bound: it misses curved dependence, and can miss a rotated fault of shape")

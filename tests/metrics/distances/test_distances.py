@@ -207,3 +207,23 @@ def test_draws_with_exactly_the_right_moments_are_no_fault(dim):
 def test_the_right_moments_do_not_hide_a_wrong_shape():
     frame = sb.score(moment_matched(np.random.default_rng(0).random((512, 2))), TWO)
     assert (frame.value > frame.floor).all()
+
+
+@pytest.mark.parametrize(
+    ("dim", "stiffness", "factor"), [(4, 10, 3), (4, 10, 0.3), (2, 1000, 3), (10, 10, 10)]
+)
+def test_the_interval_of_kl_covers_in_a_curved_valley(dim, stiffness, factor):
+    target = sb.target("rosenbrock", dim=dim, stiffness=stiffness)
+    x = sb.target("rosenbrock", dim=dim, stiffness=factor * stiffness).draw(1024, seed=1)
+    truth = dim / 4 * (1 / factor - 1 + np.log(factor))  # only the normal law across each valley differs
+    unnormalised = sb.Target.from_functions(dim, target.potential, draw=target.compute_draws)
+    for against in (target, unnormalised) if dim > 2 else (target,):
+        row = sb.score(x, against, "kl").iloc[0]
+        assert row.low <= truth <= row.high
+        assert "curved" in row.note
+
+
+def test_the_interval_of_kl_stays_narrow_on_a_round_target():
+    target = sb.target("radial:dim=5")
+    row = sb.score(target.draw(1024, seed=1), target, "kl").iloc[0]
+    assert row.high - row.low < 4 * row.floor
