@@ -1,6 +1,6 @@
 """`sb.verify`: measure convergence-rate claims and judge them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,11 +34,19 @@ def verify_all(
         from samplerbench.claims.store import VerdictStore
 
         (store := VerdictStore(out)).check_free()
+    measured: Iterator[Result]
+    if claims or changes:
+        measured = (verify_claim(each, seed) for each in ready)
+    else:
+        from samplerbench.claims.whole_catalogue import verify_in_processes
+
+        measured = verify_in_processes([each.claim.name for each in ready], seed)
     results: list[Result] = []
     try:
         for each in ready:
             progress(len(results), len(ready), each.claim.name)
-            results.append(verify_claim(each, seed))
+            results.append(next(measured))
+        next(measured, None)  # lets the processes end
         progress(len(results), len(ready), "")
     finally:  # an interruption keeps what was finished
         if out is not None and results:

@@ -1,0 +1,21 @@
+"""Verifies the whole catalogue on every core. Its claims use built-in code only, so any process will do."""
+
+from collections.abc import Iterator, Sequence
+
+from joblib import Parallel, delayed
+
+from samplerbench.claims.results import Result
+from samplerbench.claims.verifier import prepare, verify_claim
+from samplerbench.core.resources import usable_cores
+
+_MOST_PROCESSES = 8  # beyond that, the longest claim sets the time
+
+
+def _verify_named(name: str, seed: int) -> Result:
+    return verify_claim(prepare([name], {})[0], seed)
+
+
+def verify_in_processes(names: Sequence[str], seed: int) -> Iterator[Result]:
+    """The results, in the order of `names`."""
+    pool = Parallel(min(usable_cores(), _MOST_PROCESSES), return_as="generator", batch_size=1)
+    yield from pool(delayed(_verify_named)(name, seed) for name in names)
