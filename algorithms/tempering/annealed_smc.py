@@ -66,7 +66,9 @@ class AnnealedSmc(TiltedMala):
     ess: Probability = 0.8
 
     def init(self, state: State, target: Target) -> None:
-        state.memory["path"] = _Path(Cloud.around(state.x, self.curvature(target.dim), self.breadth))
+        # The target's own where it has one: a cautious step must not narrow the search for modes.
+        curvature = target.curvature or self.curvature(target.dim)
+        state.memory["path"] = _Path(Cloud.around(state.x, curvature, self.breadth))
 
     def update(self, state: State, target: Target, noise: ArrayNoise, index: int) -> None:
         path: _Path = state.memory["path"]

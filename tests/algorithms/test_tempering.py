@@ -79,3 +79,8 @@ def test_the_flow_finds_the_weights_and_the_normaliser(spec):
         target.mode_weights[0], abs=0.04
     )
     assert run.log_z == pytest.approx(target.log_normaliser, abs=0.05)
+
+
+def test_a_small_step_does_not_hide_a_mode_from_annealing():
+    run = sb.sample("annealed-smc:step=0.001", users_mixture(1), chains=4096, steps=100, start=6.0)
+    assert weight_of_mode(run, lambda x: x[:, 0] < 0) == pytest.approx(0.8, abs=0.03)
