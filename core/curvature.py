@@ -14,21 +14,28 @@ _ROUNDS = 12
 def _descend(target: Target, x: Array) -> Array:
     from scipy.optimize import minimize
 
+    # L-BFGS stops at a value that is not finite, and from a huge one it backs away so far that it stalls.
+    outside = float(target.potential(x[None].copy())[0]) + _RISE
+
     def value_and_gradient(point: Array) -> tuple[float, Array]:
         value = float(target.potential(point[None].copy())[0])
-        # L-BFGS backs away from a large value, but stops at one that is not finite.
-        return (value, target.gradient(point[None].copy())[0]) if np.isfinite(value) else (1e100, 0 * point)
+        return (value, target.gradient(point[None].copy())[0]) if np.isfinite(value) else (outside, 0 * x)
 
     return minimize(value_and_gradient, x, jac=True, method="L-BFGS-B", options={"maxiter": 200}).x
 
 
-def _reach(target: Target, floor: Array, direction: Array) -> float:
-    """How far from a well's floor V first rises by `_RISE` or ends. A side with no room is passed over."""
-    radii, reaches = np.geomspace(1e-9, 1e9, 256), []
+def _reach(target: Target, floor: Array, direction: Array) -> tuple[float, bool]:
+    """How far from a well's floor V first rises by `_RISE`, and whether it does before the support ends.
+
+    A floor may lie against a wall, so a side that ends in one says nothing of the well's width.
+    """
+    radii = np.geomspace(1e-9, 1e9, 256)
+    rises, walls = [], []
     for side in (direction, -direction):
         heights = target.potential(np.vstack([floor, floor + np.outer(radii, side)]))
-        reaches.append(radii[np.argmax(~(heights[1:] - heights[0] < _RISE))])
-    return float(min(reaches) if min(reaches) > radii[0] else max(reaches))
+        first = np.argmax(~(heights[1:] - heights[0] < _RISE))
+        (rises if first and np.isfinite(heights[1 + first]) else walls).append(float(radii[first]))
+    return (min(rises), True) if rises else (max(walls), False)
 
 
 def estimate_curvature(target: Target) -> float | None:
@@ -36,18 +43,19 @@ def estimate_curvature(target: Target) -> float | None:
 
     Power iteration on differences of the gradient finds a well's stiffest direction.
     """
-    rng, widths = np.random.default_rng(0), []
+    rng, widths, rooms = np.random.default_rng(0), [], [0.0]
     with np.errstate(all="ignore"):
         starts = start_points(None, target, 8 * _STARTS, seed=0)
         for start in starts[np.isfinite(target.potential(starts.copy()))][:_STARTS]:
-            floor, direction, width = _descend(target, start), rng.standard_normal(target.dim), np.nan
+            floor, direction = _descend(target, start), rng.standard_normal(target.dim)
+            width, rises = 0.0, False
             for _ in range(_ROUNDS if target.dim > 1 else 1):
                 if not 0 < (norm := np.linalg.norm(direction)) < np.inf:
                     break
-                width = _reach(target, floor, direction / norm)
+                width, rises = _reach(target, floor, direction / norm)
                 direction = np.subtract(
                     *target.gradient(floor + np.outer([1, -1], direction * width / norm / 2))
                 )
-            widths.append(width)
-    found = [width for width in widths if width > 1e-9]
-    return float(f"{2 * _RISE / min(found) ** 2:.2g}") if found else None
+            (widths if rises else rooms).append(width)
+    width = min(widths, default=max(rooms))
+    return float(f"{2 * _RISE / width**2:.2g}") if width > 1e-9 else None
