@@ -92,7 +92,8 @@ class Mclmc(SteppedAlgorithm):
     def with_defaults(self, target: Target) -> Self:
         self.require_plane(target)
         if self.length is None:
-            radius = math.sqrt(target.dim / (target.m or 1.0))  # of the typical set, at most
+            softest = target.m or min(1.0, target.curvature or 1.0)
+            radius = math.sqrt(target.dim / softest)  # of the typical set, at most
             return self.replace(length=float(f"{radius:.3g}")).with_defaults(target)
         return super().with_defaults(target)
 

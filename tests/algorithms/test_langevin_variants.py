@@ -118,3 +118,9 @@ def test_evaluations_to_a_small_error_in_second_moments(spec, published):
         counts.append(np.flatnonzero(error >= 0.01)[-1] + 2)
     print(spec, counts)
     assert np.mean(counts) == pytest.approx(published, rel=0.15)
+
+
+def test_mclmc_crosses_a_wide_target_that_declares_nothing():
+    wide = sb.Target.from_functions(4, lambda x: (x * x).sum(1) / 2e6, lambda x: x / 1e6)
+    x = sb.sample("mclmc", wide, chains=1024, steps=60, start=2e3).positions / 1e3
+    assert np.abs(x.mean(axis=0)).max() < 4 / np.sqrt(1024)
