@@ -1,8 +1,9 @@
 import math
+from typing import Literal, Self
 
 import numpy as np
 
-from samplerbench.algorithms.particles.base import Diverged, ParticleAlgorithm
+from samplerbench.algorithms.particles.base import ParticleAlgorithm, finite
 from samplerbench.algorithms.particles.kernel_sums import kernel_sums, squared_distances
 from samplerbench.core.algorithm import Trial
 from samplerbench.core.array_noise import ArrayNoise
@@ -14,14 +15,16 @@ from samplerbench.core.target import Target
 _BANDWIDTH_FROM = 128  # particles
 # In full, a particle's own kernel flattens the KDE, which then favours heavy modes and their centres.
 _OWN_SHARE = 0.25
+_MOST_HAZARD = 0.1  # rate·h, by default
 
 
 class BirthDeath(ParticleAlgorithm):
     """Langevin dynamics with birth and death, which moves mass between modes that both hold particles.
 
-    A ULA step; then βᵢ = log KDE(xᵢ) + V(xᵢ), centred. With probability 1 − exp(−|βᵢ|h), particle i is
-    replaced by a random other one if βᵢ > 0, and copied over one if βᵢ < 0. The KDE is Gaussian, by default
-    as wide as gives a particle n^0.4 neighbours.
+    A ULA step; then βᵢ = log KDE(xᵢ) + V(xᵢ), centred. With probability 1 − exp(−rate·|βᵢ|h), particle i
+    is replaced by a random other one if βᵢ > 0, and copied over one if βᵢ < 0. The KDE is Gaussian, by
+    default as wide as gives a particle n^0.4 neighbours. The published `rate` is 1, which is the default
+    beside a given `step`. Otherwise it is `matched` to the diffusion within a mode, and so free of units.
     One evaluation and O(nd) arithmetic a particle and step.
     """
 
@@ -30,9 +33,23 @@ class BirthDeath(ParticleAlgorithm):
     conformance = Trial(approach=40)
 
     bandwidth: Positive | None = None
+    rate: Positive | Literal["matched"] | None = None
 
     def default_step(self, curvature: float, dim: int) -> float:
-        return min(0.1 / curvature, 0.1)  # births and deaths have a rate near 1 on any scale
+        return min(0.1 / curvature, _MOST_HAZARD / self.rate if isinstance(self.rate, float) else math.inf)
+
+    def with_defaults(self, target: Target) -> Self:
+        if self.rate is None:
+            return self.replace(rate="matched" if self.step is None else 1.0).with_defaults(target)
+        return super().with_defaults(target)
+
+    def _hazard(self, gradient: Array) -> float:
+        """rate·h. Were births faster than the slowest diffusion, the KDE's bias would narrow each mode."""
+        if isinstance(self.rate, float):
+            return self.rate * self.h
+        # At equilibrium E[∇V∇Vᵀ] is the mean Hessian.
+        softest = np.linalg.svd(finite(gradient), compute_uv=False)[-1] ** 2 / len(gradient)
+        return min(float(softest) * self.h, _MOST_HAZARD)
 
     def init(self, state: State, target: Target) -> None:
         super().init(state, target)
@@ -41,12 +58,11 @@ class BirthDeath(ParticleAlgorithm):
     def move(self, state: State, target: Target, noise: ArrayNoise) -> Array:
         x = state.x - self.h * state.cache["gradient"] + math.sqrt(2 * self.h) * noise.normal(state.x.shape)
         potential, gradient = target.potential(x), target.gradient(x)
-        if not np.isfinite(potential).all():
-            raise Diverged
+        finite(potential)
 
         ell = _ell_for_neighbours(x) if self.bandwidth is None else 2 * self.bandwidth * self.bandwidth
         beta = np.log(kernel_sums(x, np.ones((len(x), 1)), ell)[:, 0] - (1 - _OWN_SHARE)) + potential
-        parents = _parents(self.h * (beta - beta.mean()), noise)
+        parents = _parents(self._hazard(gradient) * (beta - beta.mean()), noise)
         state.cache["gradient"] = gradient[parents]  # a copy costs no evaluation
         moved: Array = x[parents]
         return moved

@@ -35,11 +35,14 @@ class MeanFieldRate(DecayRate):
             return super().measure(setting)
         if (name := setting.algorithm.name) != "birth-death":
             raise NotApplicable(f"A mean-field law is known for birth-death, but not for {name}.")
+        if getattr(setting.algorithm, "rate", None) not in (None, "matched", 1):
+            raise NotApplicable("The mean-field law of birth-death is known for rate=1 only.")
         try:
             reading = DecayRate(BirthDeathMeanField(setting), self.seed).measure(setting)
         except Unsupported as reason:
             raise Unmeasured(str(reason)) from None
-        return replace(reading, notes=("This is the law of infinitely many particles, in continuous time.",))
+        note = "This is the law of infinitely many particles, in continuous time and with rate=1."
+        return replace(reading, notes=(note,))
 
 
 class _CloudRate(Quantity):

@@ -257,3 +257,22 @@ def test_a_gradient_that_is_not_finite_is_a_divergence(name):
 def test_extreme_settings_never_give_nan(name, step, start):
     run = sb.sample(sb.algorithm(name).replace(step=step), "double-well", chains=16, steps=20, start=start)
     assert not np.isnan(run.positions).any()
+
+
+@pytest.mark.parametrize("scale", [0.01, 100.0])
+def test_birth_death_corrects_the_weights_and_keeps_the_width_in_any_units(scale):
+    unit = sb.target("two-gaussians:dim=3")
+    target = sb.Target.from_functions(
+        3, lambda x: unit.potential(x / scale), lambda x: unit.gradient(x / scale) / scale
+    )
+    start = normal(1024, 3)
+    start[:, 0] += np.where(np.arange(1024) % 2, -4, 4)
+    x = sb.sample("birth-death", target, chains=1024, steps=100, start=scale * start).positions / scale
+    assert (x[:, 0] < 0).mean() == pytest.approx(0.8, abs=4 * np.sqrt(0.8 * 0.2 / 1024))
+    assert x[:, 1:].var() == pytest.approx(1, abs=4 * np.sqrt(2 / 2048))
+
+
+def test_birth_death_keeps_the_wide_axis_of_an_ill_conditioned_target():
+    target = sb.target("gaussian:dim=5,condition=100")
+    x = sb.sample("birth-death", target, chains=512, steps=300, start="target").positions
+    assert (x.var(axis=0) / target.variance).mean() == pytest.approx(1, abs=4 * np.sqrt(2 / x.size))

@@ -50,6 +50,7 @@ def test_a_false_version_is_violated(name, changes):
         ("svgd-variance-collapse", {"fixed": {"particles": 16, "step": 1e-6}}, "inconclusive", "settle"),
         ("bures-vi-decay", {"target": "log-cosh"}, "inconclusive", "Gaussian targets only"),
         ("birth-death-barrier-free", {"algorithm": "ula"}, "not-applicable", "mean-field law"),
+        ("birth-death-barrier-free", {"algorithm": "birth-death:rate=3"}, "not-applicable", "rate=1 only"),
         ("mmd-flow-descent", {"algorithm": "mmd-flow"}, "not-applicable", "bandwidth"),
     ],
 )
