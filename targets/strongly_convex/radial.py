@@ -13,7 +13,7 @@ from samplerbench.core.component import Dimension
 from samplerbench.core.oracle import Query, TargetKernel
 from samplerbench.core.target import CompiledTarget, NormalLaw
 from samplerbench.targets.bases.mixture import mixture_table
-from samplerbench.targets.bases.radius import radial_hessian
+from samplerbench.targets.bases.radius import radial_hessian, scale_rows, sum_squares
 from samplerbench.targets.bases.table import DEPTH
 
 _NODES = 256
@@ -22,12 +22,7 @@ _NODES = 256
 @compiled
 def _kernel(parameters: Array, query: Query) -> None:
     x, active, bend = query.x, query.active, parameters[0]
-    work = np.empty(active)  # ‖x‖², then the ratio of ∇V to x
-    for c in range(active):
-        work[c] = 0.0
-    for i in range(x.shape[0]):
-        for c in range(active):
-            work[c] += x[i, c] * x[i, c]
+    work = sum_squares(x, active)  # then the ratio of ∇V to x
     if query.wants_potential:
         for c in range(active):
             # √(1 + r²) − 1, in a form that does not cancel.
@@ -35,9 +30,7 @@ def _kernel(parameters: Array, query: Query) -> None:
     if query.wants_gradient:
         for c in range(active):
             work[c] = 1.0 + bend / math.sqrt(1.0 + work[c])
-        for i in range(x.shape[0]):
-            for c in range(active):
-                query.gradient[i, c] = work[c] * x[i, c]
+        scale_rows(x, work, query.gradient)
 
 
 class _ScaleMixture(NamedTuple):
