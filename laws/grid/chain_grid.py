@@ -13,7 +13,7 @@ from samplerbench.laws.grid.accept_rule import AcceptRule
 from samplerbench.laws.grid.chain_model import ChainModel, FixedChain, StationaryChain, TimedChain
 from samplerbench.laws.grid.extent import extent_of, potential_at
 from samplerbench.laws.grid.kernel import Kernel, Velocities
-from samplerbench.laws.grid.line_step import LineStep
+from samplerbench.laws.grid.line_step import UNIFORM_ENDS, LineStep
 from samplerbench.laws.grid.noise_rules import NoiseRule, Resolution, SmoothRule
 from samplerbench.laws.grid.refinement import FINER, Bounds, GridEvolution, Model, Uncontained
 from samplerbench.laws.grid.space import Feature, Space, graded_edges
@@ -68,8 +68,8 @@ class ChainGrid(GridEvolution):
         searched, kinks = self._kinks.get(transient, (Bounds(math.inf, -math.inf), np.empty(0)))
         if bounds.low < searched.low or bounds.high > searched.high:
             searched = Bounds(bounds.low - self.extent.scale, bounds.high + self.extent.scale)
-            found = np.empty(0) if self._accepts else self._step.kinks(*searched)
-            kinks = np.union1d(found, self.target.kinks)
+            found = [self._step.kinks(*searched, u) for u in (UNIFORM_ENDS if self._accepts else (None,))]
+            kinks = np.union1d(np.concatenate(found), self.target.kinks)
             kinks = kinks[np.diff(kinks, prepend=-math.inf) > 1e-7 * self.extent.scale]
             self._kinks[transient] = searched, kinks
         return kinks

@@ -65,12 +65,17 @@ class LineStep:
         states[:, 0], noise[:, self.step.normals :] = x, 0.5
         return states, noise
 
-    def kinks(self, low: float, high: float) -> Array:
-        """The positions at which the drift is not smooth."""
+    def kinks(self, low: float, high: float, uniform: float | None = None) -> Array:
+        """The positions at which the drift is not smooth, or the move that this uniform accepts."""
 
         def displacement(_: Indices, x: Array) -> Array:
             states, noise = self.quiet(x)
-            return (self(states, noise) - states) / [self.extent.scale, 1.0][: self.step.variables]
+            if uniform is not None:
+                noise[:, -1] = uniform
+                noise[:, :-1] = 0.5
+            moves = (self(states, noise) - states) / [self.extent.scale, 1.0][: self.step.variables]
+            # Where rejection sets in, the step jumps and its law does not.
+            return moves if uniform is None else np.where(moves == 0, np.nan, moves)
 
         edges = np.linspace(low, high, min(512, math.ceil((high - low) / self.extent.scale)) + 1)
         return roughness(displacement, 1, edges, max(-low, high) / self.extent.scale, VIEWS).kinks

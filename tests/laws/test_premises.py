@@ -251,3 +251,15 @@ def test_a_narrow_window_of_a_uniform_that_also_acts_smoothly_is_seen():
 
     with pytest.raises(Unsupported, match="jumps as a uniform varies"):
         sb.law(jittered, "gaussian")
+
+
+def test_a_narrow_branch_behind_an_accept_step_is_part_of_the_law():
+    def kicked(x, target, noise):
+        return ula(x, target, noise) + 2.0 * (np.abs(x - 0.7) < 0.01)
+
+    def lazy(x, target, noise):
+        return np.where(noise.uniform(x.shape) < 0.5, kicked(x, target, noise), x)
+
+    # Staying put half of the time leaves the stationary law as it is.
+    always, sometimes = (sb.law(sb.sampler(f), "gaussian").w2.item() for f in (kicked, lazy))
+    assert sometimes == pytest.approx(always, rel=1e-3)
