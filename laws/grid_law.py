@@ -3,12 +3,14 @@
 import hashlib
 from collections import OrderedDict
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from samplerbench.core.arrays import Array
-from samplerbench.core.errors import Unsupported
+from samplerbench.core.errors import Error, Unsupported
 from samplerbench.core.target import NormalLaw
+from samplerbench.laws.coordinate_step import MOST_UNLIKE, CoordinateStep
 from samplerbench.laws.grid.chain_grid import ChainGrid
 from samplerbench.laws.grid.extent import potential_at
 from samplerbench.laws.interface import Evolution
@@ -16,10 +18,15 @@ from samplerbench.laws.product import Group, ProductLaw, groups_of
 from samplerbench.laws.step import PROBED_INDICES, Step, agree, probe_rows, require_reachable, script
 
 _INFLATIONS = (1.0, 30.0, 1.0, 1e-3, 8.0, 1.0, 3.0)
+_COUPLED = "its step does not act on each coordinate as it does in one dimension"
 _MOST_LAWS = 512  # that are remembered
 _MOST_NUMBERS = 6 * 10**7  # in them
 
 _recent: OrderedDict[tuple[object, ...], ChainGrid] = OrderedDict()
+
+
+class _Coupled(Unsupported):
+    """The step is not the product of the one-dimensional steps that were tried."""
 
 
 def _fingerprint(step: Step) -> bytes:
@@ -78,26 +85,50 @@ def _acts_alone(
     return True
 
 
-def grid_law(step: Step, start: tuple[Array, Array]) -> Evolution:
-    if step.dim == 1:
-        return _line_law(step, NormalLaw(float(start[0][0]), float(start[1][0])))
-    groups = groups_of(step.target, *start)
-    coupled = Unsupported("its step does not act on each coordinate as it does in one dimension")
-    if step.uniforms % step.dim or (step.uniforms and step.reads_potential):
-        raise Unsupported("its coordinates share a uniform, as in an accept step, so its law does not factor")
-    steps = [Step(step.algorithm, group.target, *map(np.array, group.start)) for group in groups]
+def _product_law(
+    step: Step, groups: Sequence[Group], steps: Sequence[Step], orders: Sequence[bool]
+) -> ProductLaw:
+    """From each group's own step. `orders` are the ways in which the noise may be laid out."""
     if any((s.normals * step.dim, s.uniforms * step.dim) != (step.normals, step.uniforms) for s in steps):
-        raise coupled
+        raise _Coupled(_COUPLED)
     parts = [(alone, _line_law(alone, group.start)) for alone, group in zip(steps, groups, strict=True)]
     tested = 0
 
     def require_product(time: float) -> None:
         nonlocal tested
         while tested < (require_reachable(time) if step.timed else 1):
-            if not any(_acts_alone(step, groups, parts, woven, tested) for woven in (False, True)):
-                raise coupled
+            if not any(_acts_alone(step, groups, parts, interleaved, tested) for interleaved in orders):
+                raise _Coupled(_COUPLED)
             tested += 1
 
     require_product(1)
     copies = [len(group.coordinates) for group in groups]
     return ProductLaw([grid for _, grid in parts], copies, require_product)
+
+
+def _factor_steps(step: Step, groups: Sequence[Group]) -> list[Step]:
+    try:
+        return [Step(step.algorithm, group.target, *map(np.array, group.start)) for group in groups]
+    except Unsupported:
+        raise
+    except (Error, ValueError, IndexError):  # it runs at its own dimension, so it was written for that alone
+        raise _Coupled(_COUPLED) from None
+
+
+def grid_law(step: Step, start: tuple[Array, Array]) -> Evolution:
+    if step.dim == 1:
+        return _line_law(step, NormalLaw(float(start[0][0]), float(start[1][0])))
+    groups = groups_of(step.target, *start)
+    if step.uniforms % step.dim or (step.uniforms and step.reads_potential):
+        raise Unsupported("its coordinates share a uniform, as in an accept step, so its law does not factor")
+    try:
+        return _product_law(step, groups, _factor_steps(step, groups), (False, True))
+    except _Coupled:
+        if step.dim > MOST_UNLIKE or step.normals % step.dim:
+            raise
+    singles = [g._replace(coordinates=one) for g in groups for one in g.coordinates[:, None]]
+    for interleaved in (False, True):
+        with suppress(_Coupled):
+            steps = [CoordinateStep(step, single, start[0], interleaved) for single in singles]
+            return _product_law(step, singles, steps, (interleaved,))
+    raise _Coupled("its step does not act on each coordinate alone")

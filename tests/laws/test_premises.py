@@ -263,3 +263,25 @@ def test_a_narrow_branch_behind_an_accept_step_is_part_of_the_law():
     # Staying put half of the time leaves the stationary law as it is.
     always, sometimes = (sb.law(sb.sampler(f), "gaussian").w2.item() for f in (kicked, lazy))
     assert sometimes == pytest.approx(always, rel=1e-3)
+
+
+@pytest.mark.parametrize("weights", [lambda dim: np.linspace(1, 0.1, dim), lambda dim: np.array([1, 0.1])])
+def test_a_diagonal_preconditioner_gives_each_coordinate_its_own_law(weights):
+    @sb.sampler
+    def preconditioned(x, target, noise):
+        return ula(x, target, noise, 0.1 * weights(target.dim))
+
+    found = sb.law(preconditioned, "log-cosh:dim=2").iloc[0]
+    assert found.method == "grid, product"
+    assert (found.w2, found.kl) == pytest.approx(
+        (np.hypot(0.0384124, 0.0036338), 0.00229278 + 2.09227e-5), rel=1e-5
+    )
+
+
+def test_a_slight_mixing_of_coordinates_is_no_product():
+    @sb.sampler
+    def leaking(x, target, noise):
+        return ula(x, target, noise) + 1e-6 * np.roll(x, 1, axis=1)
+
+    with pytest.raises(Unsupported, match="each coordinate"):
+        sb.law(leaking, "log-cosh:dim=3")
