@@ -50,7 +50,7 @@ def quasi_random(points: Array, cycle: int | None) -> bool:
 
     So do stuck chains that take turns, but they come back to the same place after each `cycle`.
     """
-    scatters = []
+    scatters: list[float] = []
     for features in _features(points[None]):
         if cycle and np.median(np.mean(features[0, cycle:] * features[0, :-cycle], axis=0)) > _STUCK:
             return False
