@@ -1,5 +1,7 @@
 """Checks on the draws and weights that users supply."""
 
+from os import PathLike
+
 import numpy as np
 
 from samplerbench.core.arrays import Array, Mask, as_floats
@@ -58,6 +60,13 @@ def make_sample(
     """
     if log_weights is None:
         log_weights = getattr(draws, "log_weights", None)
+    if isinstance(draws, dict | str | PathLike):
+        raise Error(
+            f"{what} are a {type(draws).__name__}, not an array. Read a file with sb.read_draws, "
+            "and stack separate variables as columns."
+        )
+    if np.ma.is_masked(draws):  # as an array it would show whatever lies under the mask
+        raise Error(f"{what} have masked entries. Remove the rows that hold them.")
     chains = _as_chains(as_floats(getattr(draws, "values", draws), what), what)
     weights = None
     if log_weights is not None:

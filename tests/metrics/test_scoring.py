@@ -168,3 +168,10 @@ def test_the_calibration_study_runs():
     )
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("## ") == 7
+
+
+def test_what_is_no_plain_array_is_refused_by_name():
+    x = np.random.default_rng(0).standard_normal((256, 1))
+    for draws, cause in [(np.ma.masked_greater(x, 1), "masked"), ({"a": x}, "dict"), ("a.csv", "read_draws")]:
+        with pytest.raises(sb.Error, match=cause):
+            sb.score(draws, "gaussian")
