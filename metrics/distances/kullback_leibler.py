@@ -133,6 +133,9 @@ class KLEntropy(_Divergence):
                 f"the target's curved dependence can bias it by about {bias:.2g}, which the interval includes"
             )
             return found._replace(low=found.low - bias, high=found.high + bias, note=note)
+        if 2 * found.value - found.low < 0:  # the interval around the value lies wholly below 0
+            note = "below 0 beyond noise: the draws are more regular than independent ones, so it is too low"
+            return found._replace(note=note)
         return found
 
     def describe(self, target: Target, chosen: str) -> tuple[str, str]:
@@ -141,6 +144,8 @@ class KLEntropy(_Divergence):
             caveats.append("curved dependence in the target can bias it either way")
         elif target.dim > 12:
             caveats.append("lower bound: it misses curved dependence, and can miss a rotated fault of shape")
+        elif target.dim > 1:
+            caveats.append("too low if the draws have sharp edges or curved dependence")
         if not has_draws(target):
             caveats.append("the bias was measured on normal draws, and there is no floor")
         return "debiased nearest-neighbour entropy", chosen or "; ".join(caveats)

@@ -227,3 +227,16 @@ def test_the_interval_of_kl_stays_narrow_on_a_round_target():
     target = sb.target("radial:dim=5")
     row = sb.score(target.draw(1024, seed=1), target, "kl").iloc[0]
     assert row.high - row.low < 4 * row.floor
+
+
+def test_kl_says_where_it_is_too_low():
+    square = 12**0.5 * (np.random.default_rng(0).random((2048, 2)) - 0.5)
+    row = sb.score(square, TWO, "kl").iloc[0]
+    assert row.high >= np.log(2 * np.pi * np.e / 12) or "sharp edges" in row.note
+    regular, independent = (
+        sb.score(x, "gaussian:dim=30", "kl").iloc[0]
+        for x in (moment_matched(normal(256, 30)), normal(256, 30))
+    )
+    assert regular.value < -regular.floor
+    assert "more regular" in regular.note
+    assert "more regular" not in independent.note
