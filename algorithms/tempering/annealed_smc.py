@@ -4,7 +4,7 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from samplerbench.algorithms.tempering.tilted import Cloud, TiltedMala
+from samplerbench.algorithms.tempering.tilted import Cloud, TiltedMala, log_mean_weight
 from samplerbench.core.algorithm import Trial
 from samplerbench.core.array_noise import ArrayNoise
 from samplerbench.core.arrays import Array, Indices
@@ -85,7 +85,7 @@ class AnnealedSmc(TiltedMala):
             state.log_weights, state.log_z = np.zeros(len(state.x)), path.log_z
         else:
             state.log_weights = (1 - path.share) * self._gain(state, path)
-            state.log_z = path.log_z + float(logsumexp(state.log_weights) - np.log(len(state.x)))
+            state.log_z = log_mean_weight(state.log_weights, path.log_z)
 
     def _gain(self, state: State, path: _Path) -> Array:
         """log(e^(−V)/q) at each particle; −∞ outside the support."""

@@ -2,10 +2,9 @@ from importlib.util import find_spec
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.special import logsumexp
 
 from samplerbench.algorithms.tempering.spline_flow import SplineFlow
-from samplerbench.algorithms.tempering.tilted import Cloud
+from samplerbench.algorithms.tempering.tilted import Cloud, log_mean_weight
 from samplerbench.core.algorithm import Algorithm, Trial
 from samplerbench.core.array_noise import ArrayNoise
 from samplerbench.core.component import Count, Positive
@@ -56,7 +55,7 @@ class NormalisingFlow(Algorithm):
         log_weights = cloud.potential(cloud.centre + cloud.width * z) + log_determinant - potential
         inside = np.isfinite(log_weights)
         state.log_weights = np.where(inside, log_weights, -np.inf)
-        state.log_z = float(logsumexp(state.log_weights) - np.log(len(x)))
+        state.log_z = log_mean_weight(state.log_weights)
 
         if (done := index / self.training) < 1:
             # Geometric in the curvature, from the cloud's to the target's.

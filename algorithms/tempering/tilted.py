@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import logsumexp
 
 from samplerbench.algorithms.metropolis_langevin import hastings, mala_step, propose
 from samplerbench.core.algorithm import Algorithm
@@ -15,6 +16,16 @@ from samplerbench.core.target import Target
 
 # From points, V and ∇V there, the potential that is sampled and its gradient.
 Tilt = Callable[[Array, Array, Array], tuple[Array, Array]]
+
+_LEAST_EFFECTIVE = 10  # particles
+
+
+def log_mean_weight(log_weights: Array, offset: float = 0.0) -> float | None:
+    """`offset` plus the log of the mean weight. None if few particles carry it: it may be far too low."""
+    total = float(logsumexp(log_weights))
+    if not 2 * total - logsumexp(2 * log_weights) >= np.log(_LEAST_EFFECTIVE):
+        return None
+    return offset + total - float(np.log(len(log_weights)))
 
 
 class Cloud(NamedTuple):

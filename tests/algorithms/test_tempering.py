@@ -84,3 +84,8 @@ def test_the_flow_finds_the_weights_and_the_normaliser(spec):
 def test_a_small_step_does_not_hide_a_mode_from_annealing():
     run = sb.sample("annealed-smc:step=0.001", users_mixture(1), chains=4096, steps=100, start=6.0)
     assert weight_of_mode(run, lambda x: x[:, 0] < 0) == pytest.approx(0.8, abs=0.03)
+
+
+def test_annealing_that_is_cut_short_gives_no_normaliser():
+    """One particle then carries all the weight, and the estimate would be 70 too low."""
+    assert sb.sample("annealed-smc", "gaussian:dim=10", steps=20).log_z is None
