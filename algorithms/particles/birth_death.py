@@ -3,7 +3,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from samplerbench.algorithms.particles.base import ParticleAlgorithm, finite
+from samplerbench.algorithms.particles.base import Diverged, ParticleAlgorithm, finite
 from samplerbench.algorithms.particles.kernel_sums import kernel_sums, squared_distances
 from samplerbench.core.algorithm import Trial
 from samplerbench.core.array_noise import ArrayNoise
@@ -53,17 +53,23 @@ class BirthDeath(ParticleAlgorithm):
 
     def init(self, state: State, target: Target) -> None:
         super().init(state, target)
-        state.cache["gradient"] = target.gradient(state.x)
+        state.cache = {"potential": target.potential(state.x), "gradient": target.gradient(state.x)}
 
     def move(self, state: State, target: Target, noise: ArrayNoise) -> Array:
         x = state.x - self.h * state.cache["gradient"] + math.sqrt(2 * self.h) * noise.normal(state.x.shape)
         potential, gradient = target.potential(x), target.gradient(x)
-        finite(potential)
+        outside = ~np.isfinite(potential)
+        if outside.all():
+            raise Diverged
+        # One move out of the support would otherwise end the whole cloud.
+        x[outside] = state.x[outside]
+        potential[outside] = state.cache["potential"][outside]
+        gradient[outside] = state.cache["gradient"][outside]
 
         ell = _ell_for_neighbours(x) if self.bandwidth is None else 2 * self.bandwidth * self.bandwidth
         beta = np.log(kernel_sums(x, np.ones((len(x), 1)), ell)[:, 0] - (1 - _OWN_SHARE)) + potential
         parents = _parents(self._hazard(gradient) * (beta - beta.mean()), noise)
-        state.cache["gradient"] = gradient[parents]  # a copy costs no evaluation
+        state.cache = {"potential": potential[parents], "gradient": gradient[parents]}  # copies are free
         moved: Array = x[parents]
         return moved
 

@@ -276,3 +276,10 @@ def test_birth_death_keeps_the_wide_axis_of_an_ill_conditioned_target():
     target = sb.target("gaussian:dim=5,condition=100")
     x = sb.sample("birth-death", target, chains=512, steps=300, start="target").positions
     assert (x.var(axis=0) / target.variance).mean() == pytest.approx(1, abs=4 * np.sqrt(2 / x.size))
+
+
+def test_birth_death_stays_inside_a_bounded_support():
+    half = sb.Target.from_functions(1, lambda x: np.where(x > 0, x * x / 2, np.inf)[:, 0], lambda x: x)
+    run = sb.sample("birth-death", half, chains=512, steps=100, start=1.0)
+    assert not run.diverged.any()
+    assert run.positions.mean() == pytest.approx(np.sqrt(2 / np.pi), abs=4 * 0.6 / np.sqrt(512))
