@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +19,11 @@ class ChainModel(Model):
         density = self.space.density_at_nodes(self.coefficients(time))
         return float(self.space.weights @ (density * values).sum(axis=1))
 
+    def _slowest(self, propagator: Propagator) -> float:
+        if self.space.modes == 1:
+            return propagator.gap
+        return propagator.gap_after(self.space.nudge(), self.space.splines.integrals)
+
     @abstractmethod
     def acceptance(self, time: float) -> float: ...
 
@@ -30,7 +36,7 @@ class StationaryChain(ChainModel):
         change, self._source, self._leaving, self._moving = kernel.projection()
         nothing = np.zeros(self.space.size)
         propagator = Propagator(change, self._source, nothing)
-        self._limit, self._gap = nothing if keeps_target else propagator.limit, propagator.gap
+        self._limit, self._gap = nothing if keeps_target else propagator.limit, self._slowest(propagator)
 
     def imbalance(self, x: Array) -> Array:
         """What one step adds to the target's density at these points."""
@@ -69,8 +75,12 @@ class FixedChain(ChainModel):
     def escape(self, time: float) -> float:
         return self._mean(time, self._leaving)
 
+    @cached_property
+    def _gap(self) -> float:
+        return self._slowest(self._propagator)
+
     def gap(self) -> float:
-        return self._propagator.gap
+        return self._gap
 
     def acceptance(self, time: float) -> float:
         return self._mean(time, self._moving)

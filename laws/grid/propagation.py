@@ -2,6 +2,7 @@
 
 from bisect import bisect_right, insort
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from samplerbench.core.arrays import Array
 _SQUARINGS = 3  # between two powers that are kept
 _BASE = 2**_SQUARINGS
 _KRYLOV = 24
+_STRONG = 0.03  # of a nudge of size 1; true modes carry about 0.5, and artefacts 0.01 at most
 _MOST_STATES = 512
 
 
@@ -65,22 +67,51 @@ class Propagator:
     def limit(self) -> Array:
         return -self._solve(self._source)
 
-    @cached_property
-    def gap(self) -> float:
-        """1 − |λ| for the slowest of the modes nearest to λ = 1, by Arnoldi's method on A⁻¹."""
-        basis, images = np.zeros((2, _KRYLOV, len(self._source)))
-        vector = self._solve(np.random.default_rng(0).standard_normal(len(self._source)))
-        for k in range(_KRYLOV):
+    def _krylov(self, vector: Array, size: int) -> tuple[Array, Array]:
+        """Arnoldi's method on A⁻¹: an orthonormal basis, and the image of each of its rows."""
+        basis, images = np.zeros((2, size, len(vector)))
+        for k in range(size):
             for _ in range(2):
                 vector = vector - basis @ vector @ basis
                 vector /= np.linalg.norm(vector)
             basis[k] = vector
             images[k] = vector = self._solve(vector)
+        return basis, images
+
+    @cached_property
+    def gap(self) -> float:
+        """1 − |λ| for the slowest of the modes nearest to λ = 1."""
+        first = self._solve(np.random.default_rng(0).standard_normal(len(self._source)))
+        basis, images = self._krylov(first, _KRYLOV)
         if not np.isfinite(images).all():
             return 0.0
         inverses = np.linalg.eigvals(basis @ images.T)
-        nearest = 1 / inverses[np.argsort(-np.abs(inverses))[:3]]
-        return float(np.min(-(2 * nearest.real + np.abs(nearest) ** 2) / (1 + np.abs(1 + nearest))))
+        return float(np.min(_gaps(1 / inverses[np.argsort(-np.abs(inverses))[:3]])))
+
+    def gap_after(self, nudge: Array, masses: Array) -> float:
+        """1 − |λ| for the slowest mode that a nudge excites. `masses` weigh the leading coefficients.
+
+        With a velocity the slowest mode may oscillate, and so lie further from λ = 1 than many others, among
+        them modes of the truncated basis that live in the far tails and carry next to no mass.
+        """
+        basis, images = self._krylov(nudge, 2 * _KRYLOV)
+        if not np.isfinite(images).all():
+            return self.gap
+        inverses, vectors = np.linalg.eig(basis @ images.T)
+        modes, gaps = basis.T @ vectors, _gaps(1 / inverses)
+        found = np.linalg.norm(images.T @ vectors - modes * inverses, axis=0) < 1e-3 * np.abs(inverses)
+        carried = np.abs(np.linalg.lstsq(vectors, basis @ nudge)[0]) * (masses @ np.abs(modes[: len(masses)]))
+        if not (strong := found & (carried > _STRONG)).any():
+            return self.gap
+        # A faint mode that is far slower, as of a light well, is no artefact of the tails.
+        return float(gaps[strong | (found & (gaps < gaps[strong].min() / 4))].min())
+
+
+def _gaps(changes: NDArray[np.inexact[Any]]) -> Array:
+    """1 − |1 + μ| for each eigenvalue μ of A, without cancellation."""
+    return np.asarray(
+        -(2 * changes.real + np.abs(changes) ** 2) / (1 + np.abs(1 + changes)), dtype=np.float64
+    )
 
 
 def _raised(matrix: Array, offset: Array) -> tuple[Array, Array]:

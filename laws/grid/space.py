@@ -105,6 +105,15 @@ class Space:
         moments[0] -= self.target_moments
         return self.fitter()(moments.ravel())
 
+    def nudge(self) -> Array:
+        """A smooth change of size about 1 to the target's mean and spread, and to the velocity's mean."""
+        masses = self.weights * self.target
+        z = self.nodes - masses @ self.nodes
+        z /= math.sqrt(masses @ z**2)
+        moments = np.zeros((self.modes, self.splines.size))
+        moments[:2] = masses * (z + z * z / 2) @ self.basis
+        return self.fitter()(moments.ravel())
+
     def density_at_nodes(self, coefficients: Array) -> Array:
         """(node, mode)."""
         density: Array = self.basis @ coefficients.reshape(self.modes, -1).T

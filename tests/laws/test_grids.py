@@ -167,3 +167,12 @@ def test_a_simulation_has_the_law_and_one_step_more_has_not(name, target, steps,
     )
     assert right.pvalue > 1e-3
     assert wrong.pvalue < 1e-3
+
+
+@pytest.mark.parametrize("friction", [0.2, 1.0, 1.5])
+def test_the_slowest_mode_may_oscillate_behind_many_faster_ones(friction, hidden_gaussian):
+    found, known = (
+        chain_law(f"obabo:step=0.03,friction={friction}", t).relaxation_steps
+        for t in (hidden_gaussian, "gaussian")
+    )
+    assert found == pytest.approx(known, rel=0.01)
