@@ -30,7 +30,8 @@ def _reach(target: Target, floor: Array, direction: Array) -> tuple[float, bool]
     A floor may lie against a wall, so a side that ends in one says nothing of the well's width.
     """
     radii = np.geomspace(1e-9, 1e9, 256)
-    rises, walls = [], []
+    rises: list[float] = []
+    walls: list[float] = []
     for side in (direction, -direction):
         heights = target.potential(np.vstack([floor, floor + np.outer(radii, side)]))
         first = np.argmax(~(heights[1:] - heights[0] < _RISE))
@@ -43,7 +44,9 @@ def estimate_curvature(target: Target) -> float | None:
 
     Power iteration on differences of the gradient finds a well's stiffest direction.
     """
-    rng, widths, rooms = np.random.default_rng(0), [], [0.0]
+    rng = np.random.default_rng(0)
+    widths: list[float] = []
+    rooms = [0.0]  # from a floor to the edge of the support, where V does not rise before it
     with np.errstate(all="ignore"):
         starts = start_points(None, target, 8 * _STARTS, seed=0)
         for start in starts[np.isfinite(target.potential(starts.copy()))][:_STARTS]:
