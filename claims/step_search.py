@@ -5,6 +5,7 @@ a broken sampler may be exact at one large step, as ULA with half its noise is a
 """
 
 import math
+from contextlib import suppress
 from typing import NamedTuple
 
 from samplerbench.claims.case import Setting
@@ -80,7 +81,10 @@ class StepSearch:
         """The last rung within the accuracy, and the next if the bias between them is a power of the step."""
         is_exact = self._instrument.is_exact
         first = self._highest - 1 if self._is_dear else self._unit - (4 if is_exact else 1)
-        within = self._ascend(self._descend(first if near is None else min(math.floor(near), self._highest)))
+        within = self._descend(first if near is None else min(math.floor(near), self._highest))
+        if self._keeps_target(within):
+            return self._fastest(within), None
+        within = self._ascend(within)
         if within.level >= self._highest:
             if self._is_dear:
                 raise TooCoarse("The accuracy allows a step too large for the asymptotic range.")
@@ -176,6 +180,20 @@ class StepSearch:
         raise Refuted(
             f"{reason}, so that small steps never reach the accuracy {self._accuracy:.3g}.", bias.method
         )
+
+    def _keeps_target(self, rung: Rung) -> bool:
+        bias = rung.bias
+        return bias.value == 0 and bias.error <= self._accuracy / 200 and "Metropolis" in bias.method
+
+    def _fastest(self, within: Rung) -> Rung:
+        """No bias limits the step of such a chain, so it grows until rejections slow the chain down."""
+        with suppress(Unmeasured):
+            relaxation = self._instrument.relaxation(self.at(within.level))
+            while within.level < self._highest and (higher := self.rung(within.level + 1)):
+                if (shorter := self._instrument.relaxation(self.at(higher.level))) >= relaxation:
+                    break
+                within, relaxation = higher, shorter
+        return within
 
     def _ascend(self, within: Rung) -> Rung:
         while within.level < self._highest and (higher := self.rung(within.level + 1)):

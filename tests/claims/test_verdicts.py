@@ -236,3 +236,8 @@ def test_a_quantity_can_be_plugged_in(verdicts):
 
     assert verdicts("ula", "gaussian", "width", order={"dim": -1}).verdict["dim"] == "holds"
     assert verdicts("ula", "gaussian", "width", order={"dim": 0}).verdict["dim"] == "violated"
+
+
+def test_an_unbiased_chain_gets_its_steps_from_its_law(verdicts):
+    row = verdicts("mala", "log-cosh:dim=1", "steps", order={"accuracy": 0}).loc["accuracy"]
+    assert (row.verdict, row.method) == ("tight", "Metropolis grid")
