@@ -71,7 +71,8 @@ class Plan:
                     return _powers(2.0 ** largest_dear_level(curvature), 0.5, 7, 3)
                 return _powers(0.25 / curvature, 0.5, 11, 8) if exact else _powers(0.7 / curvature, 0.7, 8)
             case "steps":
-                return _powers(4, 2, 7, 2) if self._is_gaussian else _powers(4, 2, 6)
+                is_cheap_error = exact and self._quantity.name == "error" and not self._case.is_dear
+                return _powers(4, 2, 7, 2) if self._is_gaussian else _powers(4, 2, 6, 3 * is_cheap_error)
             case "condition" if not exact:
                 return _powers(2, 2, 5)
             case "condition" if self._quantity.chooses_step and self._is_gaussian:
@@ -127,6 +128,8 @@ class Plan:
                 return float(
                     (0.1 if self._is_exact else 0.5, 0.0125 if case.is_dear else 0.001)[hard] ** self._power
                 )
+            case "step" if (variable, self._quantity.name) == ("steps", "error"):
+                return 0.5 / self._case.at(held).curvature  # smaller ones keep the start in mind for too long
             case "step":
                 # A step near instability at the end of a sweep would bend the curve there.
                 easy = 0.5 if not self._is_exact else 0.01 if variable == "condition" else 0.1

@@ -14,6 +14,10 @@ from samplerbench.claims.verdict import TOLERANCE, Verdict, judge
 _LEVEL = 0.01  # a slope this small is a curve that has stopped falling
 _AT_FLOOR = "The {} is at the floor of the measurement, so that it has no order here."
 _TRY_LOG_COSH = "Some schemes are exact on Gaussians alone: try log-cosh."
+_REMEMBERS_START = (
+    "The error still falls ever faster at the end of the sweep, as it does until the start is forgotten. "
+    "Sweep further, or fix a larger step."
+)
 _IDENTITY = (
     "Only product targets were measured, on which the exponent in dim is an identity: "
     "it follows from the one-dimensional law."
@@ -55,7 +59,9 @@ def judge_order(trial: Trial, variable: str) -> Finding:
                 slope.low, slope.high, claimed, worse, TOLERANCE * (abs(claimed) if is_exponential else 1)
             )
         notes = list(_notes(trial, sweeps))
-        if verdict in ("tight", "holds") and (gap := _unseen(trial, sweeps)):
+        if any(sweep.remembers_start() for sweep in sweeps):
+            verdict, notes = "inconclusive", [_REMEMBERS_START, *notes]
+        elif verdict in ("tight", "holds") and (gap := _unseen(trial, sweeps)):
             verdict, notes = "inconclusive", [gap, *notes]
         elif verdict == "inconclusive":
             notes.insert(0, "The interval is too wide to tell.")

@@ -13,6 +13,7 @@ from samplerbench.claims.results import Point, Series
 
 _SETTLED = 0.02  # the width of an interval that further points need not narrow
 _EARLY_RANGE = 0.2  # of the slope: ensembles see only large errors, whose slope is not yet the last
+_STEEPENING = 0.1  # a slope that grows as this power of the steps belongs to no power law
 _GIVE_UP = 2  # failures in a row, after a success
 
 Failure = Unmeasured | NotApplicable
@@ -92,6 +93,18 @@ class Measured:
                 lacks_law = sum(isinstance(failure, NoLaw) for failure in self.failures) > _GIVE_UP
                 if (failures >= _GIVE_UP and self.readings) or (lacks_law and not self.readings):
                     return
+
+    def remembers_start(self) -> bool:
+        """Whether an error that has not reached its floor falls ever faster, as it does early in a run."""
+        if (self.variable, self.trial.quantity.name) != ("steps", "error") or self.slope() is None:
+            return False
+        if any(isinstance(failure, AtFloor) for failure in self.failures):
+            return False
+        steps, value, error = np.array([(x, r.value, r.error) for x, r in self.readings.items()])[-3:].T
+        strides, falls = np.diff(np.log(steps)), -np.diff(np.log(value))
+        earlier, last = falls / strides
+        is_falling = falls[1] > 3 * (error / value).max()
+        return bool(is_falling and last > earlier * math.exp(_STEEPENING * strides[1]))
 
     def _has_range(self) -> bool:
         """Whether the points rest on enough different laws to show a bend."""

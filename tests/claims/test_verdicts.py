@@ -241,3 +241,17 @@ def test_a_quantity_can_be_plugged_in(verdicts):
 def test_an_unbiased_chain_gets_its_steps_from_its_law(verdicts):
     row = verdicts("mala", "log-cosh:dim=1", "steps", order={"accuracy": 0}).loc["accuracy"]
     assert (row.verdict, row.method) == ("tight", "Metropolis grid")
+
+
+@pytest.mark.parametrize(
+    ("spec", "claimed", "verdict"),
+    [
+        ("ula:decay=0.5", -0.5, "tight"),
+        ("ula:decay=0.5", -0.75, "violated"),
+        ("ula:decay=0.5,step=0.001", -0.5, "inconclusive"),
+        ("ula:step=0.001", -0.5, "inconclusive"),
+        ("ula", -0.5, "violated"),
+    ],
+)
+def test_forgetting_the_start_is_no_order_in_the_steps(verdicts, spec, claimed, verdict):
+    assert verdicts(spec, "gaussian", "error", order={"steps": claimed}).verdict["steps"] == verdict
