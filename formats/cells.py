@@ -61,5 +61,5 @@ def as_numbers(column: pa.ChunkedArray, name: str, place: Callable[[int], str], 
     elif re.fullmatch(r"[-+−]?[0-9][0-9.,'\s]*", cell):
         remedy = f"The file's decimal mark is {decimal!r}: use it throughout, with no thousands separators."
     else:
-        remedy = "Correct or remove it, or choose other columns with --columns."
+        remedy = "Correct or remove it, or leave the column out (for draws, with --columns)."
     raise Error(f"{place(row).capitalize()}, column {name}: {cell[:40]!r} is not a number. {remedy}")

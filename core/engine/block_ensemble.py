@@ -135,7 +135,7 @@ class BlockEnsemble(Ensemble):
 
     @property
     def evaluations(self) -> float:
-        return float(sum(part.target.tally[0] for part in self._parts)) / self.chains
+        return float(sum(part.target.tally[0] for part in self._parts) / self.chains)
 
     @property
     def acceptance(self) -> float | None:
