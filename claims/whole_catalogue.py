@@ -1,5 +1,6 @@
 """Verifies the whole catalogue on every core. Its claims use built-in code only, so any process will do."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 
 from joblib import Parallel, delayed
@@ -18,4 +19,7 @@ def _verify_named(name: str, seed: int) -> Result:
 def verify_in_processes(names: Sequence[str], seed: int) -> Iterator[Result]:
     """The results, in the order of `names`."""
     pool = Parallel(min(usable_cores(), _MOST_PROCESSES), return_as="generator", batch_size=1)
-    yield from pool(delayed(_verify_named)(name, seed) for name in names)
+    with warnings.catch_warnings():
+        # joblib replaces a worker whose caches of laws have grown, which loses no work.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+        yield from pool(delayed(_verify_named)(name, seed) for name in names)

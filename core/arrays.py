@@ -1,5 +1,7 @@
 """Array types, and checks on arrays and counts that users supply."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,7 +17,7 @@ _CACHE_LINE = 64
 
 def aligned_zeros(*shape: int) -> Array:
     """Zeros that begin on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     padded = np.zeros(size + _CACHE_LINE // 8)
     skip = -padded.ctypes.data % _CACHE_LINE // 8
     return padded[skip : skip + size].reshape(shape)

@@ -15,7 +15,12 @@ def failures(algorithm):
     ]
 
 
-@pytest.mark.parametrize("name", built_in(sb.Algorithm))
+NEEDS_JAX = {"normalising-flow": pytest.mark.slow}  # that session installs the extra
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=NEEDS_JAX.get(n, ())) for n in built_in(sb.Algorithm)]
+)
 def test_every_algorithm_keeps_its_promise(name):
     assert sb.algorithm(name).promise is not None
     assert failures(name) == []

@@ -170,20 +170,23 @@ def test_masses_of_voronoi_cells_when_modes_overlap():
     assert stats.chisquare(counts).pvalue < 1e-100
 
 
+# Müller–Brown is left out: it grows as exp(x²), and truly overflows.
 CONFINING = ("strongly-convex", "convex-outside-ball", "multimodal")
 
 
 @pytest.mark.parametrize(
-    "name", [name for name, kind in built_in(Target).items() if kind.family in CONFINING]
+    "name",
+    [name for name, kind in built_in(Target).items() if kind.family in CONFINING and name != "muller-brown"],
 )
 def test_far_points_overflow_only_when_the_true_value_does(name):
     target = make(name, dim=2)
     far = np.array([[1e60, -1e60], [-1e60, 0.0]])
-    assert (target.potential(far) > 1e119).all()
+    least = 1e119 * (target.m if name == "logistic-regression" else 1)  # its prior is wide
+    assert (target.potential(far) > least).all()
     assert np.isfinite(target.potential(far)).all()
-    assert ((target.gradient(far) * far).sum(axis=1) > 1e119).all()
+    assert ((target.gradient(far) * far).sum(axis=1) > least).all()
     assert not np.isfinite(target.potential([[np.inf, 0], [1e200, 1e200], [np.nan, 0]])).any()
-    if name != "double-well":
+    if name not in ("double-well", "boltzmann-gibbs", "many-well"):  # quartic
         assert np.isfinite(target.gradient([[1e200, -1e200]])).all()
 
 
