@@ -13,6 +13,7 @@ _SIGMAS = 2.5
 _USUAL_DECAY = 1 / 2  # corrections are taken to fade no faster than this power of the variable
 _SLOWEST_DECAY = 1 / 8  # and a bend that is not seen to fade, at this one
 _FASTEST_DECAY = 3
+_PRECISE = 0.003  # a relative error that leaves a slope good to 0.01
 
 
 class Slope(NamedTuple):
@@ -81,7 +82,7 @@ def limiting_slope(x: ArrayLike, y: ArrayLike, sigma: ArrayLike, scale: ArrayLik
                 fits.append(fit)
             if is_bent and fits:  # a longer window would only smooth over what this one has seen
                 break
-        # Only points that are much noisier than the ones before them may be set aside.
-        if sigma[count - 1] < 2 * sigma[count - 2]:
+        # Only points that are noisy, and much more so than the ones before them, may be set aside.
+        if sigma[count - 1] < max(2 * sigma[count - 2], _PRECISE):
             break
     return min(fits, key=lambda fit: fit.width)

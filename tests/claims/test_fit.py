@@ -65,3 +65,12 @@ def test_verdicts_in_both_directions(low, high, verdict):
 def test_one_bad_setting_decides():
     assert gravest(["holds", "violated", "inconclusive"]) == "violated"
     assert gravest(["not-applicable", "holds"]) == "holds"
+
+
+def test_precise_late_points_are_not_set_aside_for_more_precise_early_ones():
+    """The bias of Leimkuhler–Matthews on log-cosh, whose slope falls slowly to 2."""
+    bias = np.array([1.360e-3, 3.084e-4, 7.142e-5, 1.706e-5, 4.162e-6, 1.028e-6])
+    error = np.array([5e-6, 2e-9, 2e-9, 2e-9, 9e-9, 5e-8])
+    slope = limiting_slope(np.log(0.25 / 2 ** np.arange(6)), np.log(bias), error / bias)
+    assert slope.low < 2 < slope.high
+    assert slope.first >= 3

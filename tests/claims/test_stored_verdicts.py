@@ -19,4 +19,4 @@ def test_stored_verdicts_open_and_give_a_report(folder, tmp_path):
     )
     copy = shutil.copytree(folder, tmp_path / "copy")
     write_verdict_report(copy)
-    assert (copy / "report.html").read_text(encoding="utf-8").count("<img") >= len(expected)
+    assert (copy / "report.html").read_text(encoding="utf-8").count("<img") == 1  # the one sweep
