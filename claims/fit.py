@@ -13,7 +13,7 @@ _SIGMAS = 2.5
 _USUAL_DECAY = 1 / 2  # corrections are taken to fade no faster than this power of the variable
 _SLOWEST_DECAY = 1 / 8  # and a bend that is not seen to fade, at this one
 _FASTEST_DECAY = 3
-_PRECISE = 0.003  # a relative error that leaves a slope good to 0.01
+_PRECISE = 5e-4  # a relative error that moves a slope by about 0.001, too little to blur a bend
 
 
 class Slope(NamedTuple):
