@@ -23,6 +23,12 @@ def aligned_zeros(*shape: int) -> Array:
     return padded[skip : skip + size].reshape(shape)
 
 
+def as_columns(points: Array) -> Array:
+    """Rows of points as the (dim, n) array that kernels take, copied only if its layout differs."""
+    # To Numba a read-only array is another type, which the kernel was not compiled for.
+    return np.require(points.T, requirements=["C", "W", "A"])
+
+
 def as_floats(value: object, what: str) -> Array:
     """`value` as float64. Unlike a cast, this refuses None, text and complex numbers."""
     try:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from samplerbench.core.arrays import Array, Indices, as_count, as_floats, with_shape
+from samplerbench.core.arrays import Array, Indices, as_columns, as_count, as_floats, with_shape
 from samplerbench.core.bridge import bridged_hessian, bridged_minibatch, bridged_query, handle_of
 from samplerbench.core.compiled import Function
 from samplerbench.core.component import Component, Dimension
@@ -170,13 +170,13 @@ class Target(Component):
     def compute_hessian(self, x: Array) -> ArrayLike:
         self.require(frozenset({"hessian"}), "this call")
         hessian = np.empty((*x.shape, self.dim))
-        evaluate_hessian(self.oracle(frozenset({"hessian"})), _columns(x), hessian)
+        evaluate_hessian(self.oracle(frozenset({"hessian"})), as_columns(x), hessian)
         return hessian
 
     def compute_minibatch_gradient(self, x: Array, indices: Indices) -> ArrayLike:
         self.require(frozenset({"minibatches"}), "this call")
-        gradient, picks = np.empty(x.shape[::-1]), _columns((indices + 0.5) / self.data_size)
-        evaluate_minibatch(self.oracle(frozenset({"minibatches"})), _columns(x), picks, gradient)
+        gradient, picks = np.empty(x.shape[::-1]), as_columns((indices + 0.5) / self.data_size)
+        evaluate_minibatch(self.oracle(frozenset({"minibatches"})), as_columns(x), picks, gradient)
         return gradient.T
 
     def compute_draws(self, n: int, rng: np.random.Generator) -> ArrayLike:
@@ -368,19 +368,14 @@ class CompiledTarget(Target):
 
     def compute_potential(self, x: Array) -> Array:
         potential = np.empty(len(x))
-        evaluate_potential(self.oracle(), _columns(x), potential)
+        evaluate_potential(self.oracle(), as_columns(x), potential)
         return potential
 
     def compute_gradient(self, x: Array) -> Array:
         gradient = np.empty(x.shape[::-1])
-        evaluate_gradient(self.oracle(), _columns(x), gradient)
+        evaluate_gradient(self.oracle(), as_columns(x), gradient)
         return gradient.T
 
 
 def _flattened(kernel: Function, parameters: ArrayLike) -> tuple[Function, Array]:
     return kernel, np.array(parameters, dtype=np.float64).ravel()
-
-
-def _columns(x: Array) -> Array:
-    # To Numba a read-only array is another type, which the kernel was not compiled for.
-    return np.require(x.T, requirements=["C", "W", "A"])

@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 from samplerbench.algorithms.metropolis_langevin import hastings, mala_step, propose
 from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.array_noise import ArrayNoise
-from samplerbench.core.arrays import Array
+from samplerbench.core.arrays import Array, as_columns
 from samplerbench.core.component import Positive
 from samplerbench.core.engine.state import State
 from samplerbench.core.target import Target
@@ -81,17 +81,13 @@ class TiltedMala(Algorithm):
         h = np.full(len(x), mala_step(curvature, x.shape[1]))
         xi, y, log_ratio = noise.normal(x.shape), np.empty(x.shape, order="F"), np.empty(len(x))
         here, slope_here = tilt(x, cache["potential"], cache["gradient"])
-        propose(y.T, _columns(x), _columns(slope_here), _columns(xi), h, np.sqrt(2 * h))
+        propose(y.T, as_columns(x), as_columns(slope_here), as_columns(xi), h, np.sqrt(2 * h))
         potential, gradient = target.potential(y), target.gradient(y)
         there, slope_there = tilt(y, potential, gradient)
-        hastings(log_ratio, _columns(slope_here), _columns(slope_there), _columns(xi), np.sqrt(2 * h))
+        hastings(log_ratio, as_columns(slope_here), as_columns(slope_there), as_columns(xi), np.sqrt(2 * h))
 
         accepted = np.log(noise.uniform(len(x))) < here - there + log_ratio
         state.x = np.where(accepted[:, None], y, x)
         cache["potential"] = np.where(accepted, potential, cache["potential"])
         cache["gradient"] = np.where(accepted[:, None], gradient, cache["gradient"])
         return float(accepted.mean())
-
-
-def _columns(points: Array) -> Array:
-    return np.require(points.T, requirements=["C", "W"])
