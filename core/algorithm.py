@@ -63,6 +63,11 @@ class Algorithm(Component):
         """Whether the step may depend on its index."""
         return True
 
+    @property
+    def adapted(self) -> frozenset[str]:
+        """The parameters that the method adapts as it runs, which a study therefore does not tune."""
+        return frozenset()
+
     def prepared(self, target: Target) -> Self:
         """This algorithm as it runs on `target`. Raises `Unsupported` where it cannot."""
         target.free.require(self.needs, self.name)

@@ -60,10 +60,11 @@ class Component(_Parameterised):
     def __init__(self, **parameters: object) -> None:
         validators = _validators(type(self))  # type: ignore[arg-type]  # a class is hashable
         keys = {normal_name(key): key for key in validators}
-        values = self.defaults()
+        values, given = self.defaults(), set()
         for written, value in parameters.items():
             if (key := written if written in validators else keys.get(normal_name(written))) is None:
                 raise unknown(f"parameter of {self.name}", written, validators)
+            given.add(key)
             try:
                 values[key] = validators[key].validate_python(
                     value.item() if isinstance(value, np.generic) else value
@@ -76,7 +77,7 @@ class Component(_Parameterised):
         for key, value in values.items():
             if value is dataclasses.MISSING:
                 raise Error(f"{self.name} has no default for {key!r}. Write {self.name}:{key}=VALUE.")
-        vars(self).update(values)
+        vars(self).update(values, _explicit=frozenset(given))
         self.check()
 
     def check(self) -> None:
@@ -99,15 +100,29 @@ class Component(_Parameterised):
         return {key: getattr(self, key) for key in self.defaults()}
 
     @property
+    def changed_parameters(self) -> dict[str, Any]:
+        """The parameters that differ from their defaults."""
+        defaults = self.defaults()
+        return {key: value for key, value in self.parameters.items() if _differs(value, defaults[key])}
+
+    @property
+    def explicit_parameters(self) -> dict[str, Any]:
+        """The parameters that were given a value, even if it is the default."""
+        given = vars(self)["_explicit"]
+        return {key: value for key, value in self.parameters.items() if key in given and value is not None}
+
+    @property
     def spec(self) -> str:
         """The shortest spec that gives this object. Equal settings give equal specs."""
-        defaults = self.defaults()
-        changed = {key: value for key, value in self.parameters.items() if _differs(value, defaults[key])}
-        return format_spec(self.name, changed)
+        return format_spec(self.name, self.changed_parameters)
 
     def replace(self, **changes: object) -> Self:
         """A copy with some parameters changed."""
-        return type(self)(**(self.parameters | changes))
+        copy = type(self)(**(self.parameters | changes))
+        changed = set(map(normal_name, changes))
+        named = {key for key in self.defaults() if normal_name(key) in changed}
+        vars(copy)["_explicit"] = vars(self)["_explicit"] | named
+        return copy
 
     def __repr__(self) -> str:
         return f"<{self.role} {self.spec}>"

@@ -1,10 +1,9 @@
 """Runs one cell and scores it at each checkpoint."""
 
 import math
-import traceback
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
+from typing import Any, NamedTuple
 
 from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.driver import Chains, Run, check_memory
@@ -12,28 +11,30 @@ from samplerbench.core.errors import Error, Unsupported
 from samplerbench.core.metric import Metric
 from samplerbench.core.seeds import derive_seed
 from samplerbench.metrics.scoring import Scorer, make_sample
+from samplerbench.studies.cell import Cell
+from samplerbench.studies.failure import RAISED, describe_failure
 from samplerbench.studies.interaction import chains_interact
-from samplerbench.studies.plan import Cell
+from samplerbench.studies.tuning.record import Tuning
+from samplerbench.studies.tuning.space import untuned
+from samplerbench.studies.tuning.tuner import tune
 
 Row = dict[str, object]
 
-_LEAST_EXTERNAL_BUDGET = 100  # another library's loop may need a warm-up before its first draw
-_RAISED = (Exception, SystemExit)  # a user's sys.exit ends a cell; only Ctrl-C ends the study
 
-
-def _budgets(cell: Cell) -> list[int]:
-    budgets = cell.study.budgets
-    if cell.algorithm.item.kind != "external":
-        return budgets
-    return [budget for budget in budgets if budget >= _LEAST_EXTERNAL_BUDGET] or budgets[-1:]
+class CellResult(NamedTuple):
+    rows: list[Row]
+    details: dict[str, Any]  # plain data on the draws at the last checkpoint; empty if there are none
 
 
 def _outcome_of(error: BaseException) -> Row:
     if isinstance(error, Unsupported):
         return {"status": "skipped", "note": str(error)}
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    place = f"{Path(frame.filename).name}, line {frame.lineno}"
-    return {"status": "failed", "note": f"{type(error).__name__}: {error} ({place})"}
+    return {"status": "failed", "note": describe_failure(error)}
+
+
+def _details(cell: Cell, run: Run) -> dict[str, Any]:
+    details: dict[str, Any] = {}
+    return details
 
 
 def _divergence(run: Run) -> Row:
@@ -52,13 +53,13 @@ def rehearse(cell: Cell) -> None:
         if "exact draws" in target.offers:
             target.draw(target.dim + 1 if target.dim < 8 else 2)  # not square, so that a transpose shows
         with suppress(Unsupported):  # the cell is then skipped
-            algorithm = cell.algorithm.item.prepared(target)
+            algorithm = untuned(cell.algorithm.item, target, cell.searched).prepared(target)
             check_memory(algorithm, target, cell.study.chains)
-            least = _budgets(cell)[0] if algorithm.kind == "external" else 0
+            least = cell.budgets_for(cell.study.budgets)[0] if algorithm.kind == "external" else 0
             next(Chains(algorithm, target, start, cell.seed).checkpoints([least]))
     except Error as error:
         raise Error(f"{cell.algorithm.label} on {cell.target.label}: {error}") from error
-    except _RAISED:  # the cell raises it again, and is recorded as failed
+    except RAISED:  # the cell raises it again, and is recorded as failed
         return
 
 
@@ -70,8 +71,12 @@ class CellRunner:
         seed = derive_seed(first.study.seed, "score", target.spec)
         self._scorer = Scorer(target, [metric.item for metric in first.metrics], seed)
 
-    def rows(self, cell: Cell) -> list[Row]:
-        """The cell's rows. Whatever it raises becomes their status."""
+    def tune(self, cell: Cell) -> Tuning:
+        """The values for `cell.searched`, which serve all of the pair's repeats."""
+        return tune(cell, self._scorer)
+
+    def run(self, cell: Cell, tuning: Tuning | None) -> CellResult:
+        """Whatever the cell raises becomes the status of its rows."""
         target = cell.target.item
         shared: Row = {
             "algorithm": cell.algorithm.label,
@@ -85,22 +90,24 @@ class CellRunner:
             "dim": target.dim,
             "seed": cell.seed,
         }
-        rows: list[Row] = []
+        result = CellResult([], {})
         try:
-            for row in self._run(cell):
-                rows.append(shared | row)
-        except _RAISED as error:
+            for row in self._run(cell, tuning, result.details):
+                result.rows.append(shared | row)
+        except RAISED as error:
             # Chains that have blown up make many a library raise. They stay diverged, and so rank last.
-            if not rows or rows[-1]["status"] != "diverged":
-                return [shared | {"metric": metric.label} | _outcome_of(error) for metric in cell.metrics]
-        return rows
+            if not result.rows or result.rows[-1]["status"] != "diverged":
+                outcome = shared | _outcome_of(error)
+                return CellResult([outcome | {"metric": metric.label} for metric in cell.metrics], {})
+        return result
 
-    def _run(self, cell: Cell) -> Iterator[Row]:
+    def _run(self, cell: Cell, tuning: Tuning | None, details: dict[str, Any]) -> Iterator[Row]:
         target, start = cell.target.item, cell.start_points()
-        algorithm = cell.algorithm.item.prepared(target)
+        algorithm = untuned(cell.algorithm.item, target, cell.searched)
+        algorithm = algorithm.replace(**(tuning.chosen if tuning else {})).prepared(target)
         interacting = chains_interact(algorithm, target, start)
-        blown_up = None
-        for budget, run in Chains(algorithm, target, start, cell.seed).checkpoints(_budgets(cell)):
+        budgets, blown_up = cell.budgets_for(cell.study.budgets), None
+        for budget, run in Chains(algorithm, target, start, cell.seed).checkpoints(budgets):
             if blown_up is None and run.diverged.any():
                 blown_up = _divergence(run)
             progress: Row = {
@@ -116,11 +123,13 @@ class CellRunner:
             for metric in cell.metrics:
                 outcome = blown_up or self._score(metric.item, run, interacting)
                 yield progress | outcome | {"metric": metric.label}
+        if blown_up is None:
+            details |= _details(cell, run)
 
     def _score(self, metric: Metric, run: Run, interacting: bool) -> Row:
         try:
             log_weights = None if run.log_weights is None else run.log_weights[:, None]
             sample = make_sample(run.draws, log_weights, independent=not interacting)
             return self._scorer.score_one(metric, sample)._asdict() | {"status": "ok"}
-        except _RAISED as error:
+        except RAISED as error:
             return _outcome_of(error)

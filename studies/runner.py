@@ -7,6 +7,7 @@ from samplerbench.studies.cell_runner import CellRunner, rehearse
 from samplerbench.studies.plan import Plan
 from samplerbench.studies.provenance import environment
 from samplerbench.studies.store import Store
+from samplerbench.studies.tuning.record import Tuning
 
 Progress = Callable[[str, int, int], None]  # what is being done, cells finished, cells in all
 
@@ -23,12 +24,15 @@ def run_plan(plan: Plan, store: Store, progress: Progress) -> None:
         waiting = [
             cell for cell in plan.cells if cell.key not in stored or "failed" in store.statuses(cell.key)
         ]
+        tunings: dict[str | None, Tuning] = {}
         kept = finished = total - len(waiting)
         for _, group in groupby(waiting, key=lambda cell: cell.target.label):
             cells = list(group)
             runner = CellRunner(cells[0])
             for cell in cells:
                 progress(f"{cell.algorithm.label} on {cell.target.label}", finished, total)
-                store.write_cell(cell.key, runner.rows(cell), record)
+                if cell.tuning_key is not None and cell.tuning_key not in tunings:
+                    tunings[cell.tuning_key] = runner.tune(cell)
+                store.write_cell(cell.key, runner.run(cell, tunings.get(cell.tuning_key)).rows, record)
                 finished += 1
     progress(f"done; {kept} cells were already in {store.folder}" if kept else "done", total, total)

@@ -1,22 +1,40 @@
 """A study as its user states it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from samplerbench.core.errors import Error, unknown
 from samplerbench.core.files import read_toml
 from samplerbench.core.schema import Schema
 from samplerbench.core.specs import normal_name
+from samplerbench.studies.sweeps import sweep
 
 StudySource = str | Path | Mapping[str, Any]
 WholeNumber = Annotated[int, Field(ge=1, le=2**53)]
 Specs = Annotated[list[Any], Field(min_length=1)]
 
 _EARLIEST_SHARE = 512  # the first checkpoint is at this fraction of the budget
+_TUNING_CHECKPOINTS = (10, 20)  # fewer make tuning a lottery, and more only cost time
+_MOST_CELLS = 1_000_000
+_EVERY_METRIC = "*"
+
+
+def _specs_of(entry: Any, *own_keys: str) -> list[Any]:
+    """The specs that an entry stands for. In a table, all keys but `spec` and `own_keys` are parameters."""
+    if not isinstance(entry, Mapping):
+        return sweep(entry, {})
+    if "spec" not in entry:
+        raise ValueError(f'the table {dict(entry)} has no spec. Write {{ spec = "name", key = [1, 2] }}.')
+    parameters = {key: entry[key] for key in entry if key not in ("spec", *own_keys)}
+    for key in parameters:
+        if get_close_matches(str(key).lower(), own_keys, cutoff=0.8):
+            raise ValueError(f"{unknown('key', key, own_keys)} A parameter of that name goes in the spec.")
+    return sweep(entry["spec"], parameters)
 
 
 class TargetEntry(Schema):
@@ -37,26 +55,77 @@ class Study(Schema):
     checkpoints: Annotated[int, Field(ge=1, le=1000)] = 10
     repeats: Annotated[int, Field(ge=1, le=10_000)] = 3
     start: Any = None
+    tune: bool | str = True  # a metric's name tunes on that one
+    trials: Annotated[int, Field(ge=8, le=10_000)] = 32
+    accuracy: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
+    time_limit: Annotated[float, Field(gt=0)] | None = None
 
-    @field_validator("seed", "chains", "evaluations", "checkpoints", "repeats", mode="before")
+    @field_validator(
+        "seed", "chains", "evaluations", "checkpoints", "repeats", "trials", "time_limit", mode="before"
+    )
     @classmethod
-    def _refuse_booleans(cls, value: Any) -> Any:
+    def _refuse_booleans_and_lists(cls, value: Any) -> Any:
         if isinstance(value, bool):
             raise ValueError(f"it should be a whole number, but is {str(value).lower()}.")
+        if isinstance(value, list):
+            raise ValueError(
+                "it is one number for the whole study. Only parameters of algorithms and targets are swept."
+            )
         return value
+
+    @field_validator("algorithms", "metrics", mode="before")
+    @classmethod
+    def _swept(cls, entries: Any) -> Any:
+        if not isinstance(entries, list | tuple):
+            return entries
+        return [spec for entry in entries for spec in _specs_of(entry)]
 
     @field_validator("targets", mode="before")
     @classmethod
     def _as_entries(cls, targets: Any) -> Any:
         if not isinstance(targets, list | tuple):
             return targets
-        return [entry if isinstance(entry, Mapping) else {"spec": entry} for entry in targets]
+        return [
+            {"spec": spec, "start": entry.get("start") if isinstance(entry, Mapping) else None}
+            for entry in targets
+            for spec in _specs_of(entry, "start")
+        ]
+
+    @field_validator("accuracy", mode="before")
+    @classmethod
+    def _by_metric(cls, accuracy: Any) -> Any:
+        if isinstance(accuracy, bool | list):
+            raise ValueError("it should be a number, or a table such as { w2 = 0.1, kl = 0.01 }.")
+        return accuracy if isinstance(accuracy, Mapping) else {_EVERY_METRIC: accuracy}
+
+    @model_validator(mode="after")
+    def _refuse_too_many_cells(self) -> Self:
+        if (cells := len(self.algorithms) * len(self.targets) * self.repeats) > _MOST_CELLS:
+            raise ValueError(f"it has {cells:,} cells; the limit is {_MOST_CELLS:,}. Split it.")
+        return self
+
+    def accuracy_of(self, metric: str) -> float | None:
+        """The error that counts as good enough in this metric, if the study names one."""
+        by_name = {normal_name(key): value for key, value in self.accuracy.items()}
+        return by_name.get(normal_name(metric), by_name.get(_EVERY_METRIC))
+
+    def check_accuracy(self, metrics: Sequence[str]) -> None:
+        for key in self.accuracy.keys() - {_EVERY_METRIC}:
+            if normal_name(key) not in map(normal_name, metrics):
+                raise unknown("metric of this study in accuracy", key, metrics)
+
+    def _ladder(self, checkpoints: int) -> list[int]:
+        first = min(self.evaluations, max(2, self.evaluations / _EARLIEST_SHARE))
+        return sorted({round(budget) for budget in np.geomspace(self.evaluations, first, checkpoints)})
 
     @property
     def budgets(self) -> list[int]:
         """The checkpoints, geometrically spaced up to the whole budget."""
-        first = min(self.evaluations, max(2, self.evaluations / _EARLIEST_SHARE))
-        return sorted({round(budget) for budget in np.geomspace(self.evaluations, first, self.checkpoints)})
+        return self._ladder(self.checkpoints)
+
+    @property
+    def tuning_budgets(self) -> list[int]:
+        return self._ladder(int(np.clip(self.checkpoints, *_TUNING_CHECKPOINTS)))
 
 
 def built_in_studies() -> dict[str, Path]:
@@ -71,7 +140,8 @@ def _refuse_keys_in_tables(settings: Mapping[str, Any], path: Path) -> None:
         if isinstance(table, dict) and (misplaced := sorted(own & table.keys())):
             raise Error(
                 f"{path}: {misplaced[0]!r} stands in the table [{header}], but is a key of the whole study. "
-                "Put such keys at the top of the file, above any [header]."
+                "Put such keys at the top of the file, above any [header]. "
+                "A parameter of that name goes in the spec."
             )
 
 

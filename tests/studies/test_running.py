@@ -18,6 +18,7 @@ SMALL = {
     "evaluations": 64,
     "checkpoints": 3,
     "repeats": 2,
+    "tune": False,
 }
 
 

@@ -1,0 +1,103 @@
+"""A cell: one algorithm on one target in one repeat, with the key under which it is stored."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, NamedTuple
+
+import numpy as np
+
+from samplerbench.core.algorithm import Algorithm
+from samplerbench.core.arrays import Array
+from samplerbench.core.metric import Metric
+from samplerbench.core.registry import Kind
+from samplerbench.core.seeds import derive_seed
+from samplerbench.core.start import Start, start_points
+from samplerbench.core.target import FreeLaw, NormalLaw, Target
+from samplerbench.studies.provenance import built_in_digest
+from samplerbench.studies.study import Study
+from samplerbench.studies.tuning.space import searched_names
+from samplerbench.studies.unavailable import UnavailableTarget
+
+_LEAST_EXTERNAL_BUDGET = 100  # another library's loop may need a warm-up before its first draw
+
+
+class Entry(NamedTuple, Generic[Kind]):
+    """An algorithm, target or metric of a study."""
+
+    label: str  # the spec as it was written
+    item: Kind
+    code: str  # changes whenever the user's code behind it may have
+
+
+@dataclass(frozen=True)
+class Cell:
+    study: Study
+    algorithm: Entry[Algorithm]
+    target: Entry[Target]
+    metrics: Sequence[Entry[Metric]]
+    tuning_metrics: Sequence[Entry[Metric]]  # the first that can judge the target is tuned on
+    start: Start
+    repeat: int
+
+    @property
+    def seed(self) -> int:
+        return derive_seed(self.study.seed, self.algorithm.item.spec, self.target.item.spec, self.repeat)
+
+    @property
+    def searched(self) -> tuple[str, ...]:
+        """The parameters that are tuned before the cell is run."""
+        return searched_names(self.algorithm.item) if self.study.tune else ()
+
+    def start_points(self, purpose: str = "start", repeat: int | None = None) -> Array:
+        """The same for every algorithm."""
+        repeat = self.repeat if repeat is None else repeat
+        seed = derive_seed(self.study.seed, purpose, self.target.item.spec, repeat)
+        return start_points(self.start, self.target.item, self.study.chains, seed)
+
+    def budgets_for(self, budgets: list[int]) -> list[int]:
+        """Those of the budgets at which this algorithm is scored."""
+        if self.algorithm.item.kind != "external":
+            return budgets
+        return [budget for budget in budgets if budget >= _LEAST_EXTERNAL_BUDGET] or budgets[-1:]
+
+    def _key(self, seed: int, metrics: Sequence[Entry[Metric]], *parts: object) -> str:
+        members: list[Entry[Any]] = [self.algorithm, self.target, *metrics]
+        entries = [(entry.label, entry.code) for entry in members]
+        start, data = describe_start(self.start, self.target.item), self.target.item.fingerprint
+        return f"{derive_seed(seed, entries, start, data, self.study.chains, built_in_digest(), *parts):016x}"
+
+    @cached_property
+    def tuning_key(self) -> str | None:
+        """Names the stored tuning, which all repeats share. None if nothing is searched."""
+        if not self.searched:
+            return None
+        study = self.study
+        accuracies = [study.accuracy_of(metric.label) for metric in self.tuning_metrics]
+        parts = (self.searched, study.trials, study.tuning_budgets, accuracies)
+        return self._key(study.seed, self.tuning_metrics, *parts)
+
+    @cached_property
+    def key(self) -> str:
+        """Names the stored cell. It covers all that the cell's rows depend on."""
+        return self._key(self.seed, self.metrics, self.study.budgets, self.tuning_key)
+
+
+def describe_start(start: Start, target: Target) -> object:
+    """A start as plain data. Many points stand as their hash."""
+    if isinstance(target, UnavailableTarget):
+        return None
+    start = target.start if start is None else start
+    if isinstance(start, FreeLaw):
+        return {key: np.asarray(value).tolist() for key, value in start._asdict().items()} | {"scale": "free"}
+    if isinstance(start, NormalLaw):
+        start = start._asdict()
+    if isinstance(start, dict):
+        return {key: np.asarray(value, dtype=float).tolist() for key, value in sorted(start.items())}
+    if isinstance(start, str):
+        return start
+    points = np.asarray(start, dtype=float)
+    if points.ndim < 2:
+        return points.tolist()
+    return f"{len(points)} given points, SHA-256 {hashlib.sha256(points.tobytes()).hexdigest()[:16]}"

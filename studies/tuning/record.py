@@ -1,0 +1,39 @@
+"""What the tuning of one algorithm on one target tried and chose."""
+
+from samplerbench.core.schema import Schema
+
+Values = dict[str, int | float]
+
+NEARLY_AS_GOOD = 1.1  # a factor on the geometric mean of the error
+
+
+class Trial(Schema):
+    values: Values
+    loss: float | None  # the mean of log max(error, floor); None if the run blew up or raised
+
+
+class Searched(Schema):
+    """One parameter."""
+
+    name: str
+    value: int | float  # the one chosen
+    low: float  # with `high`, the range that was searched
+    high: float
+    on_edge: bool  # a better value may lie outside that range
+    good_low: float  # with `good_high`, the span of the trials that were `NEARLY_AS_GOOD` as the best
+    good_high: float
+
+
+class Tuning(Schema):
+    algorithm: str  # the labels, as in the frame of results
+    target: str
+    metric: str = ""
+    parameters: tuple[Searched, ...] = ()  # empty if no choice could be made; `note` then says why
+    trials: tuple[Trial, ...] = ()  # in order. Values that come again were run on a new seed
+    evaluations: float = 0.0  # of all trials, for a chain
+    seconds: float = 0.0  # of all trials, scoring included
+    note: str = ""
+
+    @property
+    def chosen(self) -> Values:
+        return {parameter.name: parameter.value for parameter in self.parameters}

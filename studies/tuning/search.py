@@ -1,0 +1,118 @@
+"""Minimises a noisy loss with cliffs in a fixed number of trials: scan, close in, and confirm."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations, count, islice, product
+from statistics import fmean
+
+from samplerbench.studies.tuning.space import Axis
+
+Point = tuple[float, ...]  # a value on each axis
+Loss = Callable[[Point, int], float]  # of a point and the number of its earlier runs, which picks the seed
+
+MARGIN = 0.01  # a smaller gain in the loss is taken for noise
+_SCAN_STRIDE = 2.0  # doublings between the steps that are scanned
+_SCAN_REACH = 3  # strides on either side of the default, and more while the best is the outermost
+_RANGE_POINTS = 5  # across a declared range
+_FINEST = 1 / 16  # doublings; closer values differ by less than their noise
+_CONFIRMING_SHARE = 6  # one trial in so many is kept for reruns
+_RUNS_TO_CONFIRM = 3
+
+
+class Search:
+    def __init__(self, axes: Sequence[Axis], loss: Loss, trials: int) -> None:
+        self.axes = axes
+        self.default: Point = tuple(axis.default for axis in axes)
+        self.history: list[tuple[Point, float]] = []
+        self._runs: dict[Point, list[float]] = {}
+        unseen = (point for point in self._proposals() if point not in self._runs)
+        for point in islice(unseen, trials - trials // _CONFIRMING_SHARE):
+            self._try(point, loss)
+        while len(self.history) < trials and (doubted := self._best_unconfirmed()) is not None:
+            self._try(doubted, loss)
+
+    def _try(self, point: Point, loss: Loss) -> None:
+        runs = self._runs.setdefault(point, [])
+        runs.append(loss(point, len(runs)))
+        self.history.append((point, runs[-1]))
+
+    @property
+    def losses(self) -> dict[Point, float]:
+        """The mean over a point's runs: infinite if any blew up."""
+        return {point: fmean(runs) for point, runs in self._runs.items()}
+
+    @property
+    def choice(self) -> Point | None:
+        """The best of the points that were rerun, since the best single run was partly lucky."""
+        sound = {point: loss for point, loss in self.losses.items() if loss < math.inf}
+        if not sound:
+            return None
+        if sound.get(self.default, math.inf) <= min(sound.values()) + MARGIN:
+            return self.default
+        return min(sound, key=lambda point: (len(self._runs[point]) < 2, sound[point]))
+
+    def _best(self) -> Point:
+        losses = self.losses
+        return min(losses, key=losses.__getitem__)
+
+    def _best_unconfirmed(self) -> Point | None:
+        losses = self.losses
+        waiting = [p for p in losses if losses[p] < math.inf and len(self._runs[p]) < _RUNS_TO_CONFIRM]
+        return min(waiting, key=losses.__getitem__, default=None)
+
+    def _moved(self, point: Point, distances: dict[int, float]) -> Point:
+        return tuple(
+            axis.moved(value, distances[k]) if k in distances else value
+            for k, (axis, value) in enumerate(zip(self.axes, point, strict=True))
+        )
+
+    def _proposals(self) -> Iterator[Point]:
+        """Each point has been run by the time that the next is asked for."""
+        yield self.default
+        for k, axis in enumerate(self.axes):
+            yield from self._scan_range(k) if axis.declared else self._scan_step(k)
+        yield from self._close_in()
+
+    def _scan_step(self, k: int) -> Iterator[Point]:
+        centre = self._best()
+
+        def at(strides: int) -> Point:
+            return self._moved(centre, {k: strides * _SCAN_STRIDE})
+
+        yield from (at(side * far) for far in range(1, _SCAN_REACH + 1) for side in (1, -1))
+        for side in (-1, 1):
+            for far in count(_SCAN_REACH):
+                edge, beyond, losses = at(side * far), at(side * (far + 1)), self.losses
+                others = min(loss for point, loss in losses.items() if point != edge)
+                # Steps that all blow up, or are all rejected, look alike; smaller ones may yet work.
+                lost = side < 0 and (others == math.inf or max(losses.values()) < others + MARGIN)
+                if beyond == edge or not (losses[edge] < others - MARGIN or lost):
+                    break
+                yield beyond
+
+    def _scan_range(self, k: int) -> Iterator[Point]:
+        centre, axis = self._best(), self.axes[k]
+        for part in range(_RANGE_POINTS):
+            position = axis.length * part / (_RANGE_POINTS - 1)
+            if abs(position - axis.position(centre[k])) > axis.length / _RANGE_POINTS / 2:
+                yield (*centre[:k], axis.value(position), *centre[k + 1 :])
+
+    def _close_in(self) -> Iterator[Point]:
+        """A pattern search. Moves of two parameters at once follow valleys such as step × leapfrog."""
+        indices = range(len(self.axes))
+        single = [{k: sign} for k in indices for sign in (1, -1)]
+        paired = [
+            {j: first, k: second}
+            for j, k in combinations(indices, 2)
+            for first, second in product((1, -1), repeat=2)
+        ]
+        radius = _SCAN_STRIDE / 2
+        while radius >= _FINEST:
+            centre = self._best()
+            # The loss is far steeper in the first parameter, the step, so late trials go to that one.
+            for direction in single + paired if radius > 1 / 2 else single:
+                yield self._moved(centre, {k: sign * radius for k, sign in direction.items()})
+                if self._best() != centre:
+                    break
+            else:
+                radius /= 2

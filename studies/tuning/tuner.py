@@ -1,0 +1,104 @@
+"""Tunes the algorithm of a cell on its target, on seeds apart from those of any cell."""
+
+import math
+import time
+from contextlib import suppress
+
+from samplerbench.core.errors import Unsupported
+from samplerbench.core.seeds import derive_seed
+from samplerbench.metrics.scoring import Scorer
+from samplerbench.studies.cell import Cell
+from samplerbench.studies.failure import RAISED, describe_failure
+from samplerbench.studies.tuning.objective import Objective
+from samplerbench.studies.tuning.record import NEARLY_AS_GOOD, Searched, Trial, Tuning, Values
+from samplerbench.studies.tuning.search import MARGIN, Point, Search
+from samplerbench.studies.tuning.space import axes_of, untuned
+
+_FALLBACK = "The defaults were used"
+
+
+def tune(cell: Cell, scorer: Scorer) -> Tuning:
+    """Whatever goes wrong is left to the cells, which then run at the defaults and report it."""
+    began = time.perf_counter()
+    try:
+        found = _search(cell, scorer)
+    except Unsupported as reason:
+        found = {"note": f"Not tuned: {reason}"}
+    except RAISED as error:
+        found = {"note": f"Not tuned: {describe_failure(error)}"}
+    labels = {"algorithm": cell.algorithm.label, "target": cell.target.label}
+    return Tuning.model_validate(labels | found | {"seconds": time.perf_counter() - began})
+
+
+def _objective(cell: Cell, scorer: Scorer) -> tuple[str, Objective]:
+    """For the first metric that can judge this target."""
+    study = cell.study
+    budgets = cell.budgets_for(study.tuning_budgets)
+    for metric in cell.tuning_metrics:
+        objective = Objective(scorer, metric.item, budgets, study.accuracy_of(metric.label) or 0.0)
+        with suppress(Unsupported):
+            objective.log_error(cell.start_points("tuning", 0))
+            return metric.label, objective
+    raise Unsupported(f"none of the study's metrics can judge {cell.target.label}.")
+
+
+def _search(cell: Cell, scorer: Scorer) -> dict[str, object]:
+    algorithm, target = cell.algorithm.item, cell.target.item
+    axes = axes_of(algorithm, target, cell.searched)
+
+    def values_at(point: Point) -> Values:
+        return dict(zip(cell.searched, point, strict=True))
+
+    untuned(algorithm, target, cell.searched).prepared(target)  # a pair that is skipped gets no trials
+    metric, objective = _objective(cell, scorer)
+    failures: list[str] = []
+
+    def loss(point: Point, rerun: int) -> float:
+        # All points share their first seed, so that they differ by their values and not by luck.
+        seed = derive_seed(cell.study.seed, "tuning", algorithm.spec, target.spec, rerun)
+        try:
+            candidate = algorithm.replace(**values_at(point)).prepared(target)
+            start = cell.start_points("tuning", rerun)
+            return objective.loss(candidate, target, start, seed, to_the_end=rerun > 0)
+        except RAISED as error:
+            failures.append(describe_failure(error))
+            return math.inf
+
+    search = Search(axes, loss, cell.study.trials)
+    choice = search.choice
+    return {
+        "metric": metric,
+        "parameters": [] if choice is None else [_searched(search, choice, k) for k in range(len(axes))],
+        "trials": [
+            Trial(values=values_at(point), loss=loss if loss < math.inf else None)
+            for point, loss in search.history
+        ],
+        "evaluations": objective.evaluations,
+        "note": _note(search, failures),
+    }
+
+
+def _searched(search: Search, choice: Point, k: int) -> Searched:
+    axis, losses = search.axes[k], search.losses
+    tried = [point[k] for point in losses]
+    good = [point[k] for point, loss in losses.items() if loss <= losses[choice] + math.log(NEARLY_AS_GOOD)]
+    low, high = min(tried), max(tried)
+    return Searched(
+        name=axis.name,
+        value=choice[k],
+        low=low,
+        high=high,
+        on_edge=choice[k] in (low, high),
+        good_low=min(good),
+        good_high=max(good),
+    )
+
+
+def _note(search: Search, failures: list[str]) -> str:
+    sound = [loss for loss in search.losses.values() if loss < math.inf]
+    notes = [f"{len(failures)} trials raised, the first with {failures[0]}."] if failures else []
+    if not sound:
+        notes.insert(0, f"{_FALLBACK}, since every trial blew up or raised.")
+    elif len(sound) > 1 and max(sound) < min(sound) + MARGIN:
+        notes.insert(0, "The metric could not tell the values apart.")
+    return " ".join(notes)
