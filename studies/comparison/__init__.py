@@ -1,0 +1,1 @@
+"""Comparing two folders of results: what got worse or better beyond noise."""
