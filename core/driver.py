@@ -1,7 +1,7 @@
 """Runs any algorithm on any target."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -38,6 +38,7 @@ class Run:
     diverged: Mask  # (chain,)
     log_weights: Array | None
     log_z: float | None
+    adapted: dict[str, Array] = field(default_factory=dict)  # what a warm-up chose for each chain
 
     def __repr__(self) -> str:
         return (
@@ -115,6 +116,7 @@ class Chains:
             diverged=self._diverged(x, natural, log_weights),
             log_weights=log_weights,
             log_z=ensemble.log_z,
+            adapted=ensemble.adapted,
         )
 
     def checkpoints(self, budgets: Iterable[int]) -> Iterator[tuple[int, Run]]:

@@ -5,16 +5,18 @@ from samplerbench.algorithms.moves import (
     add_kinetic_energy,
     cache_potential_and_gradient,
     copy_into,
-    leapfrog,
+    drift,
+    kick,
     metropolis,
     take_accepted,
 )
-from samplerbench.algorithms.stepped import SteppedAlgorithm
+from samplerbench.algorithms.warmup.frame import ask_in, frame_of
+from samplerbench.algorithms.warmup.warmable import Warmable
 from samplerbench.core.compiled import compiled, unstack
 from samplerbench.core.component import Count
 from samplerbench.core.engine.block_ensemble import Block, Program
 from samplerbench.core.noise import Noise, draw
-from samplerbench.core.oracle import Oracle
+from samplerbench.core.oracle import Oracle, Query
 from samplerbench.core.target import Target
 
 
@@ -22,35 +24,43 @@ from samplerbench.core.target import Target
 def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
     x = block.free[0]
     gradient, y, gradient_y, v = unstack(block.fields, 4)
-    potential, potential_y, log_ratio, u = unstack(block.scalars, 4)
-    h, half_step, length = unstack(block.settings, 3)
+    potential, log_acceptance, potential_y, log_ratio, u, half_step = unstack(block.scalars, 6)
+    h, length = unstack(block.settings, 2)
+    for c in range(h.size):
+        half_step[c] = h[c] / 2
 
     draw(noise.normal, v)
     log_ratio[:] = 0.0
     add_kinetic_energy(log_ratio, v, 1.0)
     copy_into(y, x)
     copy_into(gradient_y, gradient)
-    for _ in range(int(length[0]) - 1):
-        leapfrog(y, v, gradient_y, target, h, half_step, None)
-    leapfrog(y, v, gradient_y, target, h, half_step, potential_y)
+    for remaining in range(int(length[0]), 0, -1):
+        kick(v, gradient_y, half_step)
+        drift(y, v, h)
+        ask_in(frame_of(block), target, Query(y, potential_y, gradient_y, h.size, remaining == 1, True))
+        kick(v, gradient_y, half_step)
     add_kinetic_energy(log_ratio, v, -1.0)
+    for c in range(h.size):
+        log_acceptance[c] = potential[c] - potential_y[c] + log_ratio[c]
 
     accepted = metropolis(block, noise, log_ratio, potential, potential_y, u)
     take_accepted(x, y, accepted)
     take_accepted(gradient, gradient_y, accepted)
 
 
-class Hmc(SteppedAlgorithm):
+class Hmc(Warmable):
     """Hamiltonian Monte Carlo.
 
     Draws v from N(0, I), takes `leapfrog` velocity Verlet steps, and accepts on the change in
-    V + ½|v|². A step costs `leapfrog` evaluations.
+    V + ½|v|². A step costs `leapfrog` evaluations. With `warmup`, each chain first tunes its step and mass
+    matrix for that many steps, and every step size is drawn within half of the tuned one.
     """
 
     name = "hmc"
-    promise = "keeps-target"
     source = "Duane, Kennedy, Pendleton and Roweth (1987)"
     tune: ClassVar = {"leapfrog": (1, 64)}
+    # The mass gives all directions one period. A fixed length near half of it would only change signs.
+    jitter = 0.5
 
     leapfrog: Count = 4
 
@@ -59,5 +69,5 @@ class Hmc(SteppedAlgorithm):
         return min(1 / dim**0.25, 2.2 / self.leapfrog) / math.sqrt(curvature)
 
     def program(self, target: Target) -> Program:
-        settings = (self.h, self.h / 2, self.leapfrog)
-        return Program(_step, settings, fields=4, scalars=4, init=cache_potential_and_gradient)
+        settings = (self.first_guess(target) if self.warms_up else self.h, self.leapfrog)
+        return Program(_step, settings, fields=4, scalars=6, init=cache_potential_and_gradient)

@@ -93,6 +93,10 @@ class Ensemble(ABC):
         return None
 
     @property
+    def adapted(self) -> dict[str, Array]:
+        return {}
+
+    @property
     def usage(self) -> Usage | None:
         """None where the randomness does not come from the noise source."""
         return None

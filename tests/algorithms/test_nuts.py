@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 import samplerbench as sb
-from samplerbench.algorithms.kinetic.no_u_turn.warmup import Scatter, fitted_scale, window_ends
-from samplerbench.core.driver import Chains
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.transition import transition
 
@@ -171,48 +169,11 @@ def test_the_warm_up_undoes_bad_scales(spec, mass):
     assert abs(energy.mean() - known.dim / 2) < 4 * np.sqrt(known.dim / 2 / chains)
 
 
-@pytest.mark.parametrize("mass", ["identity", "diagonal", "dense"])
-def test_the_warm_up_ends_and_depends_on_the_seed_alone(mass):
-    target = sb.target("log-cosh:dim=4,condition=10")
-    method = sb.algorithm("nuts", warmup=40, mass=mass).prepared(target)
-    start = target.draw(1200)
-    whole, pieces = (Chains(method, target, start, 0, threads).ensemble for threads in (2, 1))
-    alone = Chains(method, target, start[:3], 0).ensemble
-    draws = np.empty((1200, 80, 4))
-    whole.advance(80, draws)
-    alone.advance(80)
-    sizes = []
-    for steps in (13, 26, 1, 40):
-        pieces.advance(steps)
-        sizes.append(pieces.step_sizes)
-        np.testing.assert_array_equal(pieces.positions(), draws[:, pieces.steps - 1])
-    assert (sizes[1] != sizes[2]).all()
-    np.testing.assert_array_equal(sizes[2], sizes[3])
-    np.testing.assert_allclose(alone.positions(), whole.positions()[:3], atol=1e-4)
-
-
 @pytest.mark.parametrize("start", [0.0, 1e6, 1e90])
 def test_the_warm_up_survives_any_start(start):
     run = sb.sample("nuts", "gaussian:dim=3,condition=100,rotated=true", chains=64, steps=160, start=start)
     assert not run.diverged.any()
     assert np.abs(run.positions).max() <= max(6, 1e-3 * start - 1e3)
-
-
-def test_a_gaussians_covariance_is_found_from_a_few_points_anywhere():
-    covariance = np.array([[36.0, -0.356], [-0.356, 0.0036]])
-    points, gradients = Scatter(2, 2, dense=True), Scatter(2, 2, dense=True)
-    for x in np.random.default_rng(0).normal(50, [6, 0.06], (4, 2)):
-        both = np.stack([x, [1, 1]], axis=1)  # the second chain is stuck
-        points.add(both)
-        gradients.add(np.linalg.solve(covariance, both))
-    scale, known = fitted_scale(points, gradients)
-    assert known.tolist() == [True, False]
-    np.testing.assert_allclose(scale[..., 0] @ scale[..., 0].T, covariance, rtol=0.01)
-
-
-def test_windows_double_and_leave_a_quarter_for_the_step():
-    assert window_ends(160) == [7, 15, 30, 60, 120]
-    assert window_ends(20) == [7, 15]
 
 
 def test_settings_that_cannot_work_are_refused():

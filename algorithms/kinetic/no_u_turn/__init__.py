@@ -1,1 +1,1 @@
-"""The no-U-turn sampler: its trajectory, its warm-up, and the algorithm that joins them."""
+"""The no-U-turn sampler: its trajectory, and the algorithm."""

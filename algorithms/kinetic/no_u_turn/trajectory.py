@@ -1,7 +1,6 @@
 """One transition of multinomial NUTS, for a block of chains in lockstep.
 
-The inverse mass is SSᵀ, and velocities are whitened: dx = Sv dt, dv = −Sᵀ∇V dt. Both ends of a trajectory
-face outwards, so it always grows forwards from the front, and turns round by swapping its ends.
+Both ends of a trajectory face outwards, so it grows from the front, and turns round by swapping them.
 Chains whose trajectories still grow are kept in the first columns: only those are moved and evaluated.
 """
 
@@ -18,27 +17,25 @@ from samplerbench.algorithms.moves import (
     kick,
     take_accepted,
 )
+from samplerbench.algorithms.warmup.frame import ORIGIN, ask_in, frame_of
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.compiled import bits_of, compiled, from_bits, inlined, unstack
 from samplerbench.core.engine.block_ensemble import Block, Program
 from samplerbench.core.noise import Noise, draw
-from samplerbench.core.numerics import exp
-from samplerbench.core.oracle import Oracle, Query, ask
+from samplerbench.core.numerics import exp, log
+from samplerbench.core.oracle import Oracle, Query
 
 DIVERGENCE = 1000.0  # a rise in energy that ends a trajectory
 
-# Where the warm-up finds things in a block.
-GRADIENT, SCALE = 0, 2  # fields. S is one field if it is diagonal, or one for each of its rows
-ACCEPTANCE = 1  # scalars
-STEP, DEPTH, _ROWS = range(3)  # settings
+_LOG_ACCEPTANCE = 1  # scalars
+STEP, DEPTH = range(2)  # settings
 
-_END = 4  # fields of an end: v, the path ∫v dt that leads to it, x and Sᵀ∇V
+_END = 4  # fields of an end: v, the path ∫v dt that leads to it, x and ∇V
 _MARK = 2  # the first two of them, which are all that a test for a U-turn reads
 _POINTS = 2 * _END + 2  # both ends, and the candidate's x and ∇V
 _SCRATCH = 7  # scalars before those of `_Tree`: V, the acceptance, and scratch space
 # NumPy integers, since Numba compiles a helper anew for each literal that it is called with.
 _LEAF, _JOIN, _TURN = np.arange(3, dtype=np.int64)  # the choices for which a trajectory needs a uniform
-_AS_IS, _TRANSPOSED = np.arange(2, dtype=np.int64)
 
 
 class _Tree(NamedTuple):
@@ -74,34 +71,14 @@ def _choice(key: float, leaves: np.int64, purpose: np.int64) -> float:
 
 
 @compiled
-def _multiply(out: Array, scale: Array, vector: Array, transposed: np.int64, active: int) -> None:
-    """out ← S·vector, or Sᵀ·vector."""
-    for i in range(out.shape[0]):
-        if len(scale) == 1:
-            for c in range(active):
-                out[i, c] = scale[0, i, c] * vector[i, c]
-            continue
-        for c in range(active):
-            out[i, c] = 0.0
-        for j in range(out.shape[0]):
-            entry = scale[j, i] if transposed else scale[i, j]
-            for c in range(active):
-                out[i, c] += entry[c] * vector[j, c]
-
-
-@compiled
-def _leapfrog(
-    end: Array, scale: Array, target: Oracle, h: Array, half_step: Array, potential: Array, gradient: Array
-) -> None:
-    """Move `end` by one step, leaving V and ∇V there in `potential` and `gradient`."""
-    v, path, x, force = unstack(end, _END)
+def _leapfrog(end: Array, frame: Array, target: Oracle, h: Array, half_step: Array, potential: Array) -> None:
+    """Move `end` by one step, leaving V there in `potential`."""
+    v, path, x, gradient = unstack(end, _END)
     drift(path, v, half_step)
-    kick(v, force, half_step)
-    _multiply(force, scale, v, _AS_IS, h.size)
-    drift(x, force, h)
-    ask(target, Query(x, potential, gradient, h.size, True, True))
-    _multiply(force, scale, gradient, _TRANSPOSED, h.size)
-    kick(v, force, half_step)
+    kick(v, gradient, half_step)
+    drift(x, v, h)
+    ask_in(frame, target, Query(x, potential, gradient, h.size, True, True))
+    kick(v, gradient, half_step)
     drift(path, v, half_step)
 
 
@@ -184,7 +161,7 @@ def _join(
         tree.old_weight[c] += tree.new_weight[c]
         tree.new_weight[c] = 0.0
     _move_columns(block.free[0], candidate[0], moves[:count])
-    _move_columns(block.fields[GRADIENT], candidate[1], moves[:count])
+    _move_columns(block.fields[0], candidate[1], moves[:count])
 
 
 @compiled
@@ -194,7 +171,7 @@ def _retire(block: Block, tree: _Tree, fields: Array, leaves: np.int64, ended: A
     for c in range(ended.size):
         if ended[c]:
             chain, acceptance = int(tree.owner[c]), tree.acceptance_sum[c] / leaves
-            block.scalars[ACCEPTANCE, chain] = acceptance
+            block.scalars[_LOG_ACCEPTANCE, chain] = log(acceptance)
             block.rejected[chain] += 1.0 - acceptance
             active -= 1
     if active == ended.size:
@@ -208,21 +185,22 @@ def _retire(block: Block, tree: _Tree, fields: Array, leaves: np.int64, ended: A
             count, last = count + 1, last - 1
     for k in range(len(fields) if count else 0):
         _move_columns(fields[k], fields[k], moves[:count])
-    _move_columns(block.scalars[_SCRATCH:], block.scalars[_SCRATCH:], moves[:count])
+    scalars = block.scalars[_SCRATCH : _SCRATCH + _TREE_SCALARS]
+    _move_columns(scalars, scalars, moves[:count])
     return active
 
 
 @compiled
-def _plant(block: Block, tree: _Tree, front: Array, back: Array, scale: Array, noise: Noise) -> None:
+def _plant(block: Block, tree: _Tree, front: Array, back: Array, frame: Array, noise: Noise) -> None:
     """Begin each trajectory as its chain's one point, with a fresh velocity."""
-    v, path, x, force = unstack(front, _END)
-    for k in range(len(scale)):
-        copy_into(scale[k], block.fields[SCALE + k])
+    v, path, x, gradient = unstack(front, _END)
+    for k in range(ORIGIN, len(frame)):
+        copy_into(frame[k], frame_of(block)[k])
     draw(noise.normal, v)
     draw(noise.uniform, tree.key)
     path[:] = 0.0
     copy_into(x, block.free[0])
-    _multiply(force, scale, block.fields[GRADIENT], _TRANSPOSED, x.shape[1])
+    copy_into(gradient, block.fields[0])
     for k in range(_END):
         sign = 1.0 if k else -1.0
         for i in range(x.shape[0]):
@@ -237,17 +215,17 @@ def _plant(block: Block, tree: _Tree, front: Array, back: Array, scale: Array, n
 
 @compiled
 def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
-    max_depth, rows = int(block.settings[DEPTH, 0]), int(block.settings[_ROWS, 0])
-    gradient, work = block.fields[1], block.fields[SCALE + rows :]
+    max_depth, framed = int(block.settings[DEPTH, 0]), len(frame_of(block))
+    work = block.fields[1:]  # with a copy of the frame, which follows its chain from column to column
     front, back, candidate = work[:_END], work[_END : 2 * _END], work[2 * _END : _POINTS]
-    scale, marks = work[_POINTS : _POINTS + rows], work[_POINTS + rows :]
+    frame, marks = work[_POINTS : _POINTS + framed], work[_POINTS + framed :]
     scratch = block.scalars[2:4]
     energy, (potential, flags, endings) = scratch[0], unstack(block.scalars[4:_SCRATCH], 3)
     tree = _Tree(*unstack(block.scalars[_SCRATCH:], _TREE_SCALARS))
     active, leaves = endings.size, np.int64(0)
     moves = np.empty((active, 2), dtype=np.int64)
 
-    _plant(block, tree, front, back, scale, noise)
+    _plant(block, tree, front, back, frame, noise)
     for depth in range(max_depth):
         if depth:  # the first direction is as random as v
             for c in range(active):
@@ -256,13 +234,13 @@ def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
         marked = 0  # a stack of the points at which the unfinished subtrees begin
         for leaf in range(1 << depth):
             picked, ended = flags[:active], endings[:active]
-            _leapfrog(front, scale, target, tree.h[:active], tree.half_step[:active], potential, gradient)
+            _leapfrog(front, frame, target, tree.h[:active], tree.half_step[:active], potential)
             leaves += 1
             energy[:active] = 0.0
             add_kinetic_energy(energy[:active], front[0], 1.0)
             _weigh(tree, energy, potential, leaves, picked, ended)
             take_accepted(candidate[0], front[2], picked)
-            take_accepted(candidate[1], gradient, picked)
+            take_accepted(candidate[1], front[3], picked)
 
             if not leaf & 1:
                 _mark(marks[_MARK * marked :], front, active)
@@ -278,22 +256,11 @@ def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
                 _stop_at_u_turn(ended, front, back, -1.0, scratch)
                 if depth + 1 == max_depth:
                     ended[:] = 1.0
-            active = _retire(block, tree, work[: _POINTS + rows + _MARK * marked], leaves, ended, moves)
+            active = _retire(block, tree, work[: _POINTS + framed + _MARK * marked], leaves, ended, moves)
             if not active:
                 return
 
 
-@compiled
-def _init(block: Block, target: Oracle) -> None:
-    cache_potential_and_gradient(block, target)
-    if block.settings[_ROWS, 0] == 1:
-        block.fields[SCALE][:] = 1.0
-    else:
-        for i in range(block.fields.shape[1]):
-            block.fields[SCALE + i, i][:] = 1.0
-
-
-def trajectory_program(step: float, max_depth: int, scale_rows: int) -> Program:
-    """The transition, with S = I until a warm-up changes it."""
-    fields = SCALE + 2 * scale_rows + _POINTS + _MARK * max_depth
-    return Program(_step, (step, max_depth, scale_rows), fields, _SCRATCH + _TREE_SCALARS, _init)
+def trajectory_program(step: float, max_depth: int, frame_fields: int) -> Program:
+    fields = 1 + _POINTS + frame_fields + _MARK * max_depth
+    return Program(_step, (step, max_depth), fields, _SCRATCH + _TREE_SCALARS, cache_potential_and_gradient)

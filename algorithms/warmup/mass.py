@@ -1,0 +1,52 @@
+"""When and how the mass matrix is estimated."""
+
+import numpy as np
+
+from samplerbench.core.arrays import Array, Mask
+
+_SHORTEST_WINDOW = 5
+_RIDGE = 1e-8  # keeps the covariances invertible, relative to their diagonals
+
+
+def window_ends(warmup: int) -> list[int]:
+    """The steps after which the mass is estimated. Windows double, and the last quarter tunes the step."""
+    ends = (3 * warmup // 4 >> halvings for halvings in reversed(range(warmup.bit_length())))
+    return [end for end in ends if end >= _SHORTEST_WINDOW]
+
+
+def fills_a_matrix(draws: int, dim: int) -> bool:
+    """Whether a window is long enough for a dense estimate, though some of its draws repeat."""
+    return draws >= 2 * dim + 2
+
+
+def _power(matrices: Array, exponent: float) -> Array:
+    values, vectors = np.linalg.eigh(matrices)
+    values = np.maximum(values, 1e-16 * values[:, -1:])  # rounding may have made some negative
+    return np.asarray((vectors * values[:, None] ** exponent) @ vectors.swapaxes(1, 2))
+
+
+@np.errstate(all="ignore")
+def fitted_scale(spread: Array, slope: Array, dense: bool) -> tuple[Array, Mask]:
+    """S from the sums of squares of x and of ∇V, and which chains moved enough for it to be known.
+
+    All are (1, dim, chains) for a diagonal or (dim, dim, chains). A chain that did not gets S = I.
+    Σ = SSᵀ solves Σ·Cov(∇V)·Σ = Cov(x), so that S⁻¹x and Sᵀ∇V spread alike. On a Gaussian that is
+    its covariance from any dim + 1 points, however far the chain is from stationarity.
+    """
+    of_x, of_gradient = (sums[0] if len(sums) == 1 else sums.diagonal().T for sums in (spread, slope))
+    diagonal = np.sqrt(np.sqrt(of_x / of_gradient))
+    size = (np.sqrt(of_x) * np.sqrt(of_gradient)).max(axis=0)  # divided out, against overflow
+    known = (np.isfinite(diagonal) & (diagonal > 0)).all(axis=0) & np.isfinite(size)
+    diagonal = np.where(known, diagonal, 1.0)
+    if len(spread) == 1:
+        return diagonal[None], known
+    identity, outer = np.eye(len(diagonal)), diagonal[:, None] * diagonal
+    if not dense:
+        return diagonal * identity[:, :, None], known
+    spread, slope = (
+        np.where(known[:, None, None], (matrix / size).T * (1 + _RIDGE * identity), identity)
+        for matrix in (spread / outer, slope * outer)
+    )
+    root = _power(spread, 0.5)
+    scale = root @ _power(root @ slope @ root, -0.25)
+    return diagonal[:, None] * scale.transpose(1, 2, 0), known
