@@ -1,7 +1,8 @@
 """How far draws are from a target: each metric's estimate, with its interval and its floor."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -68,7 +69,20 @@ class Scorer:
     def score_one(self, metric: Metric, sample: Sample) -> Score:
         return self.score_with_floors(sample, [metric])[0][0]
 
+    def value_and_floor(self, metric: Metric, sample: Sample) -> tuple[float, float]:
+        """Those of `score_one`, without the cost of an interval."""
+        with self._scoring(sample, [metric]) as effective:
+            sample, target, size, _ = self._prepared(metric, sample, effective)
+            return float(metric.value(sample, target, self.seed)), self._floor(
+                metric, sample, target, size
+            ).level
+
     def score_with_floors(self, sample: Sample, metrics: Sequence[Metric]) -> list[tuple[Score, Floor]]:
+        with self._scoring(sample, metrics) as effective:
+            return [self._score(metric, sample, effective) for metric in metrics]
+
+    @contextmanager
+    def _scoring(self, sample: Sample, metrics: Sequence[Metric]) -> Iterator[Effective]:
         if (dim := sample.draws.shape[2]) != self.target.dim:
             raise Error(
                 f"The draws have dimension {dim}, but the target {self.target.spec} has dimension "
@@ -78,8 +92,7 @@ class Scorer:
             _require(metric, self._target_for(metric))
         # The products are small, and one thread gives the same bits on any number of cores.
         with _thread_pools().limit(limits=1):
-            effective = effective_points(sample, derive_seed(self.seed, "effective"))
-            return [self._score(metric, sample, effective) for metric in metrics]
+            yield effective_points(sample, derive_seed(self.seed, "effective"))
 
     def _target_for(self, metric: Metric) -> Target:
         """The target on the metric's scale, or its reference draws, whose own error then enters the floor."""
@@ -98,7 +111,10 @@ class Scorer:
             )
         return free
 
-    def _score(self, metric: Metric, sample: Sample, effective: Effective) -> tuple[Score, Floor]:
+    def _prepared(
+        self, metric: Metric, sample: Sample, effective: Effective
+    ) -> tuple[Sample, Target, int, list[str]]:
+        """The sample and the target as the metric reads them, the effective size, and what was done."""
         target, size = self._target_for(metric), len(effective.points)
         size = min(size, metric.most_points(target.dim) or size)
         if isinstance(pool := target, ReferenceTarget):
@@ -114,6 +130,10 @@ class Scorer:
         if metric.free_scale and self.target.free is not self.target:
             sample = replace(sample, draws=self._on_free_scale(sample.draws, metric))
             notes.append("on the free scale")
+        return sample, target, size, notes
+
+    def _score(self, metric: Metric, sample: Sample, effective: Effective) -> tuple[Score, Floor]:
+        sample, target, size, notes = self._prepared(metric, sample, effective)
         value, low, high, method, note = metric.estimate(sample, target, self.seed)
         floor = self._floor(metric, sample, target, size)
         notes.insert(0, note)
@@ -132,7 +152,7 @@ class Scorer:
                 return NO_FLOOR
             if (metric, size) not in self._on_exact_draws:
                 cases = exact_samples(target, size, metric.floor_samples, self.seed)
-                estimates = [metric.estimate(Sample(x[:, None]), own, self.seed).value for x, own in cases]
+                estimates = [metric.value(Sample(x[:, None]), own, self.seed) for x, own in cases]
                 self._on_exact_draws[metric, size] = np.array(estimates, dtype=float)
             values = self._on_exact_draws[metric, size]
         return Floor.of(-values).mirrored() if metric.higher_is_better else Floor.of(values)

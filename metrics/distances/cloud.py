@@ -1,16 +1,16 @@
-"""A set of points with the moments, directions and cells that the estimators share."""
+"""A set of points with the moments and directions that the estimators share."""
 
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from samplerbench.core.arrays import Array, Indices
+from samplerbench.core.arrays import Array
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.target import Target
 from samplerbench.metrics.distances.components import independent_components
+from samplerbench.metrics.distances.histograms import Singles
 from samplerbench.metrics.estimation.floors import Kept, kept_for
 from samplerbench.metrics.estimation.reference import comparison_draws
 
@@ -19,7 +19,6 @@ _GROUND_NUMBERS = 2**22
 _BLUR = 1e-4  # of a standard deviation
 _ICA_POINTS = 2**14
 _MOST_DIMENSIONS_ROTATED = 256
-_CELL_SEEDS = 1024
 
 
 class Cloud:
@@ -47,7 +46,7 @@ class Cloud:
     @cached_property
     def deviations(self) -> Array:
         """The standard deviation of each coordinate, or 1 where that is 0."""
-        deviations = np.sqrt(np.mean(self.centred**2, axis=1))
+        deviations = np.sqrt(np.vecdot(self.centred, self.centred) / self.size)
         return np.where(deviations > 0, deviations, 1.0)
 
     @cached_property
@@ -88,14 +87,16 @@ class Ground(Cloud):
         )
         self._blur = _BLUR * exact.deviations[:, None] if flat else None
         super().__init__(self._blurred(exact.columns, seed=0))
-        # Single precision halves the cost of projecting, and its rounding is far below the noise.
-        self.single: NDArray[Any] = self.columns.astype(np.float32)
+        self.single: Singles = self.columns.astype(np.float32)
         self._kept: dict[Hashable, Any] = {}
 
     def rescaled(self, points: Array) -> Array:
-        return np.ascontiguousarray(((points - self.origin) / self.unit).T)
+        columns = np.array(points.T, order="C")
+        columns -= self.origin[:, None]
+        columns /= self.unit
+        return columns
 
-    def projected(self, rows: Array) -> Array:
+    def projected(self, rows: Array) -> Singles:
         return np.asarray(rows.astype(np.float32) @ self.single)
 
     def _blurred(self, columns: Array, seed: int) -> Array:
@@ -118,40 +119,12 @@ class Ground(Cloud):
 
 
 def ground_for(target: Target, size: int, seed: int) -> Ground:
-    """The ground for samples of this size. Only the latest is kept, since it is large."""
-    latest: dict[tuple[int, int], Ground] = kept_for(target, Ground, dict)
-    if (ground := latest.get((size, seed))) is None:
+    """The ground for samples of this size. Weighted samples change size, so the latest few are kept."""
+    recent: dict[tuple[int, int], Ground] = kept_for(target, Ground, dict)
+    if (ground := recent.pop((size, seed), None)) is None:
         count = max(2 * size, min(_GROUND_RATIO * size, _GROUND_NUMBERS // target.dim))
-        latest.clear()
-        latest[size, seed] = ground = Ground(comparison_draws(target, count, seed))
+        while recent and (count + sum(each.size for each in recent.values())) * target.dim > _GROUND_NUMBERS:
+            del recent[next(iter(recent))]
+        ground = Ground(comparison_draws(target, count, seed))
+    recent[size, seed] = ground
     return ground
-
-
-def nearest_centre(columns: Array, centres: Array) -> Indices:
-    """For each point, the index of the nearest row of `centres`."""
-    labels = np.empty(columns.shape[1], dtype=np.int64)
-    offsets = np.sum(centres**2, axis=1) / 2
-    for first in range(0, len(labels), 512):  # blocks that stay in the cache
-        closeness = columns[:, first : first + 512].T @ centres.T
-        closeness -= offsets
-        labels[first : first + 512] = closeness.argmax(axis=1)
-    return labels
-
-
-def cells(columns: Array, count: int, rounds: int) -> tuple[Array, Indices]:
-    """At most `count` centroids, and each point's own. Seeds are far apart, so that no mode lacks one."""
-    mean = columns.mean(axis=1)
-    centred = columns - mean[:, None]
-    pool = centred[:, : max(_CELL_SEEDS, 8 * count)].copy()
-    seeds, gaps = [0], np.full(pool.shape[1], np.inf)
-    for _ in range(count - 1):
-        offsets = pool - pool[:, seeds[-1], None]
-        np.minimum(gaps, np.einsum("in,in->n", offsets, offsets), out=gaps)
-        seeds.append(int(gaps.argmax()))
-    centres = pool[:, seeds].T
-    for _ in range(rounds):
-        labels = nearest_centre(centred, centres)
-        sizes = np.bincount(labels)
-        labels = (np.cumsum(sizes > 0) - 1)[labels]
-        centres = np.stack([np.bincount(labels, row) for row in centred], axis=1) / sizes[sizes > 0, None]
-    return centres + mean, labels

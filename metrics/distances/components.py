@@ -3,11 +3,17 @@
 An even contrast alone is blind to two modes with weights near 0.2 and 0.8, whose tails look normal.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from samplerbench.core.arrays import Array
+from samplerbench.core.compiled import compiled
+from samplerbench.metrics.distances.histograms import Singles
 
 _ITERATIONS = 16
+_REMEMBERED = 48  # every metric asks about the same sample, and the same 39 exact ones
+_LANES = 256
 
 
 def _normal_constants() -> tuple[float, float, float]:
@@ -29,23 +35,52 @@ def nearest_rotation(matrix: Array) -> Array:
     return rotation
 
 
-def independent_components(white: Array) -> tuple[Array, Array]:
-    """A rotation of these (dim, n) points, and how far from normal each of its rows finds them."""
-    dim, n = white.shape
-    points, rotation = white.astype(np.float32), np.eye(dim)
+@compiled
+def _climb(t: Singles, sums: Singles, curvatures: Array) -> None:
+    """Each row climbs odd·tanh + even·tanh², weighted by how much of each it has found.
+
+    Its values of tanh become the slopes of that contrast.
+    """
+    n, one = t.shape[1], np.float32(1)
+    first, second, third, fourth = sums[0], sums[1], sums[2], sums[3]
+    for r in range(len(t)):
+        row = t[r]
+        for i in range(_LANES):  # separate sums, since one would not vectorise
+            first[i] = second[i] = third[i] = fourth[i] = 0
+        for start in range(0, n, _LANES):
+            part = row[start : start + _LANES]
+            for i in range(len(part)):
+                value = part[i]
+                square = value * value
+                first[i] += value
+                second[i] += square
+                third[i] += square * value
+                fourth[i] += square * square
+        m1 = m2 = m3 = m4 = 0.0
+        for i in range(_LANES):
+            m1, m2, m3, m4 = m1 + first[i], m2 + second[i], m3 + third[i], m4 + fourth[i]
+        odd, even = m1 / n / _ODD_VARIANCE, (m2 / n - _NORMAL_MEAN) / _EVEN_VARIANCE
+        curvatures[r] = 2 * (odd * (m3 - m1) + even * (n - 4 * m2 + 3 * m4))
+        constant, slope = np.float32(odd), np.float32(2 * even)
+        for i in range(n):
+            row[i] = (one - row[i] * row[i]) * (constant + slope * row[i])
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _components(numbers: bytes, dim: int) -> tuple[Array, Array]:
+    points = np.frombuffer(numbers, np.float32).reshape(dim, -1)
+    rotation, t = np.eye(dim), np.empty_like(points)
+    sums, curvatures = np.empty((4, _LANES), np.float32), np.empty(dim)
     for _ in range(_ITERATIONS):
-        t = np.tanh(rotation.astype(np.float32) @ points)
-        squares = t * t
-        m1, m2, m3, m4 = (
-            each / n
-            for each in (t.sum(1), squares.sum(1), np.vecdot(t, squares), np.vecdot(squares, squares))
-        )
-        # Each row climbs odd·tanh + even·tanh², weighted by how much of each it has found.
-        odd, even = m1 / _ODD_VARIANCE, (m2 - _NORMAL_MEAN) / _EVEN_VARIANCE
-        slopes = (1 - squares) * (odd[:, None] + 2 * even[:, None] * t)
-        curvatures = 2 * odd * (m3 - m1) + 2 * even * (1 - 4 * m2 + 3 * m4)
-        update = slopes @ points.T / n - curvatures[:, None] * rotation
+        np.tanh(np.matmul(rotation.astype(np.float32), points, out=t), out=t)
+        _climb(t, sums, curvatures)
+        update = t @ points.T - curvatures[:, None] * rotation
         previous, rotation = rotation, nearest_rotation(update)
         if np.abs(np.vecdot(previous, rotation)).min() > 1 - 1e-4:
             break
-    return rotation, np.linalg.norm(update, axis=1)
+    return rotation, np.linalg.norm(update, axis=1) / points.shape[1]
+
+
+def independent_components(white: Array) -> tuple[Array, Array]:
+    """A rotation of these (dim, n) points, and how far from normal each of its rows finds them."""
+    return _components(white.astype(np.float32).tobytes(), len(white))

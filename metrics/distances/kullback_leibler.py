@@ -1,6 +1,7 @@
 """KL(q ‖ π) of the draws' law q from the target."""
 
 import math
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -81,7 +82,7 @@ class KLEntropy(_Divergence):
                 "one of them. Give it one, score against reference draws, or use the metric ksd."
             )
         noise = super().noise(_standard_normal(target.dim), size, seed)
-        return noise._replace(raw=noise.raw - target.log_normaliser)
+        return replace(noise, raw=noise.raw - target.log_normaliser)
 
     def readings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:
         # KL is the same on either scale, and a posterior is much nearer to normal on the free one.
@@ -165,6 +166,9 @@ class KL(_Divergence):
 
     def on_exact_draws(self, target: Target, size: int, seed: int) -> Array:
         return self._estimator(target).on_exact_draws(target, size, seed)
+
+    def value(self, sample: Sample, target: Target, seed: int) -> float:
+        return self._estimator(target).value(sample, target, seed)
 
     def estimate(self, sample: Sample, target: Target, seed: int) -> Estimate:
         return self._estimator(target).estimate(sample, target, seed)

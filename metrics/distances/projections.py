@@ -10,10 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from samplerbench.core.arrays import Array
-from samplerbench.metrics.distances.cloud import Cloud, Ground, cells
+from samplerbench.core.arrays import Array, Indices
+from samplerbench.metrics.distances.cells import cells
+from samplerbench.metrics.distances.cloud import Cloud, Ground
 from samplerbench.metrics.distances.components import nearest_rotation
-from samplerbench.metrics.transport.exact import solve
+from samplerbench.metrics.distances.histograms import binned_quantiles
+from samplerbench.metrics.sorting import sorted_rows
+from samplerbench.metrics.transport.exact import TOLERANCE
+from samplerbench.metrics.transport.multiscale import optimal
+from samplerbench.metrics.transport.plan import Problem
 
 
 class Part(NamedTuple):
@@ -29,35 +34,21 @@ class Part(NamedTuple):
 def _quantiles(rows: Array, size: int) -> Array:
     """The mean of each row within each of `size` equal shares of its mass."""
     edges = np.arange(size + 1) * rows.shape[1] // size
-    quantiles: Array = np.add.reduceat(np.sort(rows, axis=1), edges[:-1], axis=1) / np.diff(edges)
-    return quantiles
-
-
-def _binned_quantiles(rows: Array, size: int) -> Array:
-    """Quantiles from fine histograms, for a basis that changes with each sample: sorting is slower."""
-    bins = max(4096, size)
-    shares = np.linspace(0, rows.shape[1], 2 * size + 1)[1::2]
-    quantiles = np.empty((len(rows), size))
-    for row, result in zip(rows, quantiles, strict=True):
-        least, width = row.min(), (np.ptp(row) or np.float32(1e-20)) / bins
-        below = np.bincount(((row - least) / width).astype(np.intp)).cumsum()
-        result[:] = least + width * np.interp(shares, np.append(0, below), np.arange(len(below) + 1.0))
+    quantiles: Array = np.add.reduceat(sorted_rows(rows), edges[:-1], axis=1) / np.diff(edges)
     return quantiles
 
 
 def _along_lines(rows: Array, quantiles: Array, p: int) -> Part:
-    ordered = np.sort(rows, axis=1)
-    moves = ordered - quantiles
-    distances = np.abs(moves).mean(axis=1) if p == 1 else np.sqrt(np.mean(moves**2, axis=1))
+    moves = sorted_rows(rows)
+    moves -= quantiles
+    distances = np.abs(moves).mean(axis=1) if p == 1 else np.sqrt(np.vecdot(moves, moves) / moves.shape[1])
 
     def influence() -> Array:
         # The Kantorovich potential, from its slope.
         slopes = 2 * (moves if p == 2 else np.sign(moves) * distances[:, None])
-        rises = (slopes[:, 1:] + slopes[:, :-1]) / 2 * np.diff(ordered, axis=1)
-        potentials = np.zeros_like(rows)
-        np.put_along_axis(potentials, rows.argsort(axis=1)[:, 1:], rises.cumsum(axis=1), axis=1)
-        total: Array = potentials.sum(axis=0)
-        return total
+        rises = (slopes[:, 1:] + slopes[:, :-1]) / 2 * np.diff(quantiles + moves, axis=1)
+        owners = rows.argsort(axis=1)[:, 1:]
+        return np.bincount(owners.ravel(), rises.cumsum(axis=1).ravel(), rows.shape[1]).astype(float)
 
     return Part(float(np.sum(distances**2)), influence)
 
@@ -66,7 +57,7 @@ def _in_basis(basis: Array, sample: Cloud, ground: Ground, p: int, key: str | No
     """`key` names a basis that does not depend on the sample."""
 
     if key is None:
-        quantiles = _binned_quantiles(ground.projected(basis), sample.size)
+        quantiles = binned_quantiles(ground.projected(basis), sample.size)
     else:
         quantiles = ground.kept(key, lambda: _quantiles(basis @ ground.columns, sample.size))
     return _along_lines(basis @ sample.columns, quantiles, p)
@@ -89,7 +80,7 @@ def along_principal_axes(sample: Cloud, ground: Ground, p: int) -> Part:
 def along_gaussian_map(sample: Cloud, ground: Ground, p: int) -> Part:
     """In the eigenbasis of the optimal map between the fitted Gaussians, W2 is at least theirs (Gelbrich)."""
     axes = _principal_axes(ground)
-    variances = np.einsum("ij,jk,ik->i", axes, ground.covariance, axes, optimize=True)
+    variances = np.vecdot(axes @ ground.covariance, axes)
     roots = np.sqrt(variances.clip(1e-10 * variances.max() + 1e-100))
     own = axes @ sample.covariance @ axes.T
     values, vectors = np.linalg.eigh(own / (own.trace() or 1) * np.outer(roots, roots))
@@ -121,9 +112,15 @@ def between_cells(sample: Cloud, ground: Ground, p: int) -> Part:
     axes = _principal_axes(ground)
     plane, rest = np.split(axes, [3 if sample.dim == 3 else 2])
     count = min(round(math.sqrt(2 * sample.size)), 192)
-    theirs, their_labels = ground.kept("cells", lambda: cells(plane @ ground.columns, 2 * count, rounds=4))
+
+    def their_cells() -> tuple[Array, Indices]:
+        centres, labels = cells(plane @ ground.columns, 2 * count, rounds=4)
+        return centres, np.bincount(labels) * sample.size
+
     ours, labels = cells(plane @ sample.columns, count, rounds=2)
-    plan = solve(ours, theirs, p, np.bincount(labels) / sample.size, np.bincount(their_labels) / ground.size)
+    plan = optimal(
+        Problem(ours, np.bincount(labels) * ground.size, *ground.kept("cells", their_cells), p), TOLERANCE
+    )
     slope = 1 if p == 2 else 2 * plan.cost
     part = Part(plan.cost ** (2 / p), lambda: slope * plan.x_duals[labels])
     return part.plus(_in_basis(rest, sample, ground, p, "beyond the plane")) if len(rest) else part

@@ -6,7 +6,9 @@ import numpy as np
 from scipy.special import erfinv
 
 from samplerbench.core.arrays import Array, Indices, Mask
+from samplerbench.core.compiled import compiled
 from samplerbench.core.target import Target
+from samplerbench.metrics.distances.histograms import bin_at
 from samplerbench.metrics.distances.witnesses import Witness, witnesses
 from samplerbench.metrics.estimation.calibrated import Z95, Calibrated, Reading
 from samplerbench.metrics.estimation.effective import most_copies
@@ -16,21 +18,29 @@ _THRESHOLDS = 1024
 _FEW_DIMENSIONS = 12  # with more, a classifier overfits a large fault more than it does exact draws
 
 
+@compiled
+def _count(values: Array, centre: float, width: float, places: Indices, counts: Indices) -> None:
+    """A histogram whose bins widen away from the centre, so that they cover the whole line."""
+    for i in range(len(values)):
+        offset = values[i] - centre
+        places[i] = bin_at(_THRESHOLDS / 2 * (1 + offset / (abs(offset) + width)), float(_THRESHOLDS))
+    for i in range(len(values)):
+        counts[places[i]] += 1
+
+
 def _separation(witness: Witness, atoms: Mask, dim: int) -> Reading:
     """The largest excess of the sample over the target on a set {witness ≥ t}, with any point masses."""
     n, m = len(witness.sample), len(witness.ground)
-    values = witness.sample
-    centre = np.median(values)
-    width = np.abs(values - centre).mean() + 1e-9
+    centre = float(np.partition(witness.sample, n // 2)[n // 2])
+    width = float(np.abs(witness.sample - centre).sum()) / n + 1e-9
 
-    def bins(side: Array) -> Indices:
-        offsets = side - centre
-        return np.asarray(_THRESHOLDS / 2 * (1 + offsets / (np.abs(offsets) + width)), dtype=np.int64)
+    def from_the_top(values: Array, size: int) -> Array:
+        counts = np.zeros(_THRESHOLDS + 2, np.int64)
+        counts[-1] = size - len(values)
+        _count(values, centre, width, np.empty(len(values), np.uint32), counts)
+        return counts[::-1].cumsum() / size
 
-    ours, theirs = (
-        np.bincount(side, minlength=_THRESHOLDS + 2)[::-1].cumsum() / len(side)
-        for side in (np.where(atoms, _THRESHOLDS + 1, bins(values)), bins(witness.ground))
-    )
+    ours, theirs = from_the_top(witness.sample[~atoms], n), from_the_top(witness.ground, m)
     best = np.argmax(ours - theirs)
     excess = min(ours[best] - theirs[best], 1 - 0.5 / n)
     error = math.sqrt((ours[best] * (1 - ours[best]) + 2 / n) / n + theirs[best] * (1 - theirs[best]) / m)

@@ -10,13 +10,17 @@ import numpy as np
 from scipy.special import ndtri
 
 from samplerbench.core.arrays import Array, Indices
+from samplerbench.core.compiled import compiled
 from samplerbench.core.target import Target
-from samplerbench.metrics.distances.cloud import Cloud, Ground, cells, ground_for, nearest_centre
+from samplerbench.metrics.distances.cells import cells, nearest_centre
+from samplerbench.metrics.distances.cloud import Cloud, Ground, ground_for
+from samplerbench.metrics.distances.histograms import Bins, Singles
 
 _BINS = 256
 _REACH = 6.0  # standard deviations that the bins span on either side
 _HIGHEST = 1e30  # stands for an infinite potential
 _IMAGINED = 4
+_TAIL = 0.002  # the share of the mass beyond the last knot
 _ROUNDING = 1e-3  # a log ratio that varies less than this is constant
 _SHELLS = (0.3, 0.7, 0.95, 0.998)  # levels of the potential, as shares of the target's mass
 
@@ -27,24 +31,47 @@ class Witness(NamedTuple):
     rough: bool = True
 
 
-def _additive(ours: Array, theirs: Array) -> Witness:
+def _moments(rows: Singles) -> tuple[Array, Array]:
+    mean = rows.mean(axis=1)
+    centred = rows - mean[:, None]
+    return mean.astype(float), np.vecdot(centred, centred).astype(float) / rows.shape[1]
+
+
+@compiled
+def _smooth_log_ratios(ours: Array, theirs: Array, floor: float, masses: Array, table: Array) -> None:
+    """`table` comes with each bin's place among the knots, and leaves with its log ratio."""
+    knots = masses.shape[1]
+    for r in range(len(table)):
+        row = table[r]
+        for k in range(knots):
+            masses[0, k] = masses[1, k] = floor
+        for b in range(len(row)):
+            k = min(int(row[b]), knots - 2)
+            upper = row[b] - k
+            masses[0, k] += (1 - upper) * ours[r, b]
+            masses[0, k + 1] += upper * ours[r, b]
+            masses[1, k] += (1 - upper) * theirs[r, b]
+            masses[1, k + 1] += upper * theirs[r, b]
+        for k in range(knots):
+            masses[0, k] = np.log(masses[0, k] / masses[1, k])
+        for b in range(len(row)):
+            k = min(int(row[b]), knots - 2)
+            row[b] = masses[0, k] + (row[b] - k) * (masses[0, k + 1] - masses[0, k])
+
+
+def _additive(ours: Singles, theirs: Singles) -> Witness:
     """The sum over rows of a smooth log ratio of histograms, with knots at equal steps of normal score."""
-    rows, n = ours.shape
-    means = ours.mean(axis=1), theirs[:, :n].mean(axis=1)
-    centre = (means[0] + means[1]) / 2
-    width = np.sqrt((ours.var(axis=1) + theirs[:, :n].var(axis=1)) / 2 + (means[0] - centre) ** 2)
-    scale = (_BINS / (2 * _REACH) / width.clip(1e-20)).astype(np.float32)[:, None]
-    offset = (_BINS / 2 - centre[:, None] * scale).astype(np.float32)
-    bins = [(side * scale + offset).clip(0, _BINS - 1).astype(np.uint8) for side in (ours, theirs)]
-    shares = np.array([[np.bincount(row, minlength=_BINS) / len(row) for row in side] for side in bins])
-    pooled = shares.mean(axis=0)
-    scores = ndtri((pooled.cumsum(axis=1) - pooled / 2).clip(0.002, 0.998))
-    knots = np.linspace(ndtri(0.002), ndtri(0.998), max(3, round(1.7 * n**0.2)))
-    hats = (1 - np.abs(scores[..., None] - knots) / (knots[1] - knots[0])).clip(0)
-    logs = np.log(np.einsum("srb,rbk->srk", shares, hats) + 1 / n)
-    table = np.einsum("rbk,rk->rb", hats, logs[0] - logs[1])
-    sums = [sum((table[row].take(side[row]) for row in range(rows)), np.zeros(1)) for side in bins]
-    return Witness(sums[0], sums[1], rough=False)
+    n = ours.shape[1]
+    (mean, variance), (their_mean, their_variance) = _moments(ours), _moments(theirs[:, :n])
+    centre = (mean + their_mean) / 2
+    reach = _REACH * np.sqrt((variance + their_variance) / 2 + (mean - centre) ** 2)
+    bins = Bins.spanning(centre - reach, 2 * reach, _BINS)
+    shares = [bins.counts(side) / side.shape[1] for side in (ours, theirs)]
+    pooled, knots = (shares[0] + shares[1]) / 2, max(3, round(1.7 * n**0.2))
+    scores = ndtri((pooled.cumsum(axis=1) - pooled / 2).clip(_TAIL, 1 - _TAIL))
+    table = (1 - scores / ndtri(_TAIL)) * ((knots - 1) / 2)
+    _smooth_log_ratios(shares[0], shares[1], 1 / n, np.empty((2, knots)), table)
+    return Witness(bins.summed(table, ours), bins.summed(table, theirs), rough=False)
 
 
 def _partition(ours: Indices, theirs: Indices) -> Witness:
@@ -54,16 +81,22 @@ def _partition(ours: Indices, theirs: Indices) -> Witness:
     return Witness(table[ours], table[theirs])
 
 
-def _local_gaussians(sides: tuple[Array, Array], labels: tuple[Indices, Indices]) -> Witness:
+def _local_gaussians(sample: Cloud, ground: Ground, labels: tuple[Indices, Indices]) -> Witness:
     """The ratio of two mixtures that have a normal law with independent coordinates in each region."""
     weights = _partition(*labels)
     sums = [weights.sample, weights.ground]
     count = max(side.max() for side in labels) + 1
-    own, total = (np.bincount(side, minlength=count) for side in labels)
-    for ours, theirs in zip(*sides, strict=True):
-        centres = np.bincount(labels[1], theirs, count) / total.clip(1)
-        offsets = [ours - centres[labels[0]], theirs - centres[labels[1]]]
-        variances = (np.bincount(labels[1], offsets[1] ** 2, count) / total.clip(1)).clip(1e-12)
+    own = np.bincount(labels[0], minlength=count)
+
+    def their_fit(theirs: Array) -> tuple[Array, Array, Array]:
+        total = np.bincount(labels[1], minlength=count).clip(1)
+        centres = np.bincount(labels[1], theirs, count) / total
+        offsets = theirs - centres[labels[1]]
+        return centres, offsets, (np.bincount(labels[1], offsets**2, count) / total).clip(1e-12)
+
+    fits = ground.kept(("local fits", count), lambda: [their_fit(row) for row in ground.columns])
+    for ours, (centres, their_offsets, variances) in zip(sample.columns, fits, strict=True):
+        offsets = [ours - centres[labels[0]], their_offsets]
         # A few imagined points from the target steady the regions that hold few of the sample's.
         shifts = np.bincount(labels[0], offsets[0], count) / (own + _IMAGINED)
         squares = (np.bincount(labels[0], offsets[0] ** 2, count) + _IMAGINED * variances) / (own + _IMAGINED)
@@ -87,17 +120,27 @@ def _heights(points: Array, target: Target, sample: Cloud, ground: Ground) -> tu
     return height(points, sample), ground.kept("heights", lambda: height(ground.points, ground))
 
 
-def _levels(heights: Array, theirs: Array, ground: Ground) -> tuple[Array, Indices]:
+def _levels(heights: Array, theirs: Array, ground: Ground) -> tuple[Singles, Indices]:
     """The normal score of each height among the target's, and the shell that it lies in."""
     shares = np.searchsorted(ground.kept("ordered heights", lambda: np.sort(theirs)), heights) / ground.size
-    return ndtri(shares.clip(1e-5, 1 - 1e-5))[None], np.searchsorted(_SHELLS, shares)
+    return ndtri(shares.clip(1e-5, 1 - 1e-5)).astype(np.float32)[None], np.searchsorted(_SHELLS, shares)
 
 
-def _gaussian(sides: tuple[Array, Array], heights: tuple[Array, Array] | None = None) -> Witness:
+@compiled
+def _add_quadratics(rows: Singles, square: Array, linear: Array, sums: Array) -> None:
+    for r in range(len(rows)):
+        row, a, b = rows[r], square[r], linear[r]
+        for i in range(len(row)):
+            sums[i] += (a * row[i] + b) * row[i]
+
+
+def _gaussian(sides: tuple[Singles, Singles], heights: tuple[Array, Array] | None = None) -> Witness:
     """A normal law fitted to uncorrelated coordinates, over the target, or else over the standard normal."""
-    mean, variance = sides[0].mean(axis=1), sides[0].var(axis=1).clip(1e-8)
-    square, linear = ((heights is None) - 1 / variance) / 2, mean / variance
-    ours, theirs = (square.astype(side.dtype) @ side**2 + linear.astype(side.dtype) @ side for side in sides)
+    mean, variance = _moments(sides[0])
+    precision = 1 / variance.clip(1e-8)
+    ours, theirs = (np.zeros(side.shape[1]) for side in sides)
+    for side, sums in zip(sides, (ours, theirs), strict=True):
+        _add_quadratics(side, ((heights is None) - precision) / 2, mean * precision, sums)
     if heights is None:
         return Witness(ours, theirs, False)
     ours, theirs = ours + heights[0], theirs + heights[1]
@@ -134,16 +177,17 @@ def _regions(
     return regions
 
 
-def _projected(rows: Array, sample: Cloud, ground: Ground) -> tuple[Array, Array]:
-    return rows @ sample.columns, ground.projected(rows)
+def _projected(rows: Array, sample: Cloud, ground: Ground) -> tuple[Singles, Singles]:
+    return (rows @ sample.columns).astype(np.float32), ground.projected(rows)
 
 
 def witnesses(points: Array, target: Target, seed: int) -> dict[str, Witness]:
     ground = ground_for(target, len(points), seed)
     sample = ground.nearby(points)
-    axes: tuple[Array, Array] = (
-        sample.columns / ground.deviations[:, None],
-        np.asarray(ground.single / ground.deviations[:, None].astype(np.float32)),
+    units = ground.deviations[:, None]
+    axes = (
+        (sample.columns / units).astype(np.float32),
+        ground.kept("standard axes", lambda: ground.single / units.astype(np.float32)),
     )
     found = {"the marginals": _additive(*axes)}
     if sample.has_covariance:
@@ -166,5 +210,5 @@ def witnesses(points: Array, target: Target, seed: int) -> dict[str, Witness]:
         split = (side * (len(_SHELLS) + 1) + shell for side, shell in zip(sides, shells, strict=True))
         found[f"{name} split by level"] = _partition(*split)
     if sample.dim <= 3:  # in the last regions: the modes where they are known
-        found[f"Gaussians fitted to {name}"] = _local_gaussians((sample.columns, ground.columns), sides)
+        found[f"Gaussians fitted to {name}"] = _local_gaussians(sample, ground, sides)
     return found

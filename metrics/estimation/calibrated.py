@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.metric import Estimate, Metric, Sample
 from samplerbench.core.target import Target
-from samplerbench.metrics.estimation.floors import kept_for, spread
+from samplerbench.metrics.estimation.floors import kept_for, spreads
 from samplerbench.metrics.estimation.reference import exact_samples, has_draws
 
 Z95 = 1.96
@@ -36,16 +38,17 @@ def _without_noise(raw: Array, bias: Array, alignment: Array) -> Array:
     return np.where((excess > 0) & (overlap > 0), root**2, excess)
 
 
-class Noise(NamedTuple):
+@dataclass(frozen=True)
+class Noise:
     """The readings of exact samples."""
 
     raw: Array  # (sample, reading)
     alignments: Array  # (reading,)
     drifts: Array  # (reading,), averaged over the samples
 
-    @property
+    @cached_property
     def spreads(self) -> Array:
-        return np.array([spread(column) for column in self.raw.T])
+        return spreads(self.raw)
 
     def best(self, raw: Array, caution: float) -> tuple[int, float]:
         """Which of these readings is most surely large, and its value without the bias."""
@@ -99,7 +102,7 @@ class Calibrated(Metric):
         """The estimate for each exact sample, calibrated on the others."""
         noise, values = self.noise(target, size, seed), []
         for k, raw in enumerate(noise.raw):
-            others = noise._replace(raw=np.delete(noise.raw, k, axis=0))
+            others = replace(noise, raw=np.delete(noise.raw, k, axis=0))
             values.append(self.distance(others.best(raw, self.caution)[1]))
         return np.array(values)
 
@@ -109,21 +112,24 @@ class Calibrated(Metric):
         key = ("floor", type(self), self.spec, size, seed)
         return kept_for(target, key, lambda: self.on_exact_draws(target, size, seed))
 
+    def value(self, sample: Sample, target: Target, seed: int) -> float:
+        noise = self.noise(target, len(sample.points), seed)
+        raw = np.array([each.raw for each in self.readings(sample.points, target, seed).values()])
+        return self.distance(noise.best(raw, self.caution)[1])
+
     def estimate(self, sample: Sample, target: Target, seed: int) -> Estimate:
         noise = self.noise(target, len(sample.points), seed)
         readings = self.readings(sample.points, target, seed)
         chosen, centre = noise.best(np.array([each.raw for each in readings.values()]), self.caution)
         name, reading = list(readings.items())[chosen]
-        error, spreads = (
-            math.hypot(reading.error(), (reading.drift - noise.drifts[chosen]) / Z95),
-            noise.spreads,
-        )
+        error = math.hypot(reading.error(), (reading.drift - noise.drifts[chosen]) / Z95)
+        own, typical = noise.spreads[chosen], float(np.median(noise.spreads))
         z_low = Z95 if len(readings) == 1 else _Z_CHOSEN
-        low = centre - z_low * math.hypot(error, spreads[chosen])
+        low = centre - z_low * math.hypot(error, own)
         if reading.rough and low > 0:
             root, noise_root = math.sqrt(reading.raw), math.sqrt(noise.raw[:, chosen].mean())
             low = min(low, max(root - noise_root - Z95 * error / (2 * root), 0) ** 2)
         # A quiet reading is chosen when none sees a fault, but the noisier ones could have missed one.
-        high = max(centre, 0) + Z95 * math.hypot(error, max(spreads[chosen], float(np.median(spreads))))
+        high = max(centre, 0) + Z95 * math.hypot(error, max(own, typical))
         value, low, high = (self.distance(each) for each in (centre, low, high))
         return Estimate(value, low, high, *self.describe(target, name))

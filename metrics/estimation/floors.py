@@ -25,10 +25,16 @@ def kept_for(target: Target, key: object, make: Callable[[], Kept]) -> Kept:
     return result
 
 
+def spreads(table: Array) -> Array:
+    """The standard deviation of each column, for values whose squares may overflow or vanish."""
+    scales = np.abs(table).max(axis=0)
+    usable = (scales > 0) & (scales < math.inf)
+    units = np.divide(table, scales, out=np.zeros(table.shape), where=usable)
+    return np.asarray(scales * np.where(usable, units.std(axis=0, ddof=1), 1))
+
+
 def spread(values: Array) -> float:
-    """The standard deviation, for values whose squares may overflow or vanish."""
-    scale = float(np.abs(values).max())
-    return scale * float(np.std(values / scale, ddof=1)) if 0 < scale < math.inf else scale
+    return float(spreads(values.reshape(-1, 1))[0])
 
 
 class Floor(NamedTuple):

@@ -12,11 +12,11 @@ from samplerbench.core.errors import Error
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.target import Target
 from samplerbench.metrics.estimation.floors import spread
+from samplerbench.metrics.sorting import sort_rows
 from samplerbench.metrics.squares import widened
 from samplerbench.metrics.transport.extrapolated import Extrapolated, Square
 from samplerbench.metrics.transport.line import line_plan, monotone_plan
 from samplerbench.metrics.transport.points import Cloud, as_clouds, unit_of, whole_masses
-from samplerbench.metrics.transport.sorting import sort_rows
 
 _BLOCK = 2**16  # projected numbers that are sorted at once, in cache
 _FEWEST_FRAMES = 8  # for the error to be read from the spread between frames

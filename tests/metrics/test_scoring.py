@@ -175,3 +175,12 @@ def test_what_is_no_plain_array_is_refused_by_name():
     for draws, cause in [(np.ma.masked_greater(x, 1), "masked"), ({"a": x}, "dict"), ("a.csv", "read_draws")]:
         with pytest.raises(sb.Error, match=cause):
             sb.score(draws, "gaussian")
+
+
+@pytest.mark.parametrize("name", ["w2", "w2-plain", "kl", "tv", "b2"])
+def test_the_value_and_floor_alone_are_those_of_the_whole_score(name):
+    target, metric = sb.target("gaussian:dim=3"), resolve(sb.Metric, name)
+    x = np.random.default_rng(0).uniform(-2, 2, (300, 1, 3))
+    scorer, sample = Scorer(target, [metric], seed=0), make_sample(x, log_weights=x[:, 0, 0] / 4)
+    whole = scorer.score_one(metric, sample)
+    assert scorer.value_and_floor(metric, sample) == (whole.value, whole.floor)

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import samplerbench as sb
+from samplerbench.metrics.sorting import sort_rows
 from samplerbench.metrics.transport.sliced import random_directions, sliced_wasserstein
-from samplerbench.metrics.transport.sorting import sort_rows
 
 
 @given(arrays(float, st.tuples(st.integers(1, 4), st.integers(1, 200))))

@@ -63,3 +63,8 @@ def sort_rows(rows: Array) -> None:
         )
     for r in np.flatnonzero(~done):
         rows[r].sort()
+
+
+def sorted_rows(rows: Array) -> Array:
+    sort_rows(ordered := np.array(rows, dtype=float, order="C"))
+    return ordered
