@@ -48,6 +48,21 @@ def write_atomically(path: Path, content: bytes | memoryview) -> None:
         ) from error
 
 
+def remove_partial_files(folder: Path) -> None:
+    """Remove what `write_atomically` left when its process was killed. Nothing may be writing there."""
+    for path in folder.glob(f".{'[0-9a-f]' * 32}.partial"):
+        path.unlink(missing_ok=True)
+
+
+def move(path: Path, place: Path) -> None:
+    """Rename a file within one file system, which is atomic."""
+    try:
+        place.parent.mkdir(parents=True, exist_ok=True)
+        path.replace(place)
+    except OSError as error:
+        raise Error(f"Cannot move {path} to {place}: {error.strerror}. Free some space.") from error
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))

@@ -15,7 +15,7 @@ from samplerbench.core.registry import Kind
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.start import Start, start_points
 from samplerbench.core.target import FreeLaw, NormalLaw, Target
-from samplerbench.studies.provenance import built_in_digest
+from samplerbench.studies.provenance import shared_code
 from samplerbench.studies.study import Study
 from samplerbench.studies.tuning.space import searched_names
 from samplerbench.studies.unavailable import UnavailableTarget
@@ -62,11 +62,15 @@ class Cell:
             return budgets
         return [budget for budget in budgets if budget >= _LEAST_EXTERNAL_BUDGET] or budgets[-1:]
 
+    @cached_property
+    def _described_start(self) -> object:
+        return describe_start(self.start, self.target.item)
+
     def _key(self, seed: int, metrics: Sequence[Entry[Metric]], *parts: object) -> str:
         members: list[Entry[Any]] = [self.algorithm, self.target, *metrics]
         entries = [(entry.label, entry.code) for entry in members]
-        start, data = describe_start(self.start, self.target.item), self.target.item.fingerprint
-        return f"{derive_seed(seed, entries, start, data, self.study.chains, built_in_digest(), *parts):016x}"
+        start, data = self._described_start, self.target.item.fingerprint
+        return f"{derive_seed(seed, entries, start, data, self.study.chains, shared_code(), *parts):016x}"
 
     @cached_property
     def tuning_key(self) -> str | None:
@@ -82,6 +86,19 @@ class Cell:
     def key(self) -> str:
         """Names the stored cell. It covers all that the cell's rows depend on."""
         return self._key(self.seed, self.metrics, self.study.budgets, self.tuning_key)
+
+    @property
+    def slot(self) -> str:
+        """The cell as the study wrote it. A cell of newer code or data supersedes one in the same slot."""
+        study, labels = self.study, [entry.label for entry in (self.algorithm, self.target, *self.metrics)]
+        start = None if self.start is None else self._described_start
+        return f"{derive_seed(study.seed, labels, self.repeat, start, study.chains, study.budgets):016x}"
+
+    @property
+    def portrait_key(self) -> str:
+        """Names the stored portrait of the cell's target."""
+        label, target, code = self.target
+        return f"{derive_seed(self.study.seed, label, code, target.fingerprint, shared_code()):016x}"
 
 
 def describe_start(start: Start, target: Target) -> object:

@@ -43,9 +43,18 @@ class Plan(NamedTuple):
                 label: accuracy for label in self.metric_labels if (accuracy := self.study.accuracy_of(label))
             },
             "targets": [
-                {"spec": label, "start": describe_start(cell.start, cell.target.item)}
+                {
+                    "spec": label,
+                    "start": describe_start(cell.start, cell.target.item),
+                    "data": cell.target.item.fingerprint,
+                    "code": cell.target.code,
+                }
                 for label, cell in targets.items()
             ],
+            "code": {
+                "algorithms": {cell.algorithm.label: cell.algorithm.code for cell in self.cells},
+                "metrics": {metric.label: metric.code for cell in self.cells for metric in cell.metrics},
+            },
         }
 
 

@@ -3,9 +3,11 @@
 import hashlib
 import platform
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from importlib import import_module, metadata
 from pathlib import Path
+from typing import Any
 
 import psutil
 from llvmlite.binding import get_host_cpu_name
@@ -13,30 +15,70 @@ from llvmlite.binding import get_host_cpu_name
 from samplerbench.core.plugins import modules_beside
 from samplerbench.core.resources import usable_cores
 
-_PACKAGES = ("samplerbench", "numpy", "scipy", "numba", "pot", "scikit-learn", "pandas", "pyarrow")
+PACKAGES_THAT_MAKE_NUMBERS = ("numpy", "scipy", "numba", "llvmlite", "pot", "scikit-learn")
+_PACKAGES = ("samplerbench", *PACKAGES_THAT_MAKE_NUMBERS, "pandas", "pyarrow")
 _FOLDERS_THAT_MAKE_NUMBERS = ("core", "targets", "algorithms", "metrics", "studies")
+_STUDY_FILES_THAT_MAKE_NONE = {
+    *("built_in", "comparison", "conformance", "execution"),
+    *("cell_files.py", "manifest.py", "provenance.py", "results.py", "runner.py", "store.py"),
+}
 
 
-def _digest(files: Iterable[Path]) -> str:
+def digest_of(files: Iterable[Path]) -> str:
     return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()[:16]
+
+
+def _folder(name: str) -> Path:
+    return Path(import_module(f"samplerbench.{name}").__path__[0])
 
 
 @cache
 def built_in_digest() -> str:
-    folders = (Path(import_module(f"samplerbench.{name}").__path__[0]) for name in _FOLDERS_THAT_MAKE_NUMBERS)
-    return _digest(file for folder in folders for file in sorted(folder.rglob("*.py")))
+    """A hash of the source on which stored numbers depend."""
+    studies = _folder("studies")
+    files = [
+        file
+        for folder in map(_folder, _FOLDERS_THAT_MAKE_NUMBERS)
+        for file in sorted(folder.rglob("*.py"))
+        if folder != studies or file.relative_to(folder).parts[0] not in _STUDY_FILES_THAT_MAKE_NONE
+    ]
+    return digest_of([*files, studies / "comparison" / "moments.py", studies / "comparison" / "pace.py"])
+
+
+@cache
+def version_of(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "none"
+
+
+@cache
+def shared_code() -> str:
+    """Changes with the source or the packages behind every cell."""
+    return " ".join([built_in_digest(), *map(version_of, PACKAGES_THAT_MAKE_NUMBERS)])
 
 
 def plugin_digest(plugin: Path) -> str:
     """A hash of a loaded plug-in, and of the modules beside it that have been imported."""
-    return _digest(sorted({plugin.resolve(), *modules_beside(plugin).values()}))
+    return digest_of(sorted({plugin.resolve(), *modules_beside(plugin).values()}))
 
 
-def environment() -> dict[str, dict[str, object]]:
-    versions = {"python": platform.python_version()} | {name: metadata.version(name) for name in _PACKAGES}
+def _processor() -> str:
+    """Its model, where Linux gives it, and its architecture."""
+    with suppress(OSError), Path("/proc/cpuinfo").open() as lines:
+        for line in lines:
+            if line.startswith("model name"):
+                return f"{line.partition(':')[2].strip()} ({get_host_cpu_name()})"
+    return str(get_host_cpu_name())
+
+
+@cache
+def environment() -> dict[str, dict[str, Any]]:
+    versions = {"python": platform.python_version()} | {name: version_of(name) for name in _PACKAGES}
     machine = {
         "system": platform.platform(),
-        "processor": get_host_cpu_name(),
+        "processor": _processor(),
         "cores": usable_cores(),
         "memory_gib": round(psutil.virtual_memory().total / 2**30, 1),
     }

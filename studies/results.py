@@ -1,16 +1,21 @@
-"""Stored results as one tidy frame."""
+"""Reads stored results: the tidy frame, and what is kept beside it."""
 
+import json
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy.special import stdtrit
 
-from samplerbench.studies.store import SCHEMA, Store
+from samplerbench.studies.cell_files import SCHEMA
+from samplerbench.studies.store import Store
+from samplerbench.studies.tuning.record import Tuning
 
 
-def _intervals_from_repeats(frame: pd.DataFrame) -> None:
+def intervals_from_repeats(frame: pd.DataFrame) -> None:
     """Interacting particles are not independent, so only the spread between repeats shows their error."""
     rows = frame[frame["interacting"] & (frame["status"] == "ok")]
     values = rows.groupby(["algorithm", "target", "checkpoint", "metric"])["value"]
@@ -21,11 +26,56 @@ def _intervals_from_repeats(frame: pd.DataFrame) -> None:
     frame.loc[rows.index, "high"] = (rows["value"] + half_width).where(rows["high"] != np.inf, np.inf)
 
 
+class Results:
+    """All that a folder holds of its study's present plan. It is plain data: no code is run from it."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self._store = Store(folder)
+        self.folder = self._store.folder
+        self.manifest = self._store.manifest()
+
+    @cached_property
+    def _cells(self) -> pa.Table:
+        return self._store.read_cells(self.manifest["cells"])
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """A row for each algorithm, target, repeat, checkpoint and metric, in the study's order."""
+        frame: pd.DataFrame = self._cells.select(SCHEMA.names).to_pandas()
+        intervals_from_repeats(frame)
+        return frame
+
+    @cached_property
+    def missing(self) -> int:
+        """How many of the planned cells are not stored."""
+        return len(set(self.manifest["cells"]) - self._store.keys())
+
+    @cached_property
+    def details(self) -> dict[tuple[str, str, int], dict[str, Any]]:
+        """What is kept of the final draws, by algorithm, target and repeat, for the cells that have any."""
+        cells = self._cells.select(["algorithm", "target", "repeat", "details"]).drop_null().to_pylist()
+        return {
+            (cell["algorithm"], cell["target"], cell["repeat"]): details
+            for cell in cells
+            if (details := json.loads(cell["details"]))
+        }
+
+    @cached_property
+    def tunings(self) -> list[Tuning]:
+        records = self._store.read_records("tunings", self.manifest.get("tunings", []))
+        return [
+            Tuning.parse(record, f"The tuning {key} in {self.folder} is damaged")
+            for key, record in records.items()
+        ]
+
+    @cached_property
+    def portraits(self) -> dict[str, dict[str, Any]]:
+        """What is needed to draw each target, by its label."""
+        keys = self.manifest.get("portraits", {})
+        records = self._store.read_records("portraits", keys.values())
+        return {label: records[key] for label, key in keys.items() if records.get(key)}
+
+
 def load(folder: str | Path) -> pd.DataFrame:
     """A row for each algorithm, target, repeat, checkpoint and metric, in the study's order."""
-    store = Store(folder)
-    planned, stored = store.manifest()["cells"], store.keys()
-    tables = [store.read_cell(key) for key in planned if key in stored]
-    frame: pd.DataFrame = pa.concat_tables([SCHEMA.empty_table(), *tables]).to_pandas()
-    _intervals_from_repeats(frame)
-    return frame
+    return Results(folder).frame

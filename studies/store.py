@@ -1,119 +1,148 @@
-"""A folder of results: `results.json` says what was asked, and `cells/` has a Parquet file a cell."""
+"""A folder of results. `results.json` says what was asked, and names the files that answer it."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import filelock
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
 from samplerbench.core.errors import Error
-from samplerbench.core.files import write_atomically
+from samplerbench.core.files import move, remove_partial_files, write_atomically
+from samplerbench.core.seeds import derive_seed
+from samplerbench.studies.cell_files import FORMAT, check_format, gather, write_cell
 
-FORMAT = 1
 MANIFEST = "results.json"
 REPORT = "report.html"
-_CELLS = "cells"
-_METADATA_KEY = b"samplerbench"
+_INDEX = "index.parquet"
+_EARLIER = "earlier"  # holds what the present plan has superseded
+_SUFFIXES = {"cells": ".parquet", "tunings": ".json", "portraits": ".json"}
+_KEY = re.compile("[0-9a-f]{16}")
 
-_TEXT, _WHOLE, _REAL = pa.string(), pa.int64(), pa.float64()
-SCHEMA = pa.schema(
-    {
-        "algorithm": _TEXT,
-        "target": _TEXT,
-        "repeat": _WHOLE,
-        "checkpoint": _WHOLE,
-        "evaluations": _REAL,
-        "seconds": _REAL,
-        "metric": _TEXT,
-        "value": _REAL,
-        "low": _REAL,
-        "high": _REAL,
-        "floor": _REAL,
-        "method": _TEXT,
-        "status": _TEXT,
-        "note": _TEXT,
-        "steps": _REAL,
-        "acceptance": _REAL,
-        "log_z": _REAL,
-        "interacting": pa.bool_(),
-        "settings": _TEXT,
-        "family": _TEXT,
-        "dim": _WHOLE,
-        "seed": _WHOLE,
-    }
-)
+Manifest = dict[str, Any]
 
 
-def _check_format(record: object, path: Path) -> dict[str, Any]:
-    if not isinstance(record, dict) or not isinstance(record.get("format"), int) or "study" not in record:
-        raise Error(f"{path} was not written by a samplerbench study. Name another folder.")
-    if record["format"] != FORMAT:
-        raise Error(
-            f"{path} has format {record['format']}, but this release reads {FORMAT}. Upgrade samplerbench."
-        )
-    return record
+def _planned(manifest: Manifest, kind: str) -> list[str]:
+    keys = manifest.get(kind, [])
+    return list(keys.values() if isinstance(keys, dict) else keys)
 
 
 class Store:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
+        # An earlier plan shares the files of the folder that it lies in.
+        above = self.folder.resolve().parent
+        is_earlier = above.name == _EARLIER and (above.parent / MANIFEST).exists()
+        shares = is_earlier and re.fullmatch("plan-[0-9a-f]{8}", self.folder.resolve().name)
+        self._root = above.parent if shares else self.folder
 
-    def manifest(self) -> dict[str, Any]:
-        """The format, the study, the keys of its cells in order, package versions and the machine."""
+    def manifest(self) -> Manifest:
+        """The format, the study, the keys of its files in order, package versions and the machine."""
         path = self.folder / MANIFEST
         try:
-            return _check_format(json.loads(path.read_bytes()), path)
+            manifest = check_format(json.loads(path.read_bytes()), path)
         except OSError as error:
             raise Error(
                 f"{self.folder} holds no results: {MANIFEST}: {error.strerror}. Run a study first."
             ) from None
         except ValueError as error:
             raise Error(f"{path} is damaged, or not samplerbench's: {error}. Name another folder.") from None
+        cells = manifest.get("cells")
+        if not isinstance(cells, list) or not all(isinstance(key, str) for key in cells):
+            raise Error(f"{path} is damaged: it has no list of cells. Name another folder.")
+        return manifest
 
-    def keys(self) -> set[str]:
-        return {path.stem for path in (self.folder / _CELLS).glob("*.parquet")}
+    def _listed(self, base: Path, kind: str) -> dict[str, Path]:
+        paths = (base / kind).glob(f"*{_SUFFIXES[kind]}")
+        return {path.stem: path for path in paths if _KEY.fullmatch(path.stem)}
 
-    def read_cell(self, key: str) -> pa.Table:
-        path = self.folder / _CELLS / f"{key}.parquet"
-        try:
-            table = pq.ParquetFile(path).read()
-            _check_format(json.loads(table.schema.metadata[_METADATA_KEY]), path)
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise Error(f"{path} is damaged: {error}. Delete it, and run the study again.") from None
-        return table.replace_schema_metadata()
+    def _paths(self, kind: str) -> dict[str, Path]:
+        return self._listed(self._root / _EARLIER, kind) | self._listed(self._root, kind)
 
-    def statuses(self, key: str) -> set[str]:
-        return set(self.read_cell(key)["status"].to_pylist())
+    def keys(self, kind: str = "cells") -> set[str]:
+        return set(self._paths(kind))
 
-    def write_cell(
-        self, key: str, rows: Sequence[Mapping[str, object]], record: Mapping[str, object]
-    ) -> None:
-        """Each cell carries `record`, the study and its environment, so that it can be read alone."""
-        metadata = {_METADATA_KEY: json.dumps({"format": FORMAT, **record})}
-        buffer = pa.BufferOutputStream()
-        pq.write_table(pa.Table.from_pylist(rows, schema=SCHEMA.with_metadata(metadata)), buffer)
-        write_atomically(self.folder / _CELLS / f"{key}.parquet", memoryview(buffer.getvalue()))
+    def read_cells(self, keys: Iterable[str], *, update_index: bool = False) -> pa.Table:
+        """Those of these cells that are stored, in order, with their `key` and `details`."""
+        paths = self._paths("cells")
+        return gather([paths[key] for key in keys if key in paths], self._root / _INDEX, update=update_index)
 
-    def check_free_for(self, keys: Sequence[str]) -> None:
-        """Refuse a folder that holds any result besides these cells. A failed or skipped cell is none."""
+    def cells_with(self, statuses: Sequence[str], keys: Iterable[str]) -> set[str]:
+        """Those of these cells in which some row has one of the statuses."""
+        table = self.read_cells(keys)
+        return set(table["key"].filter(pc.is_in(table["status"], pa.array(statuses))).unique().to_pylist())
+
+    def read_records(self, kind: str, keys: Iterable[str]) -> dict[str, Any]:
+        """Those of these tunings or portraits that are stored, by key."""
+        paths, records = self._paths(kind), {}
+        for key in filter(paths.__contains__, keys):
+            try:
+                records[key] = json.loads(paths[key].read_bytes())
+            except (OSError, ValueError) as error:
+                raise Error(
+                    f"{paths[key]} is damaged: {error}. Delete it, and run the study again."
+                ) from None
+        return records
+
+    def write_cell(self, key: str, rows: Sequence[Mapping[str, object]], record: Mapping[str, Any]) -> None:
+        write_cell(self.folder / "cells" / f"{key}.parquet", rows, record)
+
+    def write_record(self, kind: str, key: str, record: object) -> None:
+        write_atomically(self.folder / kind / f"{key}.json", json.dumps(record).encode())
+
+    def check_free_for(self, new: Manifest) -> None:
+        """Refuse a folder that holds anyone else's files, or the results of another study."""
+        if self._root != self.folder:
+            raise Error(f"{self.folder} is an earlier plan, which can only be read. Choose another folder.")
         if (self.folder / MANIFEST).exists():
-            self.manifest()
-            foreign = any(self.statuses(key) & {"ok", "diverged"} for key in self.keys() - set(keys))
+            foreign = self._holds_another_study(self.manifest(), new)
         else:
-            foreign = any((self.folder / name).exists() for name in (REPORT, _CELLS))
+            foreign = any((self.folder / name).exists() for name in (REPORT, _INDEX, _EARLIER, *_SUFFIXES))
         if foreign:
             raise Error(
-                f"{self.folder} holds other results, from another study, other settings or other code. "
+                f"{self.folder} holds other results, from another study, other settings or an older format. "
                 "They are left as they are: choose another folder with --out, or delete this one."
             )
 
+    def _holds_another_study(self, old: Manifest, new: Manifest) -> bool:
+        """An edited study keeps its name and some of its slots. A failed or skipped cell is no result."""
+        old_slots, new_slots = dict(zip(old["cells"], old.get("slots", []), strict=False)), set(new["slots"])
+        if old["study"].get("name") == new["study"]["name"] and new_slots & set(old_slots.values()):
+            return False
+        dropped = [key for key in old["cells"] if old_slots.get(key) not in new_slots]
+        return bool(self.cells_with(["ok", "diverged"], dropped))
+
+    def _keep_earlier_plan(self, new: Manifest) -> Path | None:
+        """If the new plan leaves out a stored cell, keep the old one where it can still be opened."""
+        if not (self.folder / MANIFEST).exists():
+            return None
+        old = self.manifest()
+        if not (set(old["cells"]) - set(new["cells"])) & self.keys():
+            return None
+        folder = self.folder / _EARLIER / f"plan-{derive_seed(0, old['cells']) % 2**32:08x}"
+        write_atomically(folder / MANIFEST, json.dumps(old, indent=1).encode())
+        if (self.folder / REPORT).exists():
+            move(self.folder / REPORT, folder / REPORT)
+        return folder
+
+    def _sort_files(self, manifest: Manifest) -> None:
+        """Move aside what is not planned, and bring back what is. Readers look in both places."""
+        earlier = self.folder / _EARLIER
+        for kind in _SUFFIXES:
+            planned = set(_planned(manifest, kind))
+            for key, path in self._paths(kind).items():
+                if path != (place := (self.folder if key in planned else earlier) / kind / path.name):
+                    move(path, place)
+        for folder in (self.folder, *(self.folder / kind for kind in _SUFFIXES), *earlier.glob("plan-*")):
+            remove_partial_files(folder)
+
     @contextmanager
-    def writing(self, keys: Sequence[str], record: Mapping[str, object]) -> Iterator[None]:
-        """Take the folder for a study of these cells."""
+    def writing(self, manifest: Manifest) -> Iterator[Path | None]:
+        """Take the folder for this plan. Gives the place of the plan that it supersedes, if any."""
         lock = filelock.FileLock(self.folder / ".lock", timeout=0)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -125,9 +154,14 @@ class Store:
         except OSError as error:
             raise Error(f"Cannot write to {self.folder}: {error.strerror}. Choose another folder.") from None
         try:
-            self.check_free_for(keys)
-            manifest = {"format": FORMAT, **record, "cells": list(keys)}
-            write_atomically(self.folder / MANIFEST, json.dumps(manifest, indent=1).encode())
-            yield
+            self.check_free_for(manifest)
+            earlier = self._keep_earlier_plan(manifest)
+            write_atomically(
+                self.folder / MANIFEST, json.dumps({"format": FORMAT, **manifest}, indent=1).encode()
+            )
+            self._sort_files(manifest)
+            yield earlier
+            with suppress(Error):  # a damaged cell is named by whoever reads the results
+                self.read_cells(manifest["cells"], update_index=True)
         finally:
             lock.release()

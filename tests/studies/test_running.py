@@ -79,7 +79,7 @@ def test_each_cell_holds_its_format_study_seed_versions_and_machine(tmp_path):
     assert len(cells) == 4
     table = pq.read_table(cells[0])
     record = json.loads(table.schema.metadata[b"samplerbench"])
-    assert record["format"] == 1
+    assert record["format"] == 2
     assert record["study"]["algorithms"] == SMALL["algorithms"]
     assert record["versions"]["numpy"] == np.__version__
     assert record["machine"]["cores"] >= 1
@@ -145,9 +145,7 @@ def test_running_again_does_only_what_is_missing(tmp_path):
     assert [path.read_bytes() for path in kept] == before
 
 
-@pytest.mark.parametrize(
-    "changes", [{"seed": 1}, {"algorithms": ["mala"]}, {"chains": 500}, {"start": [2.0]}]
-)
+@pytest.mark.parametrize("changes", [{"seed": 1}, {"algorithms": ["rwm"]}, {"chains": 500}, {"start": [2.0]}])
 def test_a_folder_of_other_results_is_never_overwritten(tmp_path, changes):
     run(tmp_path)
     before = contents(tmp_path)
@@ -171,7 +169,7 @@ def test_a_damaged_or_newer_folder_is_named(tmp_path):
     with pytest.raises(sb.Error, match=f"{cell.name} is damaged"):
         sb.load(tmp_path)
     manifest = tmp_path / "results.json"
-    manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 99'))
+    manifest.write_text(manifest.read_text().replace('"format": 2', '"format": 99'))
     with pytest.raises(sb.Error, match="Upgrade"):
         sb.load(tmp_path)
 

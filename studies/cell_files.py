@@ -1,0 +1,123 @@
+"""A stored cell is a Parquet file. Those of a large study are also gathered in one, for speed."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from samplerbench.core.errors import Error
+from samplerbench.core.files import write_atomically
+
+FORMAT = 2
+_METADATA_KEY = b"samplerbench"
+_BATCH = 100  # cells that are read before their tables are merged; a smaller study needs no index
+
+_TEXT, _WHOLE, _REAL = pa.string(), pa.int64(), pa.float64()
+SCHEMA = pa.schema(
+    {
+        "algorithm": _TEXT,
+        "target": _TEXT,
+        "repeat": _WHOLE,
+        "checkpoint": _WHOLE,
+        "evaluations": _REAL,
+        "seconds": _REAL,
+        "metric": _TEXT,
+        "value": _REAL,
+        "low": _REAL,
+        "high": _REAL,
+        "floor": _REAL,
+        "method": _TEXT,
+        "status": _TEXT,
+        "note": _TEXT,
+        "steps": _REAL,
+        "acceptance": _REAL,
+        "log_z": _REAL,
+        "interacting": pa.bool_(),
+        "settings": _TEXT,
+        "family": _TEXT,
+        "dim": _WHOLE,
+        "seed": _WHOLE,
+        "overhead": _TEXT,
+        "machine": _TEXT,
+        "threads": _WHOLE,
+    }
+)
+# Many cells in one table. `details` is JSON, on a cell's first row; `content` is a hash of the cell's file.
+_GATHERED = pa.schema([*SCHEMA, ("key", _TEXT), ("content", _TEXT), ("details", _TEXT)])
+
+
+def check_format(record: object, path: Path) -> dict[str, Any]:
+    if not isinstance(record, dict) or not isinstance(record.get("format"), int) or "study" not in record:
+        raise Error(f"{path} was not written by a samplerbench study. Name another folder.")
+    if not 1 <= record["format"] <= FORMAT:
+        raise Error(
+            f"{path} has format {record['format']}, but this release reads up to {FORMAT}. "
+            "Upgrade samplerbench."
+        )
+    return record
+
+
+def _machine_name(machine: Mapping[str, Any]) -> str:
+    return f"{machine['processor']}, {machine['cores']} cores, {machine['system'].partition('-')[0]}"
+
+
+def _write_table(path: Path, table: pa.Table, **options: object) -> None:
+    buffer = pa.BufferOutputStream()
+    pq.write_table(table, buffer, write_statistics=False, **options)
+    write_atomically(path, memoryview(buffer.getvalue()))
+
+
+def write_cell(path: Path, rows: Sequence[Mapping[str, object]], record: Mapping[str, Any]) -> None:
+    """`record` holds the study, versions, machine, threads and details, so that a cell can be read alone."""
+    place = {"machine": _machine_name(record["machine"]), "threads": record["threads"]}
+    schema = SCHEMA.with_metadata({_METADATA_KEY: json.dumps({"format": FORMAT, **record})})
+    table = pa.Table.from_pylist([{"overhead": "", **row, **place} for row in rows], schema=schema)
+    _write_table(path, table, use_dictionary=False)
+
+
+def _read_cell(path: Path, content: str) -> pa.Table:
+    try:
+        table = pq.ParquetFile(path).read(use_threads=False)
+        record = check_format(json.loads(table.schema.metadata[_METADATA_KEY]), path)
+        constants = {"key": path.stem, "content": content}
+        if record["format"] == 1:  # whose cells could use every core
+            machine = record["machine"]
+            constants |= {"overhead": "", "machine": _machine_name(machine), "threads": machine["cores"]}
+        columns = dict(zip(table.column_names, table.columns, strict=True))
+        columns |= {name: [value] * len(table) for name, value in constants.items()}
+        columns["details"] = [json.dumps(record.get("details", {})), *[None] * (len(table) - 1)]
+        return pa.Table.from_pydict(columns, schema=_GATHERED)
+    except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
+        raise Error(f"{path} is damaged: {error}. Delete it, and run the study again.") from None
+
+
+def _content_of(path: Path) -> str:
+    try:
+        return hashlib.sha256(path.name.encode() + path.read_bytes()).hexdigest()[:16]
+    except OSError as error:
+        raise Error(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def gather(paths: Sequence[Path], index: Path, *, update: bool = False) -> pa.Table:
+    """These cells in order. The index is believed only for files whose bytes have not changed."""
+    contents = {_content_of(path): path for path in paths}
+    order, known = pa.array(list(contents), _TEXT), _GATHERED.empty_table()
+    with suppress(OSError, ValueError, pa.ArrowException):
+        known = pq.ParquetFile(index, page_checksum_verification=True).read().cast(_GATHERED)
+    parts = [known.filter(pc.is_in(known["content"], order))]
+    unread = list(contents.keys() - set(known["content"].unique().to_pylist()))
+    for first in range(0, len(unread), _BATCH):
+        batch = [_read_cell(contents[content], content) for content in unread[first : first + _BATCH]]
+        parts.append(pa.concat_tables(batch).combine_chunks())
+    table = pa.concat_tables(parts)
+    table = table.take(pc.sort_indices(pc.index_in(table["content"], order)))  # the sort is stable
+    if update and len(unread) >= _BATCH:
+        with suppress(Error):  # a full disk only makes reading slower
+            _write_table(index, table, write_page_checksum=True)
+    return table
