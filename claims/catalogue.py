@@ -19,9 +19,14 @@ def entry(name: str) -> dict[str, Any]:
     """The fields of one claim, as they are written."""
     if normal_name(name) not in _entries():
         raise unknown("claim", name, _entries())
-    return dict(_entries()[normal_name(name)])
+    return {key: value for key, value in _entries()[normal_name(name)].items() if key != "typeset"}
 
 
 def summaries() -> dict[str, str]:
     """The one-line statement of each claim, by name."""
     return {name: fields["statement"] for name, fields in _entries().items()}
+
+
+def typeset(statement: str) -> str | None:
+    """One of the catalogue's statements with its mathematics as LaTeX between $ signs, if it has any."""
+    return next((each.get("typeset") for each in _entries().values() if each["statement"] == statement), None)

@@ -14,6 +14,7 @@ from samplerbench.metrics.scoring import Scorer, make_sample
 from samplerbench.studies.cell import Cell
 from samplerbench.studies.failure import RAISED, describe_failure
 from samplerbench.studies.interaction import chains_interact
+from samplerbench.studies.portrait import glimpse_of
 from samplerbench.studies.tuning.record import Tuning
 from samplerbench.studies.tuning.space import untuned
 from samplerbench.studies.tuning.tuner import tune
@@ -34,6 +35,8 @@ def _outcome_of(error: BaseException) -> Row:
 
 def _details(cell: Cell, run: Run) -> dict[str, Any]:
     details: dict[str, Any] = {}
+    if cell.repeat == 0:
+        details["glimpse"] = glimpse_of(run, cell.target.item)
     return details
 
 
