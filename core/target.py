@@ -98,7 +98,13 @@ class Target(Component):
         "bias coordinate": ("bias_coordinate",),
     }
 
+    # Cached members that hold addresses or handles, which mean nothing to a copy or in another process.
+    _BOUND_TO_PROCESS: ClassVar[tuple[str, ...]] = ("_kernel", "_hessian", "_minibatch")
+
     dim: Dimension = 1
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in self._BOUND_TO_PROCESS}
 
     @staticmethod
     def from_functions(

@@ -6,6 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from samplerbench.reports.study_report import write_study_report
+from samplerbench.studies.execution.dry_run import list_cells
+from samplerbench.studies.execution.placement import Placement
 from samplerbench.studies.plan import make_plan
 from samplerbench.studies.results import load
 from samplerbench.studies.runner import Progress, run_plan
@@ -18,12 +20,22 @@ def run(
     out: str | Path = "results",
     *,
     plugins: Sequence[str | Path] = (),
+    workers: int | None = None,
+    threads: int = 1,
+    scheduler: str | None = None,
+    dry_run: bool = False,
     progress: Progress = lambda *_: None,
 ) -> pd.DataFrame:
     """Run a study, store its cells and `report.html` in `out`, and return the tidy frame of results.
 
-    `study` is a TOML file, the name of a built-in study, or a mapping with the file's keys.
+    `study` is a TOML file, the name of a built-in study, or a mapping with the file's keys. Only what
+    `out` lacks is run: by `workers` local processes, or on the Dask cluster whose address is `scheduler`,
+    with `threads` for each cell. `dry_run` stores nothing, and returns the cells with their expected seconds.
     """
-    run_plan(make_plan(study, plugins), Store(out), progress)
+    placement = Placement(workers, threads, scheduler)
+    plan, store = make_plan(study, plugins), Store(out)
+    if dry_run:
+        return list_cells(plan, store, progress, placement)
+    run_plan(plan, store, progress, placement)
     write_study_report(out)
     return load(out)

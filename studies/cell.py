@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple
 import numpy as np
 
 from samplerbench.core.algorithm import Algorithm
-from samplerbench.core.arrays import Array
+from samplerbench.core.arrays import Array, as_floats
 from samplerbench.core.metric import Metric
 from samplerbench.core.registry import Kind
 from samplerbench.core.seeds import derive_seed
@@ -111,10 +111,10 @@ def describe_start(start: Start, target: Target) -> object:
     if isinstance(start, NormalLaw):
         start = start._asdict()
     if isinstance(start, dict):
-        return {key: np.asarray(value, dtype=float).tolist() for key, value in sorted(start.items())}
+        return {key: as_floats(value, f"The start's {key}").tolist() for key, value in sorted(start.items())}
     if isinstance(start, str):
         return start
-    points = np.asarray(start, dtype=float)
+    points = as_floats(start, "start")
     if points.ndim < 2:
         return points.tolist()
     return f"{len(points)} given points, SHA-256 {hashlib.sha256(points.tobytes()).hexdigest()[:16]}"

@@ -1,7 +1,7 @@
 """Runs one cell and scores it at each checkpoint."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -31,6 +31,27 @@ def _outcome_of(error: BaseException) -> Row:
     if isinstance(error, Unsupported):
         return {"status": "skipped", "note": str(error)}
     return {"status": "failed", "note": describe_failure(error)}
+
+
+def _shared(cell: Cell) -> Row:
+    return {
+        "algorithm": cell.algorithm.label,
+        "target": cell.target.label,
+        "repeat": cell.repeat,
+        "checkpoint": cell.study.evaluations,
+        "method": "",
+        "interacting": False,
+        "settings": cell.algorithm.item.spec,
+        "family": cell.target.item.family,
+        "dim": cell.target.item.dim,
+        "seed": cell.seed,
+    }
+
+
+def failed_rows(cell: Cell, cause: str) -> list[Row]:
+    """For a cell whose process could not report."""
+    outcome = _shared(cell) | {"status": "failed", "note": cause}
+    return [outcome | {"metric": metric.label} for metric in cell.metrics]
 
 
 def _details(cell: Cell, run: Run) -> dict[str, Any]:
@@ -74,25 +95,13 @@ class CellRunner:
         seed = derive_seed(first.study.seed, "score", target.spec)
         self._scorer = Scorer(target, [metric.item for metric in first.metrics], seed)
 
-    def tune(self, cell: Cell) -> Tuning:
+    def tune(self, cell: Cell, on_trial: Callable[[], None] = lambda: None) -> Tuning:
         """The values for `cell.searched`, which serve all of the pair's repeats."""
-        return tune(cell, self._scorer)
+        return tune(cell, self._scorer, on_trial)
 
     def run(self, cell: Cell, tuning: Tuning | None) -> CellResult:
         """Whatever the cell raises becomes the status of its rows."""
-        target = cell.target.item
-        shared: Row = {
-            "algorithm": cell.algorithm.label,
-            "target": cell.target.label,
-            "repeat": cell.repeat,
-            "checkpoint": cell.study.evaluations,
-            "method": "",
-            "interacting": False,
-            "settings": cell.algorithm.item.spec,
-            "family": target.family,
-            "dim": target.dim,
-            "seed": cell.seed,
-        }
+        shared = _shared(cell)
         result = CellResult([], {})
         try:
             for row in self._run(cell, tuning, result.details):

@@ -27,6 +27,7 @@ _WITHOUT_DRAWS = ["ksd"]  # the default metrics on a target that has no draws to
 class Plan(NamedTuple):
     study: Study
     cells: list[Cell]
+    plugins: dict[Path, list[type[Component] | Component]]  # what each file defines
 
     @property
     def metric_labels(self) -> list[str]:
@@ -137,7 +138,9 @@ def make_plan(source: StudySource, extra_plugins: Sequence[str | Path] = ()) -> 
     study, folder = read_study(source)
     paths = [*map(Path, extra_plugins), *(folder / path for path in study.plugins)]
     plugins: dict[object, str] = {}
+    loaded = {}
     for path, defined in load_plugins(paths):
+        loaded[path] = defined
         plugins |= dict.fromkeys(defined, plugin_digest(path))
     algorithms = _entries(Algorithm, study.algorithms, plugins, tuned=bool(study.tune))
     listed = _metric_entries(study.metrics, plugins)
@@ -153,6 +156,6 @@ def make_plan(source: StudySource, extra_plugins: Sequence[str | Path] = ()) -> 
             for algorithm in algorithms
             for repeat in range(study.repeats)
         ]
-    plan = Plan(study, cells)
+    plan = Plan(study, cells, loaded)
     study.check_accuracy([metric.label for metric in named] + plan.metric_labels)
     return plan

@@ -13,7 +13,7 @@ import psutil
 from llvmlite.binding import get_host_cpu_name
 
 from samplerbench.core.plugins import modules_beside
-from samplerbench.core.resources import usable_cores
+from samplerbench.core.resources import machine_cores
 
 PACKAGES_THAT_MAKE_NUMBERS = ("numpy", "scipy", "numba", "llvmlite", "pot", "scikit-learn")
 _PACKAGES = ("samplerbench", *PACKAGES_THAT_MAKE_NUMBERS, "pandas", "pyarrow")
@@ -79,7 +79,7 @@ def environment() -> dict[str, dict[str, Any]]:
     machine = {
         "system": platform.platform(),
         "processor": _processor(),
-        "cores": usable_cores(),
+        "cores": machine_cores(),
         "memory_gib": round(psutil.virtual_memory().total / 2**30, 1),
     }
     return {"versions": {**versions, "source": built_in_digest()}, "machine": machine}

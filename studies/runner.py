@@ -1,44 +1,86 @@
-"""Runs the cells of a study that its folder does not yet hold."""
+"""Does the jobs of a study that its folder still lacks, and stores each outcome as it arrives."""
 
-from collections.abc import Callable
-from itertools import groupby
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing
+from typing import Any
 
-from samplerbench.core.resources import usable_cores
-from samplerbench.studies.cell_runner import CellRunner, rehearse
+from samplerbench.studies.cell import Cell
+from samplerbench.studies.cell_runner import failed_rows
+from samplerbench.studies.execution.backlog import Backlog
+from samplerbench.studies.execution.messages import Job
+from samplerbench.studies.execution.placement import Placement
+from samplerbench.studies.execution.pool import Pool
 from samplerbench.studies.manifest import manifest_of
 from samplerbench.studies.plan import Plan
-from samplerbench.studies.portrait import portrait_of
 from samplerbench.studies.provenance import environment
-from samplerbench.studies.store import Store
-from samplerbench.studies.tuning.record import Tuning
+from samplerbench.studies.store import Manifest, Store
 
 Progress = Callable[[str, int, int], None]  # what is being done, cells finished, cells in all
 
+_DOING = {"rehearse": "preparing ", "portray": "preparing ", "tune": "tuning ", "run": "", "time": "timing "}
+_OF_ALL_CELLS = ("algorithms", "targets", "code")  # in each cell, they would make a folder grow quadratically
 
-def run_plan(plan: Plan, store: Store, progress: Progress) -> None:
-    total = len(plan.cells)
-    for cell in plan.cells:
-        if cell.repeat == 0:
-            progress(f"preparing {cell.algorithm.label} on {cell.target.label}", 0, total)
-            rehearse(cell)
-    manifest = manifest_of(plan)
-    record = {"study": manifest["study"], **environment(), "threads": usable_cores()}
-    with store.writing(manifest):
-        done = store.keys() - store.cells_with(["failed"], manifest["cells"])
-        waiting = [cell for cell in plan.cells if cell.key not in done]
-        tunings: dict[str | None, Tuning] = {}
-        kept = finished = total - len(waiting)
-        for _, group in groupby(waiting, key=lambda cell: cell.target.label):
-            cells = list(group)
-            runner = CellRunner(cells[0])
-            portrait = portrait_of(cells[0].target.item, plan.study.seed)
-            store.write_record("portraits", cells[0].portrait_key, portrait)
-            for cell in cells:
-                progress(f"{cell.algorithm.label} on {cell.target.label}", finished, total)
-                if cell.tuning_key is not None and cell.tuning_key not in tunings:
-                    tunings[cell.tuning_key] = runner.tune(cell)
-                    store.write_record("tunings", cell.tuning_key, tunings[cell.tuning_key].model_dump())
-                rows, details = runner.run(cell, tunings.get(cell.tuning_key))
-                store.write_cell(cell.key, rows, record | {"details": details})
-                finished += 1
-    progress(f"done; {kept} cells were already in {store.folder}" if kept else "done", total, total)
+
+def announcer(plan: Plan, show: Callable[[str], None]) -> Callable[[Job], None]:
+    def announce(job: Job) -> None:
+        cell = plan.cells[job.cell]
+        show(f"{_DOING[job.task]}{cell.algorithm.label} on {cell.target.label}")
+
+    return announce
+
+
+def rehearse_waiting(backlog: Backlog, pool: Pool, announce: Callable[[Job], None]) -> None:
+    """Raises on bad input. A hang or a crash is left for the cells to meet and record."""
+    for _ in pool.outcomes(backlog.tries("rehearse"), announce):
+        pass
+
+
+class _Recorder:
+    def __init__(self, plan: Plan, store: Store, manifest: Manifest, threads: int) -> None:
+        self._cells, self._store = plan.cells, store
+        self._study = {key: value for key, value in manifest["study"].items() if key not in _OF_ALL_CELLS}
+        self._here = environment() | {"threads": threads}
+        self.written = 0
+
+    def _write(self, cell: Cell, rows: Sequence[Mapping[str, object]], record: Mapping[str, Any]) -> None:
+        self._store.write_cell(cell.key, rows, {"study": self._study, **self._here, **record})
+        self.written += 1
+
+    def record_all(self, backlog: Backlog, pool: Pool, announce: Callable[[Job], None]) -> None:
+        jobs = backlog.jobs()
+        for job, (status, value, place) in pool.outcomes(jobs, announce):
+            cell, done = self._cells[job.cell], status == "done"
+            if job.task == "portray":
+                if done:
+                    self._store.write_record("portraits", cell.portrait_key, value)
+            elif job.task == "run":
+                rows, details = value if done else (failed_rows(cell, value), {})
+                self._write(cell, rows, {**(place or {}), "details": details})
+            elif done:
+                self._store.write_record("tunings", str(cell.tuning_key), value)
+                jobs.extendleft(reversed(backlog.runs(backlog.held_for(str(cell.tuning_key)), value)))
+            else:
+                for held in map(self._cells.__getitem__, backlog.held_for(str(cell.tuning_key))):
+                    self._write(held, failed_rows(held, f"While it was tuned: {value}"), {})
+
+
+def run_plan(plan: Plan, store: Store, progress: Progress, placement: Placement | None = None) -> None:
+    placement, manifest, total = placement or Placement(), manifest_of(plan), len(plan.cells)
+    store.check_free_for(manifest)
+    recorder, backlog = _Recorder(plan, store, manifest, placement.threads), Backlog(plan, store)
+    kept = total - len(backlog.waiting)
+    announce = announcer(plan, lambda doing: progress(doing, kept + recorder.written, total))
+    with ExitStack() as stack:
+        pool = stack.enter_context(closing(placement.open(plan))) if backlog.jobs() else Pool()
+        rehearse_waiting(backlog, pool, announce)  # before anything is written
+        with store.writing(manifest) as earlier:
+            if store.keys() > backlog.stored:  # another run held the folder in between
+                backlog = Backlog(plan, store)
+                kept = total - len(backlog.waiting)
+            recorder.record_all(backlog, pool, announce)
+    notes = [
+        "done",
+        f"{kept} cells were already in {store.folder}" if kept else "",
+        f"the results that this run supersedes open from {earlier}" if earlier else "",
+    ]
+    progress("; ".join(filter(None, notes)), total, total)

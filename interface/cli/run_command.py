@@ -4,7 +4,16 @@ from samplerbench.cli.common import Json, Plugins, progress_bar
 
 
 def command(
-    study: str = "quick", /, *, out: Path = Path("results"), plugin: Plugins = (), json: Json = False
+    study: str = "quick",
+    /,
+    *,
+    out: Path = Path("results"),
+    workers: int | None = None,
+    threads: int = 1,
+    scheduler: str | None = None,
+    dry_run: bool = False,
+    plugin: Plugins = (),
+    json: Json = False,
 ) -> int:
     """Run a study, print its leaderboard and write its report.
 
@@ -14,7 +23,16 @@ def command(
         A TOML file, or the name of a built-in study.
     out
         The folder for the results. Cells of this study that it already holds are kept.
+    workers
+        How many processes run cells. By default, up to one for each core.
+    threads
+        How many threads each cell may use.
+    scheduler
+        The address of a Dask scheduler, such as tcp://HOST:8786, whose workers run the cells.
+    dry_run
+        List the cells with an estimate of their time, and store nothing.
     """
+    from samplerbench.cli.dry_run_output import print_dry_run
     from samplerbench.cli.study_output import print_study
     from samplerbench.running import run
 
@@ -22,8 +40,23 @@ def command(
         task = bar.add_task("reading the study", total=None)
 
         def show(doing: str, finished: int, total: int) -> None:
+            if doing.startswith("done; "):  # too long for the bar
+                bar.console.print(doing, markup=False, highlight=False, soft_wrap=True)
+                doing = "done"
             bar.update(task, description=doing, completed=finished, total=total)
 
-        results = run(study, out, plugins=plugin, progress=show)
+        results = run(
+            study,
+            out,
+            plugins=plugin,
+            workers=workers,
+            threads=threads,
+            scheduler=scheduler,
+            dry_run=dry_run,
+            progress=show,
+        )
+    if dry_run:
+        print_dry_run(results, json)
+        return 0
     print_study(results, out, json)
     return int((results["status"] == "failed").any())

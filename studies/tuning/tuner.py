@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from samplerbench.core.errors import Unsupported
@@ -17,11 +18,11 @@ from samplerbench.studies.tuning.space import axes_of, untuned
 _FALLBACK = "The defaults were used"
 
 
-def tune(cell: Cell, scorer: Scorer) -> Tuning:
+def tune(cell: Cell, scorer: Scorer, on_trial: Callable[[], None] = lambda: None) -> Tuning:
     """Whatever goes wrong is left to the cells, which then run at the defaults and report it."""
     began = time.perf_counter()
     try:
-        found = _search(cell, scorer)
+        found = _search(cell, scorer, on_trial)
     except Unsupported as reason:
         found = {"note": f"Not tuned: {reason}"}
     except RAISED as error:
@@ -42,7 +43,7 @@ def _objective(cell: Cell, scorer: Scorer) -> tuple[str, Objective]:
     raise Unsupported(f"none of the study's metrics can judge {cell.target.label}.")
 
 
-def _search(cell: Cell, scorer: Scorer) -> dict[str, object]:
+def _search(cell: Cell, scorer: Scorer, on_trial: Callable[[], None]) -> dict[str, object]:
     algorithm, target = cell.algorithm.item, cell.target.item
     axes = axes_of(algorithm, target, cell.searched)
 
@@ -54,6 +55,7 @@ def _search(cell: Cell, scorer: Scorer) -> dict[str, object]:
     failures: list[str] = []
 
     def loss(point: Point, rerun: int) -> float:
+        on_trial()
         # All points share their first seed, so that they differ by their values and not by luck.
         seed = derive_seed(cell.study.seed, "tuning", algorithm.spec, target.spec, rerun)
         try:

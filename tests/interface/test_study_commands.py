@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -63,9 +64,13 @@ def test_json_is_all_that_is_printed(project, capsys):
 
 def test_an_edited_plugin_is_not_answered_from_old_results(project, capsys):
     assert main(["run", "study.toml"]) == 0
+    before = sb.load("results")
     (project / "mine.py").write_text(PLUGIN.replace("2 * step", "step"))
-    assert main(["run", "study.toml"]) == 2
-    assert "other results" in capsys.readouterr().err
+    assert main(["run", "study.toml"]) == 0
+    (earlier,) = Path("results/earlier").glob("plan-*")
+    assert f"open from {earlier}" in capsys.readouterr().err
+    assert sb.load(earlier).equals(before)
+    assert not sb.load("results")["value"].equals(before["value"])
 
 
 def test_a_cell_that_raises_gives_status_1_and_a_report(project):
@@ -167,7 +172,7 @@ def test_the_report_of_an_interrupted_study_says_so(project, capsys):
     interrupted = PLUGIN.replace('print("chatter")', "if index == 30: raise KeyboardInterrupt")
     (project / "mine.py").write_text(interrupted.replace("noise, step", "noise, index, step"))
     with pytest.raises(SystemExit, match="130"):
-        main(["run", "study.toml"])
+        main(["run", "study.toml", "--workers", "1"])
     assert main(["report", "results"]) == 0
     assert "cells missing: 2" in capsys.readouterr().err
 

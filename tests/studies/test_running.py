@@ -80,7 +80,7 @@ def test_each_cell_holds_its_format_study_seed_versions_and_machine(tmp_path):
     table = pq.read_table(cells[0])
     record = json.loads(table.schema.metadata[b"samplerbench"])
     assert record["format"] == 2
-    assert record["study"]["algorithms"] == SMALL["algorithms"]
+    assert record["study"]["chains"] == SMALL["chains"]
     assert record["versions"]["numpy"] == np.__version__
     assert record["machine"]["cores"] >= 1
     assert table["seed"][0].as_py() in {cell.seed for cell in make_plan(SMALL).cells}

@@ -1,0 +1,101 @@
+"""Runs jobs on a Dask cluster. Each thread of a Dask worker minds one of our worker processes."""
+
+import pickle
+import time
+import warnings
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from typing import Any
+
+from samplerbench.core.errors import Error
+from samplerbench.studies.execution.messages import Job, Order, Outcome
+from samplerbench.studies.execution.pool import Pool
+
+_BACKLOG = 16  # jobs beyond those that the threads can take, so that an adaptive cluster grows
+_RECOUNT_SECONDS = 5.0
+_CONNECT_SECONDS = 10
+
+
+def _task() -> Callable[[tuple[Any, ...], tuple[Any, ...]], tuple[Any, ...]]:
+    """A nested function travels by value, so the scheduler needs no samplerbench."""
+
+    def samplerbench_job(order: tuple[Any, ...], job: tuple[Any, ...]) -> tuple[Any, ...]:
+        import distributed
+
+        dask_worker = distributed.get_worker()
+        place = f"The Dask worker {dask_worker.name}"
+        if dask_worker.name != dask_worker.address:
+            place += f" at {dask_worker.address}"
+        try:
+            from samplerbench.studies.execution import messages, worker
+
+            arguments = messages.Order(*order), messages.Job(*job)
+        except (ImportError, TypeError) as error:
+            return "refused", f"{place} lacks this version of samplerbench: {error}. Install it there."
+        state = dask_worker.state.tasks[dask_worker.get_current_task()]
+        # A queue that ends a job signals all its processes, and ours may go first. Trying again lets this
+        # Dask worker die too, and the job move to another.
+        for _ in range(2):
+            outcome = worker.perform(*arguments, place, lambda: state.state == "cancelled")
+            if outcome.status not in ("killed", "interrupted"):
+                return tuple(outcome)
+        return "lost", outcome.value
+
+    return samplerbench_job
+
+
+class DaskPool(Pool):
+    def __init__(self, order: Order, address: str) -> None:
+        super().__init__()
+        try:
+            import distributed
+        except ImportError:
+            raise Error("A scheduler needs Dask. Run: pip install 'samplerbench[dask]'") from None
+        try:
+            self._client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
+            raise Error(
+                f"Cannot reach a Dask scheduler at {address}: {error}. "
+                "Start one with `dask scheduler`, and give the address that it prints."
+            ) from None
+        self._address, self._name, self._task = address, order.name, _task()
+        self._killed = distributed.KilledWorker
+        self._threads, self._counted, self._submitted = 0, -float("inf"), 0
+        self._futures: set[Any] = set()  # Dask drops a task once nothing refers to its future
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of large data in a task
+            # Unlike scattered data, the result of a task comes back if its worker is lost.
+            self._order = self._client.submit(pickle.loads, pickle.dumps(tuple(order)), key=order.name)
+
+    def _lost_scheduler(self) -> Error:
+        return Error(
+            f"Lost the Dask scheduler at {self._address}. Finished cells are stored: run the study again."
+        )
+
+    def capacity(self) -> int:
+        if time.monotonic() > self._counted + _RECOUNT_SECONDS:
+            try:
+                self._threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
+            except (OSError, AttributeError):  # a closed client has no scheduler
+                raise self._lost_scheduler() from None
+        return 2 * self._threads + _BACKLOG
+
+    def _outcome(self, future: Any) -> Outcome:
+        self._futures.remove(future)
+        try:
+            return Outcome(*future.result())
+        except self._killed as error:
+            return Outcome("lost", f"{error.allowed_failures + 1} Dask workers died while they ran it.")
+        except (CancelledError, OSError):
+            raise self._lost_scheduler() from None
+
+    def submit(self, job: Job) -> None:
+        if self._client.status != "running":
+            raise self._lost_scheduler()
+        self._submitted += 1
+        key = f"{job.task}-{self._name}-{self._submitted}"
+        future = self._client.submit(self._task, self._order, tuple(job), key=key)
+        self._futures.add(future)
+        future.add_done_callback(lambda _: self.finished.put((job, lambda: self._outcome(future))))
+
+    def close(self) -> None:
+        self._client.close()

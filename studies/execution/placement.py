@@ -1,0 +1,66 @@
+"""Where a study runs: how many workers, with how many threads, here or on a cluster."""
+
+import uuid
+import warnings
+from dataclasses import dataclass
+
+import joblib
+import psutil
+
+from samplerbench.core.arrays import as_count
+from samplerbench.core.errors import Error
+from samplerbench.studies.execution.cluster import DaskPool
+from samplerbench.studies.execution.local import LocalPool, OwnProcess
+from samplerbench.studies.execution.messages import Order
+from samplerbench.studies.execution.pool import Pool
+from samplerbench.studies.execution.shipment import Unshippable, pack
+from samplerbench.studies.execution.versions import shared_versions
+from samplerbench.studies.plan import Plan
+
+_MOST_BY_DEFAULT = 8
+_BYTES_OF_A_WORKER = 2**30
+_BYTES_FOR_A_COORDINATE = 1024  # generous: NUTS holds tens of arrays of the chains' size
+
+
+@dataclass(frozen=True)
+class Placement:
+    workers: int | None = None
+    threads: int = 1  # of a cell. It does not follow `workers`, so neither do seconds
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        as_count(self.threads, "threads")
+        if self.workers is not None:
+            as_count(self.workers, "workers")
+        if self.scheduler is None:
+            if self.threads > (cores := joblib.cpu_count()):
+                raise Error(f"threads is {self.threads}, but there are {cores} cores. Ask for fewer.")
+        elif not isinstance(self.scheduler, str) or not self.scheduler.strip():
+            raise Error(f"scheduler must be an address such as tcp://HOST:8786, not {self.scheduler!r}.")
+        elif self.workers is not None:
+            raise Error("A scheduler brings its own workers. Give either workers or scheduler.")
+
+    def local_workers(self, plan: Plan) -> int:
+        """Never more than there are cores for. By default, also no more than surely fit in memory."""
+        if self.workers is not None:
+            return min(self.workers, int(joblib.cpu_count()) // self.threads)
+        coordinates = plan.study.chains * max(cell.target.item.dim for cell in plan.cells)
+        needed = _BYTES_OF_A_WORKER + _BYTES_FOR_A_COORDINATE * coordinates
+        cores = min(int(joblib.cpu_count()), psutil.cpu_count(logical=False) or 1)
+        return max(
+            1, min(cores // self.threads, psutil.virtual_memory().available // needed, _MOST_BY_DEFAULT)
+        )
+
+    def open(self, plan: Plan) -> Pool:
+        try:
+            shipment = pack(plan)
+        except Unshippable as reason:
+            if self.scheduler or (self.workers or 1) > 1 or plan.study.time_limit:
+                raise
+            warnings.warn(f"{reason} For now its cells run in this process, unprotected.", stacklevel=2)
+            return OwnProcess(plan)
+        libraries = {name for cell in plan.cells for name in getattr(cell.algorithm.item, "libraries", ())}
+        order = Order(f"study-{uuid.uuid4().hex}", shipment, shared_versions(libraries), self.threads)
+        if self.scheduler:
+            return DaskPool(order, self.scheduler.strip())
+        return LocalPool(order, self.local_workers(plan), gradual=self.workers is None)

@@ -1,0 +1,78 @@
+"""Tells a user's own modules from installed ones, and lets a worker import them without their files."""
+
+import importlib.abc
+import importlib.util
+import os
+import sys
+import sysconfig
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+
+Sources = Mapping[str, tuple[str, bytes]]  # a module's name, to its file's path and content
+
+
+def _file_of(module: object) -> str:
+    return str(getattr(module, "__dict__", {}).get("__file__") or "")
+
+
+def _holds_packages(folder: Path) -> bool:
+    return folder.name in ("site-packages", "dist-packages") or any(folder.glob("*.dist-info"))
+
+
+@cache
+def _installed_folders(search_path: tuple[str, ...]) -> tuple[str, ...]:
+    packages = [entry for entry in search_path if entry and _holds_packages(Path(entry))]
+    return tuple(f"{folder}{os.sep}" for folder in (sysconfig.get_path("stdlib"), *packages))
+
+
+def is_installed(name: str) -> bool:
+    """Whether a module comes with Python, samplerbench or another package, so that a worker has it too."""
+    if (top := name.partition(".")[0]) == "samplerbench" or top in sys.builtin_module_names:
+        return True
+    file = _file_of(sys.modules.get(name))
+    return top != "__main__" and file.startswith(_installed_folders(tuple(sys.path)))
+
+
+def user_modules() -> dict[str, ModuleType]:
+    """Plug-ins, the files beside them or beside a script, and editable packages of pure Python."""
+    found = {
+        name: module
+        for name, module in list(sys.modules.items())
+        if _file_of(module) and not is_installed(name) and module is not sys.modules["__main__"]
+    }
+    compiled = {name.partition(".")[0] for name in found if not _file_of(found[name]).endswith(".py")}
+    return {
+        name: module
+        for name, module in found.items()
+        if name.partition(".")[0] not in compiled and module.__name__ == name
+    }
+
+
+def sources_of(modules: Mapping[str, ModuleType]) -> Sources:
+    sources = {}
+    for name, module in modules.items():
+        with suppress(OSError):  # deleted since it was imported
+            sources[name] = (file := _file_of(module), Path(file).read_bytes())
+    return sources
+
+
+class SourceFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """The last resort of an `import` inside a user's function."""
+
+    def __init__(self) -> None:
+        self.sources: Sources = {}
+
+    def find_spec(self, fullname: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        is_package = any(name.startswith(f"{fullname}.") for name in self.sources)
+        if is_package or fullname in self.sources:
+            return importlib.util.spec_from_loader(fullname, self, is_package=is_package)
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        if module.__name__ in self.sources:  # a namespace package has no file
+            module.__file__, source = self.sources[module.__name__]
+            exec(compile(source, module.__file__, "exec"), vars(module))

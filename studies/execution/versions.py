@@ -1,0 +1,35 @@
+"""What a worker must have in common with its client, for its numbers to belong under the client's keys."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+
+from samplerbench.core.errors import Error
+from samplerbench.studies.provenance import (
+    PACKAGES_THAT_MAKE_NUMBERS,
+    built_in_digest,
+    digest_of,
+    version_of,
+)
+
+
+@cache
+def _base() -> dict[str, str]:
+    protocol = digest_of(sorted(Path(__file__).parent.glob("*.py")))
+    return {
+        "Python": f"{sys.version_info.major}.{sys.version_info.minor}",  # functions travel as bytecode
+        "samplerbench source": f"{built_in_digest()}-{protocol[:4]}",
+    }
+
+
+def shared_versions(libraries: Iterable[str]) -> dict[str, str]:
+    return _base() | {name: version_of(name) for name in (*PACKAGES_THAT_MAKE_NUMBERS, *libraries)}
+
+
+def require_versions(theirs: Mapping[str, str]) -> None:
+    ours = shared_versions(theirs.keys() - _base().keys())
+    if other := [f"{name} {ours[name]}, not {theirs[name]}" for name in theirs if ours[name] != theirs[name]]:
+        raise Error(
+            f"It has {'; '.join(other)}. Install the same versions everywhere, and start the study again."
+        )

@@ -1,0 +1,54 @@
+"""Does the jobs of one study, in whichever process it finds itself."""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from samplerbench.core.errors import Error
+from samplerbench.core.resources import usable_cores
+from samplerbench.studies.cell import Cell
+from samplerbench.studies.cell_runner import CellRunner, rehearse
+from samplerbench.studies.execution.messages import Job, Outcome
+from samplerbench.studies.execution.pilot import time_briefly
+from samplerbench.studies.portrait import portrait_of
+from samplerbench.studies.provenance import environment
+from samplerbench.studies.tuning.record import Tuning
+
+_TARGETS_KEPT = 2  # the jobs of two targets overlap where one ends
+
+
+class Workshop:
+    def __init__(self, cells: Sequence[Cell], restart_clock: Callable[[], None] = lambda: None) -> None:
+        self._cells, self._restart_clock = cells, restart_clock
+        self._recent: dict[str, tuple[Cell, CellRunner]] = {}
+
+    def _prepared(self, cell: Cell) -> tuple[Cell, CellRunner]:
+        """Floors and draws are kept as long as their target lives, so each runner has a copy to drop."""
+        if (recent := self._recent.pop(cell.target.label, None)) is None:
+            first = dataclasses.replace(cell, target=cell.target._replace(item=copy.copy(cell.target.item)))
+            recent = first, CellRunner(first)
+        self._recent[cell.target.label] = first, runner = recent
+        if len(self._recent) > _TARGETS_KEPT:
+            del self._recent[next(iter(self._recent))]
+        return dataclasses.replace(cell, target=first.target), runner
+
+    def _value(self, job: Job) -> Any:
+        cell, runner = self._prepared(self._cells[job.cell])
+        match job.task:
+            case "rehearse":
+                return rehearse(cell)
+            case "portray":
+                return portrait_of(cell.target.item, cell.study.seed)
+            case "tune":
+                return runner.tune(cell, self._restart_clock).model_dump()
+            case "run":
+                return tuple(runner.run(cell, Tuning.model_validate(job.tuning) if job.tuning else None))
+            case "time":
+                return time_briefly(cell, runner)
+
+    def perform(self, job: Job) -> Outcome:
+        try:
+            return Outcome("done", self._value(job), environment() | {"threads": usable_cores()})
+        except Error as error:
+            return Outcome("refused", str(error))
