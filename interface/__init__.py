@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from samplerbench.comparison import compare as compare
     from samplerbench.core.algorithm import Algorithm as Algorithm
     from samplerbench.core.decorators import external as external
     from samplerbench.core.decorators import sampler as sampler
@@ -36,6 +37,7 @@ _HOMES = {
     "State": "core.engine.state",
     "Target": "core.target",
     "algorithm": "lookup",
+    "compare": "comparison",
     "external": "core.decorators",
     "law": "laws.chain_law",
     "load": "studies.results",

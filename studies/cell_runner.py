@@ -12,6 +12,8 @@ from samplerbench.core.metric import Metric
 from samplerbench.core.seeds import derive_seed
 from samplerbench.metrics.scoring import Scorer, make_sample
 from samplerbench.studies.cell import Cell
+from samplerbench.studies.comparison.evidence import evidence_of
+from samplerbench.studies.comparison.pace import Pace
 from samplerbench.studies.failure import RAISED, describe_failure
 from samplerbench.studies.interaction import chains_interact
 from samplerbench.studies.portrait import glimpse_of
@@ -118,8 +120,8 @@ class CellRunner:
         algorithm = untuned(cell.algorithm.item, target, cell.searched)
         algorithm = algorithm.replace(**(tuning.chosen if tuning else {})).prepared(target)
         interacting = chains_interact(algorithm, target, start)
-        budgets, blown_up = cell.budgets_for(cell.study.budgets), None
-        for budget, run in Chains(algorithm, target, start, cell.seed).checkpoints(budgets):
+        budgets, blown_up, pace = cell.budgets_for(cell.study.budgets), None, Pace()
+        for budget, run in pace.watch(Chains(algorithm, target, start, cell.seed).checkpoints(budgets)):
             if blown_up is None and run.diverged.any():
                 blown_up = _divergence(run)
             progress: Row = {
@@ -136,7 +138,7 @@ class CellRunner:
                 outcome = blown_up or self._score(metric.item, run, interacting)
                 yield progress | outcome | {"metric": metric.label}
         if blown_up is None:
-            details |= _details(cell, run)
+            details |= _details(cell, run) | evidence_of(cell, run, pace)
 
     def _score(self, metric: Metric, run: Run, interacting: bool) -> Row:
         try:

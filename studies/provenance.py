@@ -42,7 +42,8 @@ def built_in_digest() -> str:
         for file in sorted(folder.rglob("*.py"))
         if folder != studies or file.relative_to(folder).parts[0] not in _STUDY_FILES_THAT_MAKE_NONE
     ]
-    return digest_of([*files, studies / "comparison" / "moments.py", studies / "comparison" / "pace.py"])
+    stored = (studies / "comparison" / f"{name}.py" for name in ("evidence", "moments", "pace"))
+    return digest_of([*files, *stored])
 
 
 @cache

@@ -13,6 +13,7 @@ COMMANDS = {
     "score": "Score files of draws against a target or other draws.",
     "sample": "Run one algorithm on one target and save the draws.",
     "report": "Write the report of stored results again.",
+    "compare": "Say what got worse or better between two folders of results.",
     "check": "Run the conformance suites on a plug-in file.",
     "list": "List what is available.",
 }
@@ -32,7 +33,7 @@ def build_app() -> App:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """0: done. 1: a violated claim, a failed check or a cell that raised. 2: bad input."""
+    """0: done. 1: a violated claim, a regression, a failed check or a cell that raised. 2: bad input."""
     try:
         return int(build_app()(arguments) or 0)
     except CycloptsError:  # already printed

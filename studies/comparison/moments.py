@@ -16,6 +16,7 @@ from samplerbench.core.start import start_points
 from samplerbench.core.target import Target
 from samplerbench.metrics.estimation.floors import kept_for
 
+NAMES = ("mean", "second moment", "cross moment", "potential", "virial")
 BATCHES = 16
 _CLIP = 6.0  # standard deviations; a mean of heavy tails would be all noise
 _TRUTH_NUMBERS, _TRUTH_DRAWS = 2**20, (2**8, 2**16)

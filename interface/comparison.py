@@ -1,0 +1,36 @@
+"""`sb.compare`: what got worse or better between two folders of results."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from samplerbench.claims.comparison import compare_verdicts
+from samplerbench.claims.results import joined
+from samplerbench.claims.store import VerdictStore
+from samplerbench.core.errors import Error
+from samplerbench.studies.comparison.finding import REGRESSIONS, as_frame
+from samplerbench.studies.comparison.study_comparison import compare_studies
+from samplerbench.studies.results import Results
+
+
+def compare(old: str | Path, new: str | Path) -> pd.DataFrame:
+    """A row for each algorithm, target and quantity, with its `verdict` and whether that is a `regression`.
+
+    The folders are both of studies or both of verdicts. Where no accuracy and no claim can be compared,
+    this raises rather than return a frame without regressions.
+    """
+    before, after = (VerdictStore(folder).latest() or Results(folder) for folder in (old, new))
+    if isinstance(before, Results) and isinstance(after, Results):
+        findings = compare_studies(before, after)
+    elif isinstance(before, list) and isinstance(after, list):
+        findings = compare_verdicts(before, after)
+    else:
+        raise Error(f"One of {old} and {new} holds a study, and the other verdicts. Name two of one kind.")
+    judged = [each for each in findings if each.verdict not in ("cannot tell", "new")]
+    if not any(each.aspect != "time" or each.verdict in REGRESSIONS for each in judged):
+        causes = joined(each.note for each in findings if each.aspect != "time")
+        raise Error(
+            f"Nothing in {old} and {new} can be compared. {causes or 'They share no results.'} "
+            "Run the same study or claims into both."
+        )
+    return as_frame(findings)

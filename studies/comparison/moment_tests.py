@@ -1,0 +1,79 @@
+"""Contrasts of the pooled moments at the last checkpoint."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from samplerbench.core.arrays import Array
+from samplerbench.studies.comparison.contrast import Contrast, Noise, noise_between
+from samplerbench.studies.comparison.finding import Finding, Verdict
+from samplerbench.studies.comparison.pairs import Details, Pair, Runs
+
+_ROUNDING = 1e-9
+_LEAST_PAIRED = 0.5  # unpaired standard errors. Paired runs would show even a default's sixth digit
+_SURE_SIDE = 0.05  # the chance of taking a change towards the truth for one away from it
+
+
+class _Statistic(NamedTuple):
+    batches: Array  # (repeat, batch)
+    truth: float  # NaN if unknown
+    truth_error: float
+
+
+def _statistics(moments: list[Details]) -> dict[str, _Statistic]:
+    """Those that every repeat has."""
+    repeats = [each["statistics"] for each in moments]
+    return {
+        name: _Statistic(
+            np.array([repeat[name]["batches"] for repeat in repeats]),
+            math.nan if first["truth"] is None else first["truth"],
+            first["truth_error"] or 0.0,
+        )
+        for name, first in repeats[0].items()
+        if all(name in repeat for repeat in repeats)
+    }
+
+
+def _direction(change: float, errors: float, noise: Noise) -> Verdict:
+    """`errors` is the sum of both sides' errors. Its product with the change is the rise of the square."""
+    if not abs(errors) > noise.margin(_SURE_SIDE):
+        return "changed"
+    return "worse" if change * errors > 0 else "better"
+
+
+def _contrast(name: str, was: _Statistic, now: _Statistic, old: Pair, new: Pair) -> Finding | Contrast:
+    before, after = was.batches, now.batches
+    if old.interacting or new.interacting or before.shape[1] != after.shape[1]:
+        before, after = before.mean(axis=1), after.mean(axis=1)
+    # A truth moves with V's constant, or with the draws that it was measured on, whose noise then counts.
+    moved = 0.0 if math.isnan(now.truth) else now.truth - was.truth
+    rounding = _ROUNDING * (1 + abs(float(before.mean())))
+    truth_noise = math.hypot(was.truth_error, now.truth_error) * (abs(moved) > rounding)
+    before, after = before.ravel() + moved, after.ravel()
+    row = Finding("accuracy", name, old=float(before.mean()), new=float(after.mean()), truth=now.truth)
+    row = row._replace(checkpoint=new.study["evaluations"])
+    paired = old.seeds == new.seeds and old.study["chains"] == new.study["chains"]
+    noise = noise_between(before, after, old.study["chains"], new.study["chains"])
+    if noise is None:
+        if paired and abs(row.new - row.old) <= rounding:
+            return row._replace(verdict="no change", detectable=rounding)
+        return row._replace(note="Particles that interact or have weights need two repeats or more.")
+    noises = [noise.plus(truth_noise)]
+    sum_noise = noise.plus(2 * now.truth_error)
+    if paired:
+        spread = float(np.std(after - before, ddof=1)) / math.sqrt(len(after))
+        noises.append(Noise(spread, len(after) - 1).plus(truth_noise))
+        sum_noise = sum_noise.plus(noise.error)  # the two sides err together
+    change = row.new - row.old
+    direction = _direction(change, row.old + row.new - 2 * row.truth, sum_noise)
+    return Contrast(row, "moments", change, noises, max(rounding, _LEAST_PAIRED * noise.error), direction)
+
+
+def moment_contrasts(old: Pair, new: Pair, runs: tuple[Runs, Runs]) -> Iterator[Finding | Contrast]:
+    before, after = (_statistics(each.each("moments")) for each in runs)
+    for name, was in before.items():
+        # Where only one side has a truth, the two are standardised differently.
+        if name in after and math.isnan(was.truth) == math.isnan(after[name].truth):
+            yield _contrast(name, was, after[name], old, new)

@@ -1,0 +1,84 @@
+"""What one folder holds on each pair of an algorithm and a target."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from samplerbench.core.errors import Error
+from samplerbench.core.specs import format_spec, parse_spec
+from samplerbench.studies.results import Results
+from samplerbench.studies.tuning.record import Tuning
+
+Details = dict[str, Any]
+
+
+class Runs(NamedTuple):
+    """The repeats of a pair at one setting of its parameters."""
+
+    settings: str
+    details: list[Details]
+
+    def each(self, key: str) -> list[Details]:
+        """This part of every repeat's details, or nothing if one lacks it."""
+        parts = [details.get(key) or {} for details in self.details]
+        return parts if all(parts) else []
+
+
+@dataclass(frozen=True)
+class Pair:
+    algorithm: str
+    target: str
+    study: dict[str, Any]
+    rows: pd.DataFrame
+    details: list[Details]  # for each repeat
+    tuning: Tuning | None
+
+    @cached_property
+    def last_rows(self) -> pd.DataFrame:
+        """For each repeat and metric."""
+        return self.rows.drop_duplicates(["repeat", "metric"], keep="last")
+
+    @cached_property
+    def seeds(self) -> list[int]:
+        return self.rows["seed"].unique().tolist()  # type: ignore[no-any-return]
+
+    @cached_property
+    def interacting(self) -> bool:
+        return bool(self.rows["interacting"].any())
+
+    @property
+    def start(self) -> object:
+        return next(entry["start"] for entry in self.study["targets"] if entry["spec"] == self.target)
+
+    @cached_property
+    def runs(self) -> Runs:
+        return Runs(self.rows["settings"].iloc[0], self.details)
+
+    @property
+    def control(self) -> Runs:
+        """The runs at the default parameters. They are the pair's own unless tuning moved it away."""
+        controls = self.runs.each("control")
+        return Runs(controls[0]["settings"], controls) if controls else self.runs
+
+
+def plain_spec(label: str) -> str:
+    """The same for all ways to write one spec."""
+    try:
+        name, parameters = parse_spec(label)
+    except Error:  # the label of an object, whose parameters need not be plain
+        return label
+    return format_spec(name, dict(sorted(parameters.items())))
+
+
+def pairs_of(results: Results) -> dict[tuple[str, str], Pair]:
+    tunings = {(each.algorithm, each.target): each for each in results.tunings if each.parameters}
+    pairs = {}
+    for _, rows in results.frame.groupby(["target", "algorithm"], sort=False):
+        algorithm, target = rows["algorithm"].iloc[0], rows["target"].iloc[0]
+        details = [results.details.get((algorithm, target, repeat), {}) for repeat in rows["repeat"].unique()]
+        pairs[plain_spec(algorithm), plain_spec(target)] = Pair(
+            algorithm, target, results.manifest["study"], rows, details, tunings.get((algorithm, target))
+        )
+    return pairs

@@ -1,0 +1,158 @@
+"""Compares two studies pair by pair, and decides what in them can be compared."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from samplerbench.studies.comparison.contrast import Contrast, judge
+from samplerbench.studies.comparison.finding import Finding, Verdict
+from samplerbench.studies.comparison.moment_tests import moment_contrasts
+from samplerbench.studies.comparison.pairs import Pair, Runs, pairs_of, plain_spec
+from samplerbench.studies.comparison.score_tests import score_contrasts, tuning_contrast
+from samplerbench.studies.comparison.time_tests import time_contrasts
+from samplerbench.studies.results import Results
+
+Row = Finding | Contrast
+
+_GRAVEST_FIRST: tuple[Verdict, ...] = ("worse", "changed", "better", "no change", "cannot tell", "new")
+
+
+def _trouble(rows: pd.DataFrame) -> str:
+    """Why some repeat has no score at its end; empty if all have one."""
+    bad = rows[~rows["repeat"].isin(rows["repeat"][rows["status"] == "ok"])]
+    if bad.empty:
+        return ""
+    count = f"{bad['repeat'].nunique()} of {rows['repeat'].nunique()} repeats"
+    return f"{bad['status'].iloc[0].capitalize()} in {count}: {bad['note'].iloc[0]}"
+
+
+def _status(quantity: str, old: pd.DataFrame, new: pd.DataFrame) -> list[Finding]:
+    before, after = _trouble(old), _trouble(new)
+    if before and after:
+        newly = set(new["status"]) - set(old["status"]) - {"ok"}
+        return [Finding("cells", quantity, "worse" if newly else "cannot tell", note=after)]
+    if before or after:
+        return [Finding("cells", quantity, "worse" if after else "better", note=after or f"Before: {before}")]
+    return []
+
+
+def _statuses(old: Pair, new: Pair) -> list[Finding]:
+    """Of the whole pair or, if that ran on both sides, of each metric."""
+    if all((pair.last_rows["status"] == "ok").all() for pair in (old, new)):
+        return []
+    olds, news = (
+        dict(list(pair.last_rows.groupby(pair.last_rows["metric"].map(plain_spec)))) for pair in (old, new)
+    )
+    return _status("status", old.last_rows, new.last_rows) or [
+        finding for name in olds if name in news for finding in _status(str(name), olds[name], news[name])
+    ]
+
+
+def _same_numbers(old: Any, new: Any) -> bool:
+    """For plain data, up to the rounding of another processor."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old.keys() == new.keys() and all(_same_numbers(old[key], new[key]) for key in old)
+    try:
+        before, after = np.array(old, dtype=float), np.array(new, dtype=float)
+        return bool(np.allclose(before, after, rtol=1e-6, atol=1e-9, equal_nan=True))
+    except (TypeError, ValueError):
+        return bool(old == new)
+
+
+def _obstacle(old: Pair, new: Pair) -> str:
+    """Why the two were not set the same task; empty if they were."""
+    before, after = old.runs.each("moments"), new.runs.each("moments")
+    if old.rows["dim"].iloc[0] != new.rows["dim"].iloc[0]:
+        return "The target's dimension differs."
+    if before and after and before[0]["data"] != after[0]["data"]:
+        return "The target's data differ."
+    if before and after and not _same_numbers(before[0]["signature"], after[0]["signature"]):
+        return "The target's potential, or its default start, differs."
+    if not _same_numbers(old.start, new.start):
+        return "The starts differ."
+    if (old.interacting or new.interacting) and old.study["chains"] != new.study["chains"]:
+        return "The law of interacting particles depends on their number, which differs."
+    return ""
+
+
+def _moments(old: Pair, new: Pair, runs: tuple[Runs, Runs]) -> Iterable[Row]:
+    if old.study["evaluations"] != new.study["evaluations"]:
+        note = f"The budgets differ: {old.study['evaluations']} and {new.study['evaluations']} evaluations."
+    elif not all(each.each("moments") for each in runs):
+        note = "A folder has no moments for this pair, so only large faults can show."
+    else:
+        return moment_contrasts(old, new, runs)
+    return [Finding("accuracy", "moments", note=note)]
+
+
+def _noted(rows: Iterable[Row], note: str) -> Iterator[Row]:
+    for row in rows:
+        yield replace(row, finding=row.finding._replace(note=note)) if isinstance(row, Contrast) else row
+
+
+def _retuned(old: Pair, new: Pair) -> Iterator[Row]:
+    """Biases differ with the tuned parameters, so the sharp tests are made at the default ones."""
+    yield from _noted([tuning_contrast(old, new)], f"Tuned to {old.runs.settings}, then {new.runs.settings}.")
+    runs = before, after = old.control, new.control
+    if before.settings == after.settings and before.each("pace") and after.each("pace"):
+        rows = [*_moments(old, new, runs), *time_contrasts(old, new, runs)]
+        yield from _noted(rows, f"At the default settings, {after.settings}.")
+        return
+    note = "The tuned settings differ, and the default ones differ or blow up. Fix them in the spec."
+    yield Finding("accuracy", "moments", note=note)
+    yield Finding("time", "seconds", note=note)
+
+
+def _compare_pair(old: Pair, new: Pair) -> Iterator[Row]:
+    yield from _statuses(old, new)
+    if any(_trouble(pair.last_rows) and not pair.runs.each("moments") for pair in (old, new)):
+        return
+    if obstacle := _obstacle(old, new):
+        yield Finding("cells", "setting", note=obstacle)
+        return
+    runs = before, after = old.runs, new.runs
+    if before.settings != after.settings and (old.tuning or new.tuning):
+        yield from _retuned(old, new)
+        return
+    rows = [*_moments(old, new, runs), *score_contrasts(old, new), *time_contrasts(old, new, runs)]
+    moved = f"The defaults changed from {before.settings} to {after.settings}."
+    yield from rows if before.settings == after.settings else _noted(rows, moved)
+
+
+def _about(pair: Pair, rows: Iterable[Row]) -> Iterator[Row]:
+    for row in rows:
+        finding = row.finding if isinstance(row, Contrast) else row
+        finding = finding._replace(algorithm=pair.algorithm, target=pair.target)
+        yield replace(row, finding=finding) if isinstance(row, Contrast) else finding
+
+
+def _one_for_each_quantity(findings: Iterable[Finding]) -> list[Finding]:
+    """Of a score's checkpoints, the last of those with the gravest verdict."""
+    kept: dict[tuple[str, ...], Finding] = {}
+    for finding in findings:
+        key = finding.algorithm, finding.target, finding.aspect, finding.quantity
+        kept[key] = min(finding, kept.get(key, finding), key=lambda each: _GRAVEST_FIRST.index(each.verdict))
+    return list(kept.values())
+
+
+def compare_studies(old: Results, new: Results) -> list[Finding]:
+    rows: list[Row] = []
+    sides: tuple[tuple[str, Results, Verdict], ...] = (("old", old, "cannot tell"), ("new", new, "worse"))
+    for name, results, verdict in sides:
+        if results.missing:
+            note = f"The {name} study is unfinished; cells missing: {results.missing}. Run it again."
+            rows.append(Finding("cells", f"{name} folder", verdict, note=note))
+    olds, news = pairs_of(old), pairs_of(new)
+    for key, pair in (olds | news).items():
+        if key not in news:
+            rows += _about(
+                pair, [Finding("cells", "status", "worse", note="The new folder lacks this pair.")]
+            )
+        elif key not in olds:
+            rows += _about(pair, [Finding("cells", "status", "new", note=_trouble(pair.last_rows))])
+        else:
+            rows += _about(pair, _compare_pair(olds[key], pair))
+    return _one_for_each_quantity(judge(rows))
