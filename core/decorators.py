@@ -33,6 +33,12 @@ def _default(value: object) -> object:
     return dataclasses.field(default_factory=lambda: copy.copy(value)) if value.__hash__ is None else value
 
 
+def _require_step(algorithm: Algorithm, target: Target) -> Algorithm:
+    if algorithm.parameters["step"] is None:
+        raise Error(f"{algorithm.name} has no default for 'step'. Write {algorithm.name}:step=VALUE.")
+    return algorithm
+
+
 def _subclass(
     base: type[Algorithm], function: UserFunction, leading: list[str], members: Mapping[str, object]
 ) -> type[Algorithm]:
@@ -53,6 +59,10 @@ def _subclass(
             raise Error(
                 f"{name} has a parameter {keyword.name!r}, a name that algorithms reserve. Rename it."
             )
+    if any(p.name == "step" and p.default is p.empty for p in keywords):
+        # It may be left out of a spec, since a study finds it by tuning.
+        keywords = [p.replace(default=None) if p.name == "step" else p for p in keywords]
+        members = {**members, "with_defaults": _require_step}
     namespace = {
         "name": name,
         "__doc__": function.__doc__,

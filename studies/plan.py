@@ -21,8 +21,6 @@ from samplerbench.studies.study import Study, StudySource, read_study
 from samplerbench.studies.tuning.space import searched_names
 from samplerbench.studies.unavailable import UnavailableTarget
 
-_WITHOUT_DRAWS = ["ksd"]  # the default metrics on a target that has no draws to compare with
-
 
 class Plan(NamedTuple):
     study: Study
@@ -127,11 +125,12 @@ def _read_start(start: Start | Path, folder: Path, target: Target) -> Start:
     return start
 
 
-def _lacks_draws(target: Target) -> bool:
-    return not isinstance(target, UnavailableTarget) and not target.offers & {
-        "exact draws",
-        "reference draws",
-    }
+def _metrics_for(target: Target, study: Study) -> Sequence[object]:
+    """The default metrics compare with draws, so a target that has none gets those that do without."""
+    has_draws = target.offers & {"exact draws", "reference draws"}
+    if has_draws or "metrics" in study.model_fields_set or isinstance(target, UnavailableTarget):
+        return study.metrics
+    return ["ksd"] if target.log_normaliser is None else ["ksd", "kl"]
 
 
 def make_plan(source: StudySource, extra_plugins: Sequence[str | Path] = ()) -> Plan:
@@ -148,9 +147,8 @@ def make_plan(source: StudySource, extra_plugins: Sequence[str | Path] = ()) -> 
     cells = []
     for entry, target in zip(study.targets, _target_entries(study, folder, plugins), strict=True):
         start = _read_start(study.start if entry.start is None else entry.start, folder, target.item)
-        metrics = listed
-        if "metrics" not in study.model_fields_set and _lacks_draws(target.item):
-            metrics = _metric_entries(_WITHOUT_DRAWS, plugins)
+        specs = _metrics_for(target.item, study)
+        metrics = listed if specs is study.metrics else _metric_entries(specs, plugins)
         cells += [
             Cell(study, algorithm, target, metrics, [*named, *metrics], start, repeat)
             for algorithm in algorithms

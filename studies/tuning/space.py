@@ -3,6 +3,9 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
 
 from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.errors import Error
@@ -74,9 +77,17 @@ def _axis(name: str, default: object, declared: tuple[float, float] | None) -> A
     if declared is None:
         step = float(number or _PLAIN_STEP)
         return Axis(name, step / _STEP_REACH, step * _STEP_REACH, step, declared=False)
-    low, high = declared
+    low, high = _checked(name, declared)
     whole = all(isinstance(each, int) for each in (low, high, 0 if number is None else number))
     if number is None:
         axis = Axis(name, low, high, low, whole)
         number = axis.value(axis.length / 2)
     return Axis(name, low, high, min(max(number, low), high), whole)
+
+
+def _checked(name: str, declared: object) -> tuple[float, float]:
+    with suppress(TypeError, ValueError):
+        low, high = (end.item() if isinstance(end, np.generic) else end for end in cast(Any, declared))
+        if -math.inf < low < high < math.inf:
+            return low, high
+    raise Error(f"The range of {name} in tune is {declared!r}. Give two finite numbers, the lower first.")

@@ -38,7 +38,7 @@ def _objective(cell: Cell, scorer: Scorer) -> tuple[str, Objective]:
     for metric in cell.tuning_metrics:
         objective = Objective(scorer, metric.item, budgets, study.accuracy_of(metric.label) or 0.0)
         with suppress(Unsupported):
-            objective.log_error(cell.start_points("tuning", 0))
+            objective.read(cell.start_points("tuning", 0))
             return metric.label, objective
     raise Unsupported(f"none of the study's metrics can judge {cell.target.label}.")
 

@@ -1,0 +1,255 @@
+import importlib.util
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import samplerbench as sb
+from samplerbench.core.registry import resolve
+from samplerbench.metrics.scoring import Scorer
+from samplerbench.studies.cell_runner import CellRunner
+from samplerbench.studies.plan import make_plan
+from samplerbench.studies.results import Results
+from samplerbench.studies.tuning import tuner
+from samplerbench.studies.tuning.objective import Objective
+from samplerbench.studies.tuning.search import Search
+from samplerbench.studies.tuning.space import Axis
+
+STUDY = {
+    "targets": ["gaussian"],
+    "metrics": ["w2"],
+    "chains": 512,
+    "evaluations": 64,
+    "repeats": 1,
+    "start": {"mean": 3.0, "variance": 1.0},
+}
+STEP = Axis("step", 1e-7, 1e5, 0.1, declared=False)
+
+
+@sb.sampler(independent=True)
+def euler(x, target, noise, step=0.1):
+    return x - step * target.gradient(x) + np.sqrt(2 * step) * noise.normal(x.shape)
+
+
+def cells_of(*algorithms, **changes):
+    return make_plan(STUDY | {"algorithms": list(algorithms)} | changes).cells
+
+
+def tuning_of(algorithm, **changes):
+    cell = cells_of(algorithm, **changes)[0]
+    return CellRunner(cell).tune(cell)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.floats(-3.5, 1.5), st.floats(-0.9, 0.9))
+def test_the_search_finds_a_minimum_beside_a_cliff(log_step, log_friction):
+    def loss(point, rerun):
+        step, friction = np.log(point) - np.log(10) * np.array([log_step, log_friction])
+        return math.inf if step > 0.3 else abs(step) + friction**2 / 2
+
+    search = Search([STEP, Axis("friction", 0.1, 10.0, 1.0)], loss, trials=32)
+    assert len(search.history) == 32
+    assert loss(search.choice, 0) < math.log(1.5)
+
+
+def test_a_value_that_was_lucky_once_is_not_chosen():
+    def loss(point, rerun):
+        return math.inf if rerun and point[0] > 0.9 else -math.log(point[0]) if point[0] < 1 else math.inf
+
+    assert 0.6 < Search([STEP], loss, trials=32).choice[0] <= 0.9
+
+
+def test_the_default_stays_unless_something_is_clearly_better():
+    noise = np.random.default_rng(0)
+    assert Search([STEP], lambda *_: 0.001 * noise.normal(), trials=32).choice == (0.1,)
+
+
+def test_the_tuned_step_of_ula_is_as_good_as_the_closed_forms_best():
+    cell = cells_of("ula", chains=2048)[0]
+    runner = CellRunner(cell)
+    tuning = runner.tune(cell)
+    floor, steps = runner.run(cell, tuning).rows[-1]["floor"], np.array(cell.study.tuning_budgets)
+
+    def true_loss(h):
+        kept, variance = (1 - h) ** steps, 1 / (1 - h / 2)
+        w2 = np.hypot(3 * kept, np.sqrt(variance + (1 - variance) * kept**2) - 1)
+        return np.log(np.maximum(w2, floor)).mean()
+
+    best = min(map(true_loss, np.geomspace(1e-3, 1.9, 400)))
+    # The loss is read from errors near the floor, each with a relative error of about a third.
+    tolerance = 1 / 3 / math.sqrt(len(steps))
+    assert true_loss(tuning.chosen["step"]) < best + tolerance < true_loss(0.1)
+    assert not tuning.parameters[0].on_edge
+
+
+@pytest.mark.parametrize("precision", [1e-4, 1e6])
+def test_a_users_step_is_found_far_from_its_default(precision):
+    start = {"mean": 3 / math.sqrt(precision), "variance": 1 / precision}
+    tuning = tuning_of(euler, targets=[f"gaussian:precision={precision}"], start=start)
+    assert 0.1 < tuning.chosen["step"] * precision < 1
+
+
+def test_every_method_gets_the_same_number_of_trials_and_pays_for_them():
+    for algorithm in ("rwm", "baoab", euler):
+        tuning = tuning_of(algorithm, trials=12)
+        assert len(tuning.trials) == 12
+        assert 64 < tuning.evaluations <= 12 * 64
+
+
+def test_only_what_the_spec_leaves_out_is_searched():
+    specs = ["hmc", "hmc:leapfrog=4", "hmc:step=0.1", "nuts", "exact", euler, euler(step=0.1)]
+    cells = cells_of(*specs)
+    both = ("step", "leapfrog")
+    assert [cell.searched for cell in cells] == [both, ("step",), ("leapfrog",), (), (), ("step",), ()]
+    assert [cell.algorithm.label for cell in cells[-2:]] == ["euler", "euler:step=0.1"]
+    assert cells_of("hmc", tune=False)[0].tuning_key is None
+
+
+def test_tuning_shares_no_seed_and_no_start_with_the_cells(monkeypatch):
+    used, loss = [], Objective.loss
+
+    def watched(self, algorithm, target, start, seed, **options):
+        used.extend([seed, start.tobytes()])
+        return loss(self, algorithm, target, start, seed, **options)
+
+    monkeypatch.setattr(tuner.Objective, "loss", watched)
+    cells = cells_of("mala", repeats=3)
+    CellRunner(cells[0]).tune(cells[0])
+    assert len(set(used)) == 6  # three seeds, each with its start
+    assert not set(used) & {each for cell in cells for each in (cell.seed, cell.start_points().tobytes())}
+
+
+def test_a_step_counts_only_at_budgets_that_pay_for_it():
+    target, metric = sb.target("gaussian"), resolve(sb.Metric, "w2")
+    objective = Objective(Scorer(target, [metric], 0), metric, [2, 8, 32], accuracy=0.0)
+    start = target.draw(512) + 3
+    quarter_turn = sb.algorithm("hmc", step=math.pi / 2 / 30, leapfrog=30)
+    at_start, floor = objective.read(start)
+    loss = objective.loss(quarter_turn, target, start, 0, to_the_end=True)
+    assert loss == pytest.approx((2 * math.log(at_start) + math.log(floor)) / 3, abs=0.1)
+
+
+def test_a_best_value_at_the_end_of_its_range_is_flagged():
+    @sb.sampler(independent=True, tune={"step": (1e-4, 1e-2)})
+    def capped(x, target, noise, step=1e-3):
+        return x - step * target.gradient(x) + np.sqrt(2 * step) * noise.normal(x.shape)
+
+    (step,) = tuning_of(capped).parameters
+    assert (step.value, step.low, step.high, step.on_edge) == (1e-2, 1e-4, 1e-2, True)
+
+
+def test_whole_numbers_stay_whole_and_a_range_may_include_zero():
+    seen = []
+
+    @sb.sampler(independent=True, tune={"inner": (1, 8), "tilt": (-1.0, 1.0)})
+    def tilted(x, target, noise, inner=2, tilt=0.9):
+        seen.append(inner)
+        return x - 0.3 * (target.gradient(x) + tilt) + np.sqrt(0.6) * noise.normal(x.shape)
+
+    assert abs(tuning_of(tilted).chosen["tilt"]) < 0.2
+    assert {type(inner) for inner in seen} == {int}
+
+
+def test_the_named_metric_and_accuracy_steer_the_choice():
+    assert tuning_of("ula", tune="kl", trials=8).metric == "kl"
+    loose = tuning_of("ula", accuracy=0.5).chosen["step"]
+    assert tuning_of("ula").chosen["step"] < loose
+    assert 1 / math.sqrt(1 - loose / 2) - 1 < 0.5  # the bias of ULA
+
+
+def test_trials_that_raise_or_blow_up_are_told_and_never_chosen():
+    @sb.sampler(independent=True)
+    def fussy(x, target, noise, step=0.1):
+        if step > 0.2:
+            raise ValueError("too long")
+        return x - step * target.gradient(x) + np.sqrt(2 * step) * noise.normal(x.shape)
+
+    @sb.sampler(independent=True)
+    def hopeless(x, target, noise, step=0.1):
+        return x * np.nan
+
+    tuning = tuning_of(fussy)
+    assert 0.1 < tuning.chosen["step"] <= 0.2
+    assert "ValueError: too long" in tuning.note
+    lost = tuning_of(hopeless)
+    assert lost.chosen == {}
+    assert "every trial blew up" in lost.note
+    assert "minibatches" in tuning_of("sgld").note
+
+
+def test_a_study_runs_its_cells_at_the_tuned_values(tmp_path):
+    @sb.sampler(independent=True)
+    def stepless(x, target, noise, step):
+        return x - step * target.gradient(x) + np.sqrt(2 * step) * noise.normal(x.shape)
+
+    frame = sb.run(STUDY | {"algorithms": ["mala", stepless], "repeats": 2, "trials": 10}, tmp_path)
+    tunings = Results(tmp_path).tunings
+    expected = {f"{tuning.algorithm}:step={tuning.chosen['step']:g}" for tuning in tunings}
+    assert len(tunings) == 2
+    assert set(frame["settings"]) == expected
+    with pytest.raises(sb.Error, match="no default for 'step'"):
+        sb.sample(stepless, "gaussian", steps=1)
+
+
+def test_a_target_without_draws_is_scored_and_tuned_by_stein_discrepancy():
+    target = sb.Target.from_functions(1, lambda x: (x**2).sum(axis=1) / 2, lambda x: x)
+    study = {"algorithms": ["mala"], "targets": [target, "gaussian"], "chains": 128, "trials": 8}
+    first, *_, last = make_plan(study | {"evaluations": 16}).cells
+    assert [[metric.label for metric in cell.metrics] for cell in (first, last)] == [
+        ["ksd"],
+        ["w2", "kl", "tv"],
+    ]
+    assert CellRunner(first).tune(first).metric == "ksd"
+
+
+def test_lists_of_values_are_swept():
+    cells = cells_of(
+        "ula:step=[0.1, 1e-2]",
+        {"spec": "hmc:leapfrog=[1,2]", "step": [0.5, 1]},
+        {"spec": euler, "step": [0.3]},
+        targets=[{"spec": "gaussian", "dim": [2, 3], "start": 1.0}],
+    )
+    assert [cell.algorithm.label for cell in cells[:7]] == [
+        "ula:step=0.1",
+        "ula:step=1e-2",
+        *(f"hmc:leapfrog={leapfrog},step={step}" for leapfrog in (1, 2) for step in (0.5, 1)),
+        "euler:step=0.3",
+    ]
+    assert [(cell.target.item.dim, cell.start) for cell in cells[::7]] == [(2, 1.0), (3, 1.0)]
+    assert not any(cell.searched for cell in cells)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"algorithms": ["ula:step=[0.1,0.2"]}, "brackets"),
+        ({"algorithms": ["ula:step=[]"]}, "empty"),
+        ({"algorithms": ["ula:step=[0.1,-1]"]}, "greater than 0"),
+        ({"algorithms": [{"step": [0.1]}]}, "no spec"),
+        ({"algorithms": [{"spec": "ula:step=1", "step": [0.1]}]}, "both set"),
+        ({"algorithms": [{"spec": "hmc", "step": range(1, 200), "leapfrog": range(1, 200)}]}, "limit"),
+        ({"chains": [64, 128]}, "Only parameters"),
+        ({"tune": "w22"}, "nearest is 'w2'"),
+        ({"trials": 2}, "trials"),
+        ({"accuracy": -1}, "accuracy"),
+        ({"accuracy": {"kl": 0.1}}, "metric of this study"),
+        ({"algorithms": [sb.sampler(tune={"c": (2, 1)})(lambda x, target, noise, c=1: x)]}, "lower first"),
+    ],
+)
+def test_bad_settings_are_named(tmp_path, changes, message):
+    with pytest.raises(sb.Error, match=message):
+        sb.run(STUDY | {"algorithms": ["ula"]} | changes, tmp_path)
+
+
+@pytest.mark.slow
+def test_tuning_comes_near_a_fine_grid():
+    spec = importlib.util.spec_from_file_location(
+        "tuning", Path(__file__).parents[2] / "benchmarks/tuning.py"
+    )
+    spec.loader.exec_module(benchmark := importlib.util.module_from_spec(spec))
+    rows = [benchmark.compare(*pair, seeds=[5]) for pair in benchmark.PAIRS]
+    assert sum(row["tuned"] <= 1.3 for row in rows) >= 6
+    assert sum(row["untuned"] <= 1.3 for row in rows) < 3
