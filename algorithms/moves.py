@@ -4,18 +4,20 @@ Given fewer coefficients, `drift`, `kick`, `add_kinetic_energy` and `take_accept
 """
 
 from samplerbench.core.arrays import Array
-from samplerbench.core.compiled import compiled
+from samplerbench.core.compiled import compiled, inlined
 from samplerbench.core.engine.block_ensemble import Block
 from samplerbench.core.noise import Noise, draw
 from samplerbench.core.numerics import log
 from samplerbench.core.oracle import Oracle, evaluate, evaluate_gradient
+from samplerbench.core.simd import each
+from samplerbench.core.sums import add_up
 
 
 @compiled
 def drift(x: Array, v: Array, time: Array) -> None:
     """x ← x + t·v."""
     for i in range(x.shape[0]):
-        for c in range(time.size):
+        for c in each(time.size):
             x[i, c] += time[c] * v[i, c]
 
 
@@ -23,7 +25,7 @@ def drift(x: Array, v: Array, time: Array) -> None:
 def kick(v: Array, gradient: Array, time: Array) -> None:
     """v ← v − t·∇V."""
     for i in range(v.shape[0]):
-        for c in range(time.size):
+        for c in each(time.size):
             v[i, c] -= time[c] * gradient[i, c]
 
 
@@ -32,7 +34,7 @@ def refresh(v: Array, noise: Noise, xi: Array, decay: Array, spread: Array) -> N
     """v ← decay·v + spread·ξ: the exact Ornstein–Uhlenbeck move. `xi` is scratch space."""
     draw(noise.normal, xi)
     for i in range(v.shape[0]):
-        for c in range(v.shape[1]):
+        for c in each(v.shape[1]):
             v[i, c] = decay[c] * v[i, c] + spread[c] * xi[i, c]
 
 
@@ -40,7 +42,7 @@ def refresh(v: Array, noise: Noise, xi: Array, decay: Array, spread: Array) -> N
 def diffuse(x: Array, gradient: Array, xi: Array, time: Array, spread: Array) -> None:
     """x ← x − t·∇V + spread·ξ: the Euler–Maruyama move."""
     for i in range(x.shape[0]):
-        for c in range(x.shape[1]):
+        for c in each(x.shape[1]):
             x[i, c] += -time[c] * gradient[i, c] + spread[c] * xi[i, c]
 
 
@@ -60,40 +62,38 @@ def leapfrog(
 
 @compiled
 def add_kinetic_energy(total: Array, v: Array, sign: float) -> None:
-    for i in range(v.shape[0]):
-        for c in range(total.size):
-            total[c] += 0.5 * sign * v[i, c] * v[i, c]
+    add_up(total, len(v), lambda i, c: 0.5 * sign * v[i, c] * v[i, c])
 
 
 @compiled
 def dot(out: Array, a: Array, b: Array) -> None:
     """Each chain's a·b."""
     out[:] = 0.0
-    for i in range(a.shape[0]):
-        for c in range(out.size):
-            out[c] += a[i, c] * b[i, c]
+    add_up(out, len(a), lambda i, c: a[i, c] * b[i, c])
 
 
 @compiled
 def copy_into(copy: Array, original: Array) -> None:
     """Numba's `copy[:] = original` is several times slower, to run and to compile."""
     for i in range(copy.shape[0]):
-        for c in range(copy.shape[1]):
+        for c in each(copy.shape[1]):
             copy[i, c] = original[i, c]
 
 
-@compiled
+@inlined
 def metropolis(
     block: Block, noise: Noise, log_ratio: Array, potential: Array, proposed: Array, u: Array
 ) -> Array:
     """Accept each chain's proposal with probability min(1, exp(V − V′ + log_ratio)); NaN is rejected.
 
-    Updates `potential`. Returns 1 for an accepted chain and 0 for the others, in the scratch space `u`.
+    Updates `potential`, and adds V − V′ to `log_ratio`. Returns 1 for an accepted chain and 0 for the
+    others, in the scratch space `u`.
     """
     draw(noise.uniform, u)
-    for c in range(u.size):
-        u[c] = log(u[c]) < potential[c] - proposed[c] + log_ratio[c]
-    for c in range(u.size):
+    for c in each(u.size):
+        log_ratio[c] += potential[c] - proposed[c]
+        u[c] = log(u[c]) < log_ratio[c]
+    for c in each(u.size):
         block.rejected[c] += 1.0 - u[c]
         new, old = proposed[c], potential[c]
         potential[c] = new if u[c] else old
@@ -103,7 +103,7 @@ def metropolis(
 @compiled
 def take_accepted(current: Array, proposed: Array, accepted: Array) -> None:
     for i in range(current.shape[0]):
-        for c in range(accepted.size):
+        for c in each(accepted.size):
             new, old = proposed[i, c], current[i, c]
             current[i, c] = new if accepted[c] else old
 

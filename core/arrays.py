@@ -16,9 +16,9 @@ _CACHE_LINE = 64
 
 
 def aligned_zeros(*shape: int) -> Array:
-    """Zeros that begin on a cache line, so that no vector load straddles two."""
+    """Zeros on cache lines of their own: no vector load straddles two, and no two threads fight over one."""
     size = math.prod(shape)
-    padded = np.zeros(size + _CACHE_LINE // 8)
+    padded = np.zeros(size + 2 * _CACHE_LINE // 8)
     skip = -padded.ctypes.data % _CACHE_LINE // 8
     return padded[skip : skip + size].reshape(shape)
 

@@ -16,11 +16,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic, is_jitted
 
 from samplerbench.core.arrays import Array
+from samplerbench.core.lowering import KernelCompiler
+from samplerbench.core.simd import each
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 VECTOR = types.float64[::1]
 MATRIX = types.float64[:, ::1]
+
+_COMPILERS = (__name__, KernelCompiler.__module__, each.__module__)  # every kernel depends on these
 
 
 @cache
@@ -33,7 +37,9 @@ def _fingerprint(module_name: str) -> str:
         if is_jitted(value) or (inspect.isclass(value) and issubclass(value, tuple))
     }
     digest = hashlib.sha256()
-    for name in sorted((imported | {__name__}) - {module_name}):
+    if module_name not in _COMPILERS:
+        imported.update(_COMPILERS)
+    for name in sorted(imported - {module_name}):
         digest.update(_fingerprint(name).encode())
     with suppress(AttributeError, OSError):  # code typed at a prompt has no file, and is not cached
         digest.update(Path(str(module.__file__)).read_bytes())
@@ -45,9 +51,8 @@ def _compile(function: Function, **options: object) -> Function:
     # With the fingerprint in that name, editing a helper elsewhere cannot leave a stale copy.
     function.__qualname__ += f"_{_fingerprint(function.__module__)}"
     # Of the fast-math flags only `contract` keeps NaN checks and bit tricks intact.
-    kernel = numba.njit(fastmath={"contract"}, error_model="numpy", no_cfunc_wrapper=True, **options)(
-        function
-    )
+    options = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True} | options
+    kernel = numba.njit(pipeline_class=KernelCompiler, **options)(function)
     with suppress(RuntimeError):  # no writable folder anywhere: compile in each process
         kernel.enable_caching()
     return cast(Function, kernel)
@@ -61,6 +66,16 @@ def compiled(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Like `compiled`, for a scalar helper that must be inlined for its caller's loop to vectorise."""
     return _compile(function, nogil=True, forceinline=True)
+
+
+def template(function: Function) -> Function:
+    """A helper whose code is written out in its caller before types are inferred, so it can take a lambda."""
+    return _compile(function, nogil=True, inline="always")
+
+
+def reordered(function: Function) -> Function:
+    """Like `inlined`, for a plain sum that may be taken in any order, as it must be to vectorise."""
+    return _compile(function, nogil=True, forceinline=True, fastmath={"contract", "reassoc"})
 
 
 def reentering(function: Function) -> Function:
@@ -109,27 +124,6 @@ def call(_: Any, target: Any, arguments: Any) -> Any:
     return types.none(target, arguments), emit
 
 
-@primitive
-def borrow(_: Any, struct: Any) -> Any:
-    """The same arrays without reference counts, for use while the caller keeps them alive.
-
-    Counting is atomic: it would dominate a small block's step, and threads would contend for a target's.
-    """
-
-    def strip(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-        if isinstance(kind, types.Array):
-            array = context.make_array(kind)(context, builder, value)
-            array.meminfo = array.meminfo.type(None)
-            array.parent = array.parent.type(None)
-            return array._getvalue()
-        if isinstance(kind, types.BaseTuple):
-            members = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)
-            return context.make_tuple(builder, kind, [strip(context, builder, *member) for member in members])
-        return value
-
-    return struct(struct), lambda context, builder, _, values: strip(context, builder, struct, values[0])
-
-
 def _unstack(_: Any, array: Any, count: Any) -> Any:
     part = array.copy(ndim=array.ndim - 1)
     result = types.UniTuple(part, count.literal_value)
@@ -145,6 +139,26 @@ def _unstack(_: Any, array: Any, count: Any) -> Any:
 # `a, b = unstack(array, 2)`. With plain `a, b = array`, Numba forgets that they are contiguous,
 # and loops over them do not vectorise.
 unstack: Callable[[Array, int], tuple[Array, ...]] = primitive(_unstack)
+
+
+def _flat(_: Any, array: Any) -> Any:
+    result = array.copy(ndim=1)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        source = context.make_array(array)(context, builder, values[0])
+        view = context.make_array(result)(context, builder)
+        step = source.itemsize
+        context.populate_array(
+            view, data=source.data, shape=[source.nitems], strides=[step], itemsize=step, meminfo=None
+        )
+        return view._getvalue()
+
+    return (result(array), emit) if array.layout == "C" else None
+
+
+# A contiguous array as a vector, borrowed: the array must be used again later, or belong to the caller.
+# Numba's `reshape` calls into C, which costs as much as a small block's whole step.
+flat: Callable[[Array], Array] = primitive(_flat)
 
 
 def _bit_cast(source: Any, result: Any) -> Callable[..., Any]:

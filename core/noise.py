@@ -12,8 +12,9 @@ import numba
 import numpy as np
 
 from samplerbench.core.arrays import Array, Indices, Words, aligned_zeros
-from samplerbench.core.compiled import MATRIX, address, bits_of, call, compiled, from_bits, inlined
-from samplerbench.core.numerics import log_positive, sin_octant
+from samplerbench.core.compiled import VECTOR, address, bits_of, call, compiled, flat, from_bits, inlined
+from samplerbench.core.numerics import cos_octant, log_positive, sin_octant
+from samplerbench.core.simd import each
 
 CHUNK = 16  # numbers made for each chain at a time. It fixes their order: changing it changes every run.
 _BITS_OF_ONE = 0x3FF << 52
@@ -23,7 +24,7 @@ _FRACTION = (1 << 52) - 1
 class Stream(NamedTuple):
     """One kind of noise for a block of chains."""
 
-    refill: int  # address of a kernel (generators, out)
+    refill: int  # address of a kernel (generators, out), which fills whole buffers laid end to end
     generators: Words  # (4, chains)
     buffer: Array  # (rows, chains), made ahead
     rows: Indices  # rows of the buffer already used; rows drawn in all
@@ -48,16 +49,16 @@ def _sfc64(a: np.uint64, b: np.uint64, c: np.uint64, counter: np.uint64) -> tupl
     return word, b ^ (b >> np.uint64(11)), c + (c << np.uint64(3)), rotated + word, counter + np.uint64(1)
 
 
-@compiled
+@inlined
 def raw_words(generators: Words, out: Array) -> None:
-    """Fill an even number of rows with 64-bit words, stored as the bits of floats."""
-    a, b, c, counter = generators[0], generators[1], generators[2], generators[3]
-    for row in range(0, out.shape[0], 2):
-        first, second = out[row], out[row + 1]
-        for lane in range(out.shape[1]):
-            one, p, q, r, n = _sfc64(a[lane], b[lane], c[lane], counter[lane])
-            two, a[lane], b[lane], c[lane], counter[lane] = _sfc64(p, q, r, n)
-            first[lane], second[lane] = from_bits(int(np.int64(one))), from_bits(int(np.int64(two)))
+    """Fill the first `CHUNK` rows of a flattened array with 64-bit words, stored as the bits of floats."""
+    lanes = generators.shape[1]
+    for lane in each(lanes):
+        a, b, c, counter = generators[0, lane], generators[1, lane], generators[2, lane], generators[3, lane]
+        for row in range(CHUNK):  # unrolled, so that the state stays in registers
+            word, a, b, c, counter = _sfc64(a, b, c, counter)
+            out[np.uint64(row * lanes + lane)] = from_bits(int(np.int64(word)))
+        generators[0, lane], generators[1, lane], generators[2, lane], generators[3, lane] = a, b, c, counter
 
 
 @inlined
@@ -68,28 +69,29 @@ def _open_unit(word: float) -> float:
 
 @compiled
 def _uniforms(generators: Words, out: Array) -> None:
-    raw_words(generators, out)
-    flat = out.reshape(out.size)
-    for k in range(flat.size):
-        flat[k] = _open_unit(flat[k])
+    for first in range(0, out.size, CHUNK * generators.shape[1]):
+        raw_words(generators, out[first:])
+    for k in range(out.size):
+        out[k] = _open_unit(out[k])
 
 
 @compiled
 def _normals(generators: Words, out: Array) -> None:
     """Box–Muller. The angle is drawn in one quarter of the circle, and two spare bits choose the quarter."""
-    raw_words(generators, out)
-    flat = out.reshape(out.size)
-    left, right = flat[: flat.size // 2], flat[flat.size // 2 :]
-    # Two loops, since the processor overlaps short chains of dependent operations better than one long one.
-    for k in range(left.size):
-        left[k] = math.sqrt(-2.0 * log_positive(_open_unit(left[k])))
-    for k in range(left.size):
-        spare = bits_of(right[k])
-        sine = sin_octant((_open_unit(right[k]) - 0.5) * (math.pi / 2))
-        cosine = math.sqrt(1.0 - sine * sine)
-        radius = -left[k] if spare & 1 else left[k]
-        left[k] = radius * (sine if spare & 2 else cosine)
-        right[k] = radius * (cosine if spare & 2 else sine)
+    pairs = CHUNK // 2 * generators.shape[1]
+    for first in range(0, out.size, 2 * pairs):
+        left, right = out[first:], out[first + pairs :]
+        raw_words(generators, left)
+        # Two loops, since the processor overlaps short chains of dependent operations better than a long one.
+        for k in range(pairs):
+            left[k] = -2.0 * log_positive(_open_unit(left[k]))
+        for k in range(pairs):
+            radius, spare = math.sqrt(left[k]), bits_of(right[k])
+            angle = (_open_unit(right[k]) - 0.5) * (math.pi / 2)
+            sine, cosine = sin_octant(angle), cos_octant(angle)
+            radius = -radius if spare & 1 else radius
+            left[k] = radius * (sine if spare & 2 else cosine)
+            right[k] = radius * (cosine if spare & 2 else sine)
 
 
 @compiled
@@ -102,20 +104,20 @@ def _halves(generators: Words, out: Array) -> None:
 def draw(stream: Stream, out: Array) -> None:
     """Fill `out`, of shape (rows, chains) or (chains,), with each chain's next numbers."""
     chunk, lanes = stream.buffer.shape
-    flat, buffer = out.reshape(out.size), stream.buffer.reshape(stream.buffer.size)
+    numbers, buffer = flat(out), flat(stream.buffer)
     wanted, done, used = out.size // lanes, 0, stream.rows[0]
     while done < wanted:
         if used == chunk and wanted - done >= chunk:
-            whole_chunk = flat[done * lanes : (done + chunk) * lanes].reshape(chunk, lanes)
-            call(stream.refill, (stream.generators, whole_chunk))
-            done += chunk
+            last = wanted - (wanted - done) % chunk
+            call(stream.refill, (stream.generators, numbers[done * lanes : last * lanes]))
+            done = last
             continue
         if used == chunk:
-            call(stream.refill, (stream.generators, stream.buffer))
+            call(stream.refill, (stream.generators, buffer))
             used = 0
         rows = min(chunk - used, wanted - done)
-        source, destination = buffer[used * lanes :], flat[done * lanes :]
-        for k in range(rows * lanes):
+        source, destination = buffer[used * lanes :], numbers[done * lanes :]
+        for k in each(rows * lanes):
             destination[k] = source[k]
         used += rows
         done += rows
@@ -124,8 +126,10 @@ def draw(stream: Stream, out: Array) -> None:
 
 
 def _stream(refill: Callable[[Words, Array], None], generators: Words, buffer: Array, used: int) -> Stream:
-    kernel = address(refill, numba.uint64[:, ::1], MATRIX)
-    return Stream(kernel, generators, buffer, np.array([used, 0], dtype=np.int64))
+    kernel = address(refill, numba.uint64[:, ::1], VECTOR)
+    state = aligned_zeros(generators.size + 2).view(np.uint64)
+    state[:-2], state[-2] = generators.ravel(), used
+    return Stream(kernel, state[:-2].reshape(generators.shape), buffer, state[-2:].view(np.int64))
 
 
 class SeededNoise:
@@ -140,7 +144,7 @@ class SeededNoise:
 
     def block(self, first: int, stop: int) -> Noise:
         normal, uniform = (
-            _stream(refill, self.states[first:stop, kind].T.copy(), aligned_zeros(CHUNK, stop - first), CHUNK)
+            _stream(refill, self.states[first:stop, kind].T, aligned_zeros(CHUNK, stop - first), CHUNK)
             for kind, refill in enumerate((_normals, _uniforms))
         )
         return Noise(normal, uniform)

@@ -4,6 +4,9 @@ Each is within a few units in the last place of the true value.
 """
 
 import math
+from collections.abc import Iterable
+
+from numpy.polynomial import Chebyshev, Polynomial
 
 from samplerbench.core.compiled import bits_of, from_bits, inlined
 
@@ -16,10 +19,25 @@ _ROUNDER = 1.5 * 2.0**_MANTISSA  # adding it leaves the nearest integer in the l
 _BITS_OF_SQRT_HALF = 0x3FE6A09E667F3BCD
 _SMALLEST_NORMAL = 2.0**-1022
 
-# Taylor coefficients, highest power first.
-_ATANH = tuple(2 / (2 * k + 1) for k in reversed(range(10)))
-_EXP = tuple(1 / math.factorial(k) for k in reversed(range(14)))
-_SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(8)))
+
+def _economised(taylor: Iterable[float], low: float, high: float, terms: int) -> tuple[float, ...]:
+    """Fewer coefficients that do as well between `low` and `high`, highest power first.
+
+    What is taken away is a sum of Chebyshev polynomials, which are the smallest there for their degree.
+    """
+    series = Polynomial(list(taylor))
+    while len(series) > terms:
+        smallest = Chebyshev.basis(series.degree(), [low, high]).convert(kind=Polynomial)
+        series = (series - smallest * (series.coef[-1] / smallest.coef[-1])).truncate(len(series) - 1)
+    return tuple(series.coef[::-1].tolist())
+
+
+# The leading terms are kept as they are, so that log 1, exp 0 and cos 0 are exact.
+_OCTANT = (math.pi / 4) ** 2
+_ATANH = (*_economised((2 / (2 * k + 1) for k in range(1, 11)), 0, (3 - 8**0.5) ** 2, 7), 2.0)
+_EXP = (*_economised((1 / math.factorial(k) for k in range(2, 14)), -_LN2 / 2, _LN2 / 2, 10), 1.0, 1.0)
+_SIN = (*_economised(((-1) ** k / math.factorial(2 * k + 1) for k in range(1, 9)), 0, _OCTANT, 6), 1.0)
+_COS = (*_economised(((-1) ** k / math.factorial(2 * k) for k in range(1, 9)), 0, _OCTANT, 7), 1.0)
 
 
 @inlined
@@ -71,3 +89,9 @@ def exp(x: float) -> float:
 def sin_octant(x: float) -> float:
     """sin x for |x| ≤ π/4, unchecked."""
     return x * polynomial(_SIN, x * x)
+
+
+@inlined
+def cos_octant(x: float) -> float:
+    """cos x for |x| ≤ π/4, unchecked."""
+    return polynomial(_COS, x * x)

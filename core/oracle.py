@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from samplerbench.core.arrays import Array
-from samplerbench.core.compiled import MATRIX, VECTOR, address, call, compiled, type_of
+from samplerbench.core.compiled import MATRIX, VECTOR, address, call, compiled, inlined, type_of
 
 
 class Query(NamedTuple):
@@ -62,7 +62,7 @@ def minibatch_extra(kernel: MinibatchKernel, parameters: Array, data_size: int) 
     return Extra(address(kernel, VECTOR, MATRIX, MATRIX, MATRIX), parameters, 1 / data_size)
 
 
-@compiled
+@inlined
 def ask(target: Oracle, query: Query) -> None:
     """Evaluate the target, and charge one evaluation for each active chain."""
     target.tally[0] += query.active
@@ -70,17 +70,17 @@ def ask(target: Oracle, query: Query) -> None:
     call(target.kernel, (target.parameters, query))
 
 
-@compiled
+@inlined
 def evaluate(target: Oracle, x: Array, potential: Array, gradient: Array) -> None:
     ask(target, Query(x, potential, gradient, x.shape[1], True, True))
 
 
-@compiled
+@inlined
 def evaluate_potential(target: Oracle, x: Array, potential: Array) -> None:
     ask(target, Query(x, potential, x[:0], x.shape[1], True, False))
 
 
-@compiled
+@inlined
 def evaluate_gradient(target: Oracle, x: Array, gradient: Array) -> None:
     ask(target, Query(x, x[0, :0], gradient, x.shape[1], False, True))
 

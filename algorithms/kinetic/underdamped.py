@@ -1,34 +1,29 @@
 import math
 from typing import ClassVar, Self
 
+import numpy as np
+
 from samplerbench.algorithms.stepped import SteppedAlgorithm
-from samplerbench.core.compiled import compiled, unstack
+from samplerbench.core.compiled import compiled, flat
 from samplerbench.core.component import Positive
 from samplerbench.core.engine.block_ensemble import Block, Program
 from samplerbench.core.noise import Noise, draw
 from samplerbench.core.oracle import Oracle, evaluate_gradient
+from samplerbench.core.simd import each
 from samplerbench.core.target import Target
 
 
 @compiled
 def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
-    x, v = unstack(block.free, 2)
-    gradient, xi, zeta = unstack(block.fields, 3)
-    x_v, x_gradient, x_xi, x_zeta, v_v, v_gradient, v_xi = unstack(block.settings, 7)
+    x_v, x_gradient, x_xi, x_zeta, v_v, v_gradient, v_xi = block.constants
+    evaluate_gradient(target, block.free[0], block.fields[0])
+    draw(noise.normal, block.fields[1:])
 
-    evaluate_gradient(target, x, gradient)
-    draw(noise.normal, xi)
-    draw(noise.normal, zeta)
-    for i in range(x.shape[0]):
-        for c in range(x.shape[1]):
-            x[i, c] += (
-                x_v[c] * v[i, c]
-                - x_gradient[c] * gradient[i, c]
-                + x_xi[c] * xi[i, c]
-                + x_zeta[c] * zeta[i, c]
-            )
-        for c in range(x.shape[1]):
-            v[i, c] = v_v[c] * v[i, c] - v_gradient[c] * gradient[i, c] + v_xi[c] * xi[i, c]
+    x, v = flat(block.free[0]), flat(block.free[1])
+    gradient, xi, zeta = flat(block.fields[0]), flat(block.fields[1]), flat(block.fields[2])
+    for k in each(x.size):
+        x[k] += x_v * v[k] - x_gradient * gradient[k] + x_xi * xi[k] + x_zeta * zeta[k]
+        v[k] = v_v * v[k] - v_gradient * gradient[k] + v_xi * xi[k]
 
 
 def _exp_tail(z: float, order: int) -> float:
@@ -78,4 +73,4 @@ class Underdamped(SteppedAlgorithm):
         own = math.sqrt(u / gamma**2 * bracket - shared**2)
         position = (lost / gamma, u / gamma**2 * _exp_tail(z, 2), shared, own)
         velocity = (math.exp(-z), u / gamma * lost, math.sqrt(variance_v))
-        return Program(_step, settings=position + velocity, fields=3)
+        return Program(_step, settings=(), fields=3, constants=np.array(position + velocity))

@@ -18,8 +18,7 @@ def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
     h, spread = unstack(block.scalars, 2)
 
     shrink(h, block.settings, index)
-    for c in range(x.shape[1]):
-        spread[c] = math.sqrt(2.0 * h[c])
+    spread[:] = math.sqrt(2.0 * h[0])  # all chains share the step
 
     evaluate_gradient(target, x, gradient)
     draw(noise.normal, xi)

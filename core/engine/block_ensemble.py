@@ -1,5 +1,6 @@
 """Independent chains, stepped by a compiled kernel in blocks that fit the cache."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numba
 import numpy as np
 
 from samplerbench.core.arrays import Array, aligned_zeros
-from samplerbench.core.compiled import address, borrow, call, compiled, type_of
+from samplerbench.core.compiled import address, call, compiled, type_of
 from samplerbench.core.engine.ensemble import Ensemble, Setup, Usage, for_each_block, spans
 from samplerbench.core.noise import Noise
 from samplerbench.core.oracle import Oracle
@@ -16,8 +17,9 @@ from samplerbench.core.target import CompiledTarget
 
 _COMPILED_COORDINATES = 2**12  # in one array of a block: a step's arrays then stay in the cache
 _PYTHON_COORDINATES = 2**15  # enough to hide the cost of calling a NumPy target
-_VECTOR_LANES = 32  # what the compiler's unrolled vector loop takes at a time
-_THREADED_WORK = 2**17  # fewer coordinate updates take less time than starting a thread
+_LEAST_LANES = 32  # with fewer, the cost of beginning each row shows, and matrix products slow down
+_LINE = 8  # numbers in a cache line
+_THREADED_SECONDS = 2e-4  # less work than this is done before another thread has woken
 
 
 class Block(NamedTuple):
@@ -53,19 +55,18 @@ class _Part(NamedTuple):
 def lanes_for(chains: int, dim: int, compiled_target: bool) -> int:
     """Chains in a block. It never depends on the number of threads."""
     if not compiled_target:
-        return max(_VECTOR_LANES, _PYTHON_COORDINATES // dim)
-    fitting = min(_COMPILED_COORDINATES // dim, 256, chains // 2)
-    return max(1, fitting // _VECTOR_LANES) * _VECTOR_LANES
+        return max(_LEAST_LANES, _PYTHON_COORDINATES // dim)
+    fitting = min(max(_COMPILED_COORDINATES // dim, _LEAST_LANES), 256)
+    return _LINE * min(fitting // _LINE, math.ceil(chains / (2 * _LINE)))  # two blocks, if they fill a line
 
 
 @compiled
 def _run(
     step: int, block: Block, target: Oracle, noise: Noise, index: int, steps: int, record: Array
 ) -> None:
-    state, oracle, streams = borrow((block, target, noise))
-    x = state.free[0]
+    x = block.free[0]
     for k in range(steps):
-        call(step, (state, oracle, streams, index + k))
+        call(step, (block, target, noise, index + k))
         for chain in range(record.shape[0]):
             for i in range(x.shape[0]):
                 record[chain, k, i] = x[i, chain]
@@ -83,7 +84,10 @@ class BlockEnsemble(Ensemble):
         compiled_target = isinstance(setup.target, CompiledTarget)
         self._threads = setup.threads or (usable_cores() if compiled_target else 1)
         lanes = setup.lanes or lanes_for(self.chains, self.dim, compiled_target)
-        self._parts = [self._part(program, first, stop) for first, stop in spans(self.chains, lanes)]
+        self._given = [array for array in (setup.x, setup.v) if array is not None]
+        # One allocation gets huge pages from the system, which many small ones do not.
+        storage = aligned_zeros((len(self._given) + program.fields) * setup.x.size)
+        self._parts = [self._part(program, storage, *span) for span in spans(self.chains, lanes)]
 
         block, oracle, noise = map(type_of, self._parts[0][1:])
         self._step = address(program.step, block, oracle, noise, numba.int64)
@@ -91,35 +95,36 @@ class BlockEnsemble(Ensemble):
         run_types = (numba.int64, block, oracle, noise, numba.int64, numba.int64, numba.float64[:, :, :])
         address(_run, *run_types)
         self._run = _run.get_overload(run_types)  # type: ignore[attr-defined]
-        if program.init is not None:
-            init = address(program.init, block, oracle)
-            for_each_block(lambda part: _initialise(init, part.block, part.target), self._parts, 1)
+        init = None if program.init is None else address(program.init, block, oracle)
 
-    def _part(self, program: Program, first: int, stop: int) -> _Part:
-        chains, lanes = slice(first, stop), stop - first
-        given = [array for array in (self.setup.x, self.setup.v) if array is not None]
-        free = aligned_zeros(len(given), self.dim, lanes)
-        for slot, array in zip(free, given, strict=True):
-            slot[:] = array[chains].T
-        settings = aligned_zeros(len(program.settings), lanes)
+        def begin(part: _Part) -> None:
+            for slot, array in zip(part.block.free, self._given, strict=True):
+                slot[:] = array[part.chains].T
+            if init is not None:
+                _initialise(init, part.block, part.target)
+
+        self._share(begin, 1)
+
+    def _part(self, program: Program, storage: Array, first: int, stop: int) -> _Part:
+        chains, lanes, variables = slice(first, stop), stop - first, len(self._given)
+        arrays = storage.reshape(self.chains, -1)[chains].reshape(-1, self.dim, lanes)
+        settings, scalars = aligned_zeros(len(program.settings), lanes), aligned_zeros(program.scalars, lanes)
         for row, value in zip(settings, program.settings, strict=True):
             row[:] = value[chains] if isinstance(value, np.ndarray) else value
-        fields, scalars = (
-            aligned_zeros(program.fields, self.dim, lanes),
-            aligned_zeros(program.scalars, lanes),
+        block = Block(
+            arrays[:variables], arrays[variables:], scalars, settings, program.constants, aligned_zeros(lanes)
         )
-        block = Block(free, fields, scalars, settings, program.constants, np.zeros(lanes))
-        return _Part(
-            chains, block, self.setup.target.oracle(self._needs), self.setup.noise.block(first, stop)
-        )
+        oracle = self.setup.target.oracle(self._needs)._replace(tally=aligned_zeros(2))
+        return _Part(chains, block, oracle, self.setup.noise.block(first, stop))
+
+    def _share(self, work: Callable[[_Part], None], steps: int) -> None:
+        """Do to each block what takes as long as this many steps, in threads if they would pay."""
+        pace = self.seconds / self.steps if self.steps else 1e-9 * self.setup.x.size
+        for_each_block(work, self._parts, self._threads if steps * pace >= _THREADED_SECONDS else 1)
 
     def step(self, steps: int, record: Array | None) -> None:
-        out = np.empty((0, 0, 0)) if record is None else record
-        for_each_block(
-            lambda part: self._run(self._step, *part[1:], self.index, steps, out[part.chains]),
-            self._parts,
-            self._threads if steps * self.setup.x.size >= _THREADED_WORK else 1,
-        )
+        out, index = np.empty((0, 0, 0)) if record is None else record, self.index
+        self._share(lambda part: self._run(self._step, *part[1:], index, steps, out[part.chains]), steps)
 
     def _gather(self, variable: int) -> Array:
         out = np.empty((self.chains, self.dim))

@@ -1,7 +1,9 @@
 """What the driver asks of a set of running chains, however they are held."""
 
+import os
 import time
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -140,21 +142,30 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+@cache
+def _pool(helpers: int, process: int) -> ThreadPoolExecutor:
+    """Kept, since starting a thread takes longer than a small step. A forked process needs its own."""
+    return ThreadPoolExecutor(helpers, thread_name_prefix="samplerbench")
+
+
 def for_each_block(work: Callable[[Item], None], blocks: Sequence[Item], threads: int) -> None:
     """Share the blocks among threads. BLAS is held to one, so that the bits do not depend on their number."""
     waiting = iter(blocks)
 
     def drain() -> None:
-        for block in waiting:
-            work(block)
+        try:
+            for block in waiting:
+                work(block)
+        finally:
+            deque(waiting, maxlen=0)  # after an error or Ctrl-C, no thread takes another block
 
-    helpers = min(threads, len(blocks)) - 1
     with _blas().limit(limits=1):
-        if not helpers:
-            return drain()
-        with ThreadPoolExecutor(helpers) as pool:
-            running = [pool.submit(drain) for _ in range(helpers)]
+        helpers = range(min(threads, len(blocks)) - 1)
+        offered = [_pool(threads - 1, os.getpid()).submit(drain) for _ in helpers]
+        try:
             drain()
-            for future in running:
-                future.result()
-    return None
+        finally:
+            # A helper that has not begun may be busy with another run, which could be waiting for this one.
+            errors = [future.exception() for future in offered if not future.cancel()]
+        for error in filter(None, errors):
+            raise error

@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, softmax
 
 from samplerbench.core.arrays import Array
-from samplerbench.core.compiled import compiled
+from samplerbench.core.compiled import compiled, inlined
 from samplerbench.core.numerics import exp, log
 from samplerbench.core.oracle import Query, TargetKernel
+from samplerbench.core.simd import each
+from samplerbench.core.sums import add_up
 from samplerbench.core.target import CompiledTarget
 from samplerbench.targets.bases.table import Table
 
@@ -22,56 +24,53 @@ class Components(NamedTuple):
     variances: Array  # (component, dim)
 
 
+@inlined
+def _energy(energy: Array, component: Array, x: Array) -> None:
+    means, precisions = component[1:], component[1 + len(x) :]
+    energy[:] = component[0]
+    add_up(energy, len(x), lambda i, c: 0.5 * precisions[i] * (x[i, c] - means[i]) * (x[i, c] - means[i]))
+
+
 @compiled
 def _kernel(parameters: Array, query: Query) -> None:
-    """A component has its energy at its mean, then a mean and a precision for each coordinate."""
+    """A component has its energy at its mean, then its means, then its precisions."""
     x, gradient, active, dim = query.x, query.gradient, query.active, query.x.shape[0]
     stride = 2 * dim + 1
     count = len(parameters) // stride
     # A row for each component, first its energy and then its share; two more for the lowest and the total.
     work = np.empty((count + 2, active))
     lowest, total = work[count], work[count + 1]
-    for c in range(active):
+    for c in each(active):
         lowest[c], total[c] = math.inf, 0.0
 
     for k in range(count):
-        at_mean = parameters[k * stride]
-        for c in range(active):
-            work[k, c] = at_mean
-        for i in range(dim):
-            mean, half_precision = (
-                parameters[k * stride + 2 * i + 1],
-                0.5 * parameters[k * stride + 2 * i + 2],
-            )
-            for c in range(active):
-                work[k, c] += half_precision * (x[i, c] - mean) * (x[i, c] - mean)
-        for c in range(active):
+        _energy(work[k], parameters[k * stride :], x)
+        for c in each(active):
             lowest[c] = work[k, c] if work[k, c] < lowest[c] else lowest[c]
     for k in range(count):
-        for c in range(active):
+        for c in each(active):
             # Equal energies may both be infinite. The floor keeps clear of subnormal numbers, which are slow.
             gap = 0.0 if work[k, c] == lowest[c] else lowest[c] - work[k, c]
             work[k, c] = exp(-500.0 if gap < -500.0 else gap)
             total[c] += work[k, c]
 
     if query.wants_potential:
-        for c in range(active):
+        for c in each(active):
             query.potential[c] = lowest[c] - log(total[c])
     if query.wants_gradient:
-        for i in range(dim):
-            for c in range(active):
-                gradient[i, c] = 0.0
-            for k in range(count):
-                mean, precision = parameters[k * stride + 2 * i + 1], parameters[k * stride + 2 * i + 2]
-                for c in range(active):
-                    gradient[i, c] += work[k, c] * precision * (x[i, c] - mean)
-            for c in range(active):
-                gradient[i, c] /= total[c]
+        for k in range(count):
+            means, precisions = parameters[k * stride + 1 :], parameters[k * stride + 1 + dim :]
+            for c in each(active):
+                work[k, c] /= total[c]
+            for i in range(dim):
+                mean, precision = means[i], precisions[i]
+                for c in each(active):
+                    pull = work[k, c] * precision * (x[i, c] - mean)
+                    gradient[i, c] = gradient[i, c] + pull if k else pull
 
 
 def _packed(log_weights: Array, means: Array, variances: Array) -> Array:
-    pairs = np.stack([means, 1 / variances], axis=2).reshape(len(means), -1)
-    return np.column_stack([np.log(variances).sum(axis=1) / 2 - log_weights, pairs])
+    return np.column_stack([np.log(variances).sum(axis=1) / 2 - log_weights, means, 1 / variances])
 
 
 class _LineMixture(CompiledTarget):

@@ -4,15 +4,15 @@ import numpy as np
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.compiled import compiled
+from samplerbench.core.simd import each
+from samplerbench.core.sums import add_up
 
 
 @compiled
 def sum_squares(x: Array, active: int) -> Array:
     """‖x‖² of each active chain."""
     squares = np.zeros(active)
-    for i in range(x.shape[0]):
-        for c in range(active):
-            squares[c] += x[i, c] * x[i, c]
+    add_up(squares, len(x), lambda i, c: x[i, c] * x[i, c])
     return squares
 
 
@@ -20,7 +20,7 @@ def sum_squares(x: Array, active: int) -> Array:
 def scale_rows(x: Array, factors: Array, out: Array) -> None:
     """Multiply each active chain by its own factor."""
     for i in range(x.shape[0]):
-        for c in range(len(factors)):
+        for c in each(len(factors)):
             out[i, c] = factors[c] * x[i, c]
 
 

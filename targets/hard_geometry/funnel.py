@@ -10,6 +10,7 @@ from samplerbench.core.compiled import compiled
 from samplerbench.core.component import Dimension
 from samplerbench.core.numerics import exp
 from samplerbench.core.oracle import Query, TargetKernel
+from samplerbench.core.simd import each
 from samplerbench.core.target import CompiledTarget, NormalLaw
 from samplerbench.targets.bases.radius import scale_rows, sum_squares
 
@@ -18,15 +19,15 @@ from samplerbench.targets.bases.radius import scale_rows, sum_squares
 def _kernel(parameters: Array, query: Query) -> None:
     x, active, prior, half_count = query.x, query.active, parameters[0], (query.x.shape[0] - 1) / 2
     squares, precision = sum_squares(x[1:], active), np.empty(active)
-    for c in range(active):
+    for c in each(active):
         precision[c] = exp(-x[0, c])
     if query.wants_potential:
-        for c in range(active):
+        for c in each(active):
             query.potential[c] = (
                 x[0, c] * (0.5 * prior * x[0, c] + half_count) + 0.5 * precision[c] * squares[c]
             )
     if query.wants_gradient:
-        for c in range(active):
+        for c in each(active):
             query.gradient[0, c] = prior * x[0, c] + half_count - 0.5 * precision[c] * squares[c]
         scale_rows(x[1:], precision, query.gradient[1:])
 

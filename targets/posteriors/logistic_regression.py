@@ -9,25 +9,51 @@ from pydantic import Field
 from scipy.special import expit
 
 from samplerbench.core.arrays import Array
-from samplerbench.core.compiled import compiled, inlined
+from samplerbench.core.compiled import compiled, flat, reordered
 from samplerbench.core.component import Count, Positive, Seed
 from samplerbench.core.errors import Error, unknown
 from samplerbench.core.files import user_path
 from samplerbench.core.numerics import exp, log_positive
 from samplerbench.core.oracle import MinibatchKernel, Query, TargetKernel
 from samplerbench.core.resources import require_memory
+from samplerbench.core.simd import each
+from samplerbench.core.sums import add_up
 from samplerbench.core.target import CompiledTarget, NormalLaw
 from samplerbench.targets.bases.rejection import Rejection
 
-_ROWS_AT_ONCE = 64
+_ROWS_AT_ONCE = 128  # a product of this many factors up to 2 cannot overflow
 _MOST_DRAWN_DIM = 16
 Text = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
-@inlined
-def _loss_slope(margin: float) -> float:
-    """The derivative of log(1 + e^(−margin))."""
-    return -1.0 / (1.0 + exp(margin))
+@compiled
+def _tails(margins: Array) -> Array:
+    """e^(−|margin|), from which both a loss and its slope follow without overflow."""
+    tails = np.empty_like(margins)
+    source, out = flat(margins), flat(tails)
+    for k in range(out.size):
+        out[k] = exp(-abs(source[k]))
+    return tails
+
+
+@compiled
+def _to_slopes(margins: Array, tails: Array) -> None:
+    """Replace each margin by the derivative of its loss, log(1 + e^(−margin))."""
+    out, tail = flat(margins), flat(tails)
+    for k in range(out.size):
+        out[k] = -(tail[k] if out[k] > 0 else 1.0) / (1.0 + tail[k])
+
+
+@compiled
+def _add_losses(potential: Array, margins: Array, tails: Array) -> None:
+    """log(1 + e^(−m)) = max(−m, 0) + log(1 + tail). One logarithm serves the product over all these rows."""
+    add_up(potential, len(margins), lambda j, c: 0.5 * (abs(margins[j, c]) - margins[j, c]))
+    product = np.ones(potential.size)
+    for j in range(len(tails)):
+        for c in each(product.size):
+            product[c] *= 1.0 + tails[j, c]
+    for c in each(product.size):
+        potential[c] += log_positive(product[c])
 
 
 @compiled
@@ -37,53 +63,49 @@ def _kernel(parameters: Array, query: Query) -> None:
     signed = parameters[1:].reshape(-1, dim)
     if query.wants_potential:
         potential[:] = 0.0
-        for i in range(dim):
-            for c in range(chains):
-                potential[c] += 0.5 * precision * x[i, c] * x[i, c]
+        add_up(potential, dim, lambda i, c: 0.5 * precision * x[i, c] * x[i, c])
     if query.wants_gradient:
         for i in range(dim):
-            for c in range(chains):
+            for c in each(chains):
                 gradient[i, c] = precision * x[i, c]
     for first in range(0, len(signed), _ROWS_AT_ONCE):
         rows = signed[first : first + _ROWS_AT_ONCE]
         margins = np.dot(rows, x)
+        tails = _tails(margins)
         if query.wants_potential:
-            for j in range(len(rows)):
-                for c in range(chains):
-                    margin = margins[j, c]
-                    potential[c] += 0.5 * (abs(margin) - margin) + log_positive(1.0 + exp(-abs(margin)))
+            _add_losses(potential, margins, tails)
         if query.wants_gradient:
-            flat = margins.reshape(margins.size)
-            for k in range(flat.size):
-                flat[k] = _loss_slope(flat[k])
+            _to_slopes(margins, tails)
             pulls = np.dot(rows.T, margins)
             for i in range(dim):
-                for c in range(chains):
+                for c in each(chains):
                     gradient[i, c] += pulls[i, c]
+
+
+@reordered
+def _margin(data: Array, row: int, x: Array, chain: int) -> float:
+    total = 0.0
+    for i in range(x.shape[1]):
+        total += data[row, i] * x[chain, i]
+    return total
 
 
 @compiled
 def _minibatch(parameters: Array, x: Array, picks: Array, gradient: Array) -> None:
-    dim, chains = x.shape
-    signed, slopes = parameters[1:].reshape(-1, dim), np.empty(chains)
-    for i in range(dim):
-        for c in range(chains):
-            gradient[i, c] = parameters[0] * x[i, c]
-    chosen = np.empty_like(x)
-    for j in range(len(picks)):
-        for c in range(chains):
-            row = int(picks[j, c] * len(signed))
-            for i in range(dim):
-                chosen[i, c] = signed[row, i]
-        slopes[:] = 0.0
+    """Each chain reads other rows of the data, so here the vectors run along the coordinates."""
+    (dim, chains), batch = x.shape, len(picks)
+    signed = parameters[1:].reshape(-1, dim)
+    points, pull, margins = x.T.copy(), np.empty(dim), np.empty(batch)
+    rows = np.empty(batch, np.uint64)
+    for c in range(chains):
+        for j in range(batch):
+            rows[j] = int(picks[j, c] * len(signed))
+            margins[j] = _margin(signed, rows[j], points, c)
+        _to_slopes(margins, _tails(margins))
+        pull[:] = 0.0
+        add_up(pull, batch, lambda j, i: margins[j] * signed[rows[j], i])
         for i in range(dim):
-            for c in range(chains):
-                slopes[c] += chosen[i, c] * x[i, c]
-        for c in range(chains):
-            slopes[c] = _loss_slope(slopes[c]) * (len(signed) / len(picks))
-        for i in range(dim):
-            for c in range(chains):
-                gradient[i, c] += slopes[c] * chosen[i, c]
+            gradient[i, c] = parameters[0] * points[c, i] + len(signed) / batch * pull[i]
 
 
 def _is_binary(values: Array) -> bool:

@@ -10,6 +10,8 @@ from samplerbench.core.component import AtLeastOne, Positive, Seed
 from samplerbench.core.errors import Error
 from samplerbench.core.oracle import HessianKernel, Query, TargetKernel
 from samplerbench.core.resources import require_memory
+from samplerbench.core.simd import each
+from samplerbench.core.sums import add_up
 from samplerbench.core.target import CompiledTarget, Factor, GaussianForm, NormalLaw
 
 
@@ -19,14 +21,11 @@ def _diagonal(precisions: Array, query: Query) -> None:
     if query.wants_gradient:
         for i in range(x.shape[0]):
             precision = precisions[i]
-            for c in range(query.active):
+            for c in each(query.active):
                 gradient[i, c] = precision * x[i, c]
     if query.wants_potential:
         potential[:] = 0.0
-        for i in range(x.shape[0]):
-            half_precision = 0.5 * precisions[i]
-            for c in range(query.active):
-                potential[c] += half_precision * x[i, c] * x[i, c]
+        add_up(potential[: query.active], len(x), lambda i, c: 0.5 * precisions[i] * x[i, c] * x[i, c])
 
 
 @compiled
@@ -36,9 +35,7 @@ def _dense(precision: Array, query: Query) -> None:
     np.dot(precision.reshape(dim, dim), x, gradient)
     if query.wants_potential:
         query.potential[:] = 0.0
-        for i in range(dim):
-            for c in range(query.active):
-                query.potential[c] += 0.5 * x[i, c] * gradient[i, c]
+        add_up(query.potential[: query.active], dim, lambda i, c: 0.5 * x[i, c] * gradient[i, c])
 
 
 @compiled

@@ -58,7 +58,7 @@ def test_threads_and_kept_draws_leave_the_bits_of_a_large_run_alone(algorithm, t
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_threads_and_kept_draws_leave_the_bits_alone(algorithm, monkeypatch):
     # So that a run small enough for the dearest method is still three blocks on several threads.
-    monkeypatch.setattr(block_ensemble, "_THREADED_WORK", 0)
+    monkeypatch.setattr(block_ensemble, "_THREADED_SECONDS", 0)
     monkeypatch.setattr(block_ensemble, "_PYTHON_COORDINATES", 0)
     with skip_if_unsupported():
         target = "gaussian:dim=3,condition=3,rotated=true"

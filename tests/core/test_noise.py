@@ -6,7 +6,7 @@ from scipy import stats
 
 import samplerbench as sb
 from samplerbench.core.array_noise import ArrayNoise
-from samplerbench.core.noise import ScriptedNoise, SeededNoise, draw, raw_words
+from samplerbench.core.noise import CHUNK, ScriptedNoise, SeededNoise, draw, raw_words
 
 LEVEL = 1e-4  # of each statistical check
 CRITICAL = stats.norm.isf(LEVEL / 2)
@@ -26,11 +26,11 @@ def normals():
 def test_raw_bits_equal_numpys_generator():
     references = [np.random.SFC64(seed) for seed in range(37)]
     generators = np.array([reference.state["state"]["state"] for reference in references]).T.copy()
-    first, second = np.empty((10, 37)), np.empty((990, 37))
-    raw_words(generators, first)
-    raw_words(generators, second)
-    expected = np.array([reference.random_raw(1000) for reference in references]).T
-    assert np.array_equal(np.vstack([first, second]).view(np.uint64), expected)
+    chunks = np.empty((60, CHUNK * 37))
+    for chunk in chunks:
+        raw_words(generators, chunk)
+    expected = np.array([reference.random_raw(60 * CHUNK) for reference in references]).T
+    assert np.array_equal(chunks.reshape(-1, 37).view(np.uint64), expected)
 
 
 def has_normal_bulk(x):

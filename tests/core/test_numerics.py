@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from samplerbench.core.numerics import exp, log, sin_octant
+from samplerbench.core.numerics import cos_octant, exp, log, sin_octant
 
 
 def assert_within_ulps(ours, reference, ulps=3):
@@ -23,8 +23,9 @@ def test_exp_matches_the_c_library(x):
 
 
 @given(st.floats(-math.pi / 4, math.pi / 4))
-def test_sine_matches_the_c_library(x):
+def test_sine_and_cosine_match_the_c_library(x):
     assert_within_ulps(sin_octant(x), math.sin(x))
+    assert_within_ulps(cos_octant(x), math.cos(x))
 
 
 @pytest.mark.parametrize("x", [0.0, -0.0, -1.0, math.inf, -math.inf, math.nan, -math.nan, 1e308, -1e308])

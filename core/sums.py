@@ -1,0 +1,22 @@
+"""Sums over the coordinates of each chain in a block."""
+
+from collections.abc import Callable
+
+from samplerbench.core.arrays import Array
+from samplerbench.core.compiled import template
+from samplerbench.core.simd import each
+
+
+@template
+def add_up(total: Array, rows: int, term: Callable[[int, int], float]) -> None:
+    """total[c] += Σᵢ term(i, c), where `term` is a lambda written in the call.
+
+    Four rows at a time, since with few chains each update of `total` waits for the one before.
+    """
+    whole = rows - rows % 4
+    for i in range(0, whole, 4):
+        for c in each(total.size):
+            total[c] += (term(i, c) + term(i + 1, c)) + (term(i + 2, c) + term(i + 3, c))
+    for i in range(whole, rows):
+        for c in each(total.size):
+            total[c] += term(i, c)
