@@ -9,6 +9,7 @@ from samplerbench.core.engine.array_ensemble import ArrayEnsemble
 from samplerbench.core.engine.ensemble import Ensemble, Setup
 from samplerbench.core.engine.state import State
 from samplerbench.core.errors import Unsupported
+from samplerbench.core.extras import require_libraries
 from samplerbench.core.target import Target
 
 Kind = Literal["independent", "interacting", "external"]
@@ -39,6 +40,8 @@ class Algorithm(Component):
     tune: ClassVar[Mapping[str, tuple[float, float]]] = {}  # sensible ranges of parameters besides the step
     conformance: ClassVar[Trial] = Trial()
     source: ClassVar[str] = ""
+    libraries: ClassVar[tuple[str, ...]] = ()  # distributions that it runs on; their versions key its cells
+    overhead: ClassVar[str] = ""  # how an adapter distorts its seconds, which the report then says
 
     def init(self, state: State, target: Target) -> None:
         """Build `state.cache` from the free variables, and set up `state.memory` and any weights."""
@@ -70,6 +73,7 @@ class Algorithm(Component):
 
     def prepared(self, target: Target) -> Self:
         """This algorithm as it runs on `target`. Raises `Unsupported` where it cannot."""
+        require_libraries(self.libraries, self.name)
         target.free.require(self.needs, self.name)
         return self.with_defaults(target.free)
 

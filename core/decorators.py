@@ -3,8 +3,8 @@
 import copy
 import dataclasses
 import inspect
-from collections.abc import Callable, Mapping
-from typing import Any, cast, get_args, overload
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, cast, get_args, get_origin, overload
 
 from samplerbench.core.algorithm import Algorithm, Promise
 from samplerbench.core.array_noise import ArrayNoise
@@ -67,7 +67,12 @@ def _subclass(
         "name": name,
         "__doc__": function.__doc__,
         "__module__": function.__module__,
-        "__annotations__": {p.name: _parameter_type(p.name, p.default) for p in keywords},
+        "__annotations__": {
+            p.name: p.annotation
+            if get_origin(p.annotation) is Annotated
+            else _parameter_type(p.name, p.default)
+            for p in keywords
+        },
         **{p.name: _default(p.default) for p in keywords if p.default is not p.empty},
         **members,
     }
@@ -131,10 +136,75 @@ def sampler(
     return decorate if function is None else decorate(function)
 
 
-def external(function: UserFunction, /) -> type[Algorithm]:
-    """Make an algorithm of `f(target, start, evaluations, seed)`, which returns (chain, draw, dim)."""
+@overload
+def external(function: UserFunction, /) -> type[Algorithm]: ...
+@overload
+def external(
+    *,
+    independent: bool = False,
+    needs: str | Iterable[str] = (),
+    libraries: str | Iterable[str] = (),
+    tune: Mapping[str, tuple[float, float]] | None = None,
+    adapts: str | Iterable[str] = (),
+    default_step: Callable[[float, int], float] | None = None,
+    promise: Promise | None = None,
+    overhead: str = "",
+) -> Callable[[UserFunction], type[Algorithm]]: ...
+def external(
+    function: UserFunction | None = None,
+    /,
+    *,
+    independent: bool = False,
+    needs: str | Iterable[str] = (),
+    libraries: str | Iterable[str] = (),
+    tune: Mapping[str, tuple[float, float]] | None = None,
+    adapts: str | Iterable[str] = (),
+    default_step: Callable[[float, int], float] | None = None,
+    promise: Promise | None = None,
+    overhead: str = "",
+) -> type[Algorithm] | Callable[[UserFunction], type[Algorithm]]:
+    """Make an algorithm of `f(target, start, evaluations, seed)`, which returns (chain, draw, dim).
 
-    def run(self: Algorithm, target: Target, start: Array, evaluations: int, seed: int) -> Any:
-        return function(target, start, evaluations, seed, **self.parameters)
+    It may instead yield (chain, dim) after each step, and is then stopped at its budget. `adapts` names the
+    parameters that it finds by itself if they are None. `default_step(curvature, dim)` fills in a `step` of
+    None. It is skipped on a target without its `needs`, and where one of its `libraries` is not installed.
+    """
+    needed, used, adaptive = (
+        (names,) if isinstance(names, str) else tuple(names) for names in (needs, libraries, adapts)
+    )
+    if promise is not None and promise not in get_args(Promise):
+        raise unknown("promise", promise, get_args(Promise))
+    for need in needed:
+        if need not in Target._OFFERED_BY:
+            raise unknown("need", need, Target._OFFERED_BY)
 
-    return _subclass(ExternalAlgorithm, function, ["target", "start", "evaluations", "seed"], {"run": run})
+    def decorate(loop: UserFunction) -> type[Algorithm]:
+        def run(self: Algorithm, target: Target, start: Array, evaluations: int, seed: int) -> Any:
+            return loop(target, start, evaluations, seed, **self.parameters)
+
+        def with_defaults(self: Algorithm, target: Target) -> Algorithm:
+            if default_step is None or self.parameters["step"] is not None:
+                return self
+            return self.replace(step=float(f"{default_step(self.curvature_of(target), target.dim):.3g}"))
+
+        def adapted(self: Algorithm) -> frozenset[str]:
+            return frozenset(name for name in adaptive if self.parameters[name] is None)
+
+        declared = inspect.signature(loop).parameters
+        for key in (*(tune or {}), *adaptive, *["step"] * (default_step is not None)):
+            if key not in declared:
+                raise unknown("parameter in the options of @sb.external", key, list(declared)[4:])
+        members = {
+            "run": run,
+            "with_defaults": with_defaults,
+            "adapted": property(adapted),
+            "independent": independent,
+            "needs": frozenset(needed),
+            "libraries": used,
+            "tune": dict(tune or {}),
+            "promise": promise,
+            "overhead": overhead,
+        }
+        return _subclass(ExternalAlgorithm, loop, ["target", "start", "evaluations", "seed"], members)
+
+    return decorate if function is None else decorate(function)

@@ -166,6 +166,7 @@ def sample(
     if progress is not None:
         ensemble.on_progress = lambda: progress(ensemble.steps)
     if isinstance(ensemble, ExternalEnsemble):
+        ensemble.keep = keep
         ensemble.spend(length)
         if keep > (made := ensemble.draws.shape[1]):
             raise Error(f"keep={keep}, but {method.name} returned {made} draws a chain. Raise its budget.")

@@ -1,24 +1,31 @@
 """Algorithms that own their loop and their random numbers, such as another library's."""
 
 import time
-from typing import cast
+from collections import deque
+from collections.abc import Iterator
+from typing import ClassVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from samplerbench.core.algorithm import Algorithm
-from samplerbench.core.arrays import Array, as_floats
+from samplerbench.core.arrays import Array, as_floats, with_shape
 from samplerbench.core.engine.ensemble import Ensemble, Setup
 from samplerbench.core.engine.meter import MeteredTarget
 from samplerbench.core.errors import Error
 from samplerbench.core.target import Target
 
+_IDLE_DRAWS = 100  # a generator that spends nothing for this long would never reach its budget
+
 
 class ExternalAlgorithm(Algorithm):
     kind = "external"
+    independent: ClassVar[bool] = False  # its loop cannot be looked into, so it must say so
 
-    def run(self, target: Target, start: Array, evaluations: int, seed: int) -> ArrayLike:
-        """Draws as (chain, draw, dim), for about this many evaluations a chain."""
+    def run(
+        self, target: Target, start: Array, evaluations: int, seed: int
+    ) -> ArrayLike | Iterator[ArrayLike]:
+        """Draws as (chain, draw, dim) for about this many evaluations a chain, or (chain, dim) in turn."""
         raise NotImplementedError(
             f"The algorithm {self.name} must define run(target, start, evaluations, seed)."
         )
@@ -28,13 +35,15 @@ class ExternalAlgorithm(Algorithm):
 
 
 class ExternalEnsemble(Ensemble):
-    """Such a run cannot be paused, so each budget is a new run from the same start and seed."""
+    """Such a run may be planned around its budget, so each budget is a new run from the same start and seed."""
 
     def __init__(self, algorithm: ExternalAlgorithm, setup: Setup) -> None:
         super().__init__(setup, fixed_cost=False)
         self._algorithm = algorithm
         self._evaluations = 0.0
+        self.keep = 1  # how many of a generator's last draws are held
         self.draws = setup.x[:, None]
+        self.changed_start = False
 
     def step(self, steps: int, record: Array | None) -> None:
         raise Error(
@@ -43,19 +52,39 @@ class ExternalEnsemble(Ensemble):
 
     def spend(self, budget: float) -> None:
         setup, target = self.setup, MeteredTarget(self.setup.target, self.chains)
-        began = time.perf_counter()
+        start, began = setup.x.copy(), time.perf_counter()
         # 31 bits of seed, which every library takes.
-        returned = self._algorithm.run(cast(Target, target), setup.x.copy(), int(budget), setup.seed % 2**31)
-        self.seconds = time.perf_counter() - began
+        returned = self._algorithm.run(cast(Target, target), start, int(budget), setup.seed % 2**31)
+        last = self._follow(returned, target, budget) if isinstance(returned, Iterator) else None
+        self.seconds = time.perf_counter() - began - target.untimed_seconds
+        draws = self._checked(returned) if last is None else np.stack(last or [setup.x], axis=1)
+        # A budget too small for one draw leaves the chains at their start.
+        self.draws = draws if draws.shape[1] else setup.x[:, None]
+        self._evaluations = target.evaluations / self.chains
+        self.changed_start = not np.array_equal(start, setup.x)
+
+    def _checked(self, returned: object) -> Array:
         draws = as_floats(returned, f"What {self._algorithm.name} returns")
         if draws.ndim != 3 or (len(draws), draws.shape[2]) != (self.chains, self.dim):
             raise Error(
                 f"{self._algorithm.name} returned shape {draws.shape}, but must return "
                 f"(chain, draw, dim) = ({self.chains}, any, {self.dim})."
             )
-        # A budget too small for one draw leaves the chains at their start.
-        self.draws = draws if draws.shape[1] else setup.x[:, None]
-        self.steps, self._evaluations = draws.shape[1], target.evaluations / self.chains
+        self.steps = draws.shape[1]
+        return draws
+
+    def _follow(self, draws: Iterator[ArrayLike], target: MeteredTarget, budget: float) -> list[Array]:
+        """Take draws while one as dear as the last still fits the budget, as for any other sampler."""
+        last: deque[Array] = deque(maxlen=max(self.keep, 1))
+        what, self.steps, spent, idle = f"What {self._algorithm.name} yields", 0, 0.0, 0
+        for x in draws:
+            last.append(with_shape(x, (self.chains, self.dim), what).copy())
+            cost, spent = target.evaluations / self.chains - spent, target.evaluations / self.chains
+            self.steps, idle = self.steps + 1, 0 if cost else idle + 1
+            self.on_progress()
+            if spent + cost > budget * (1 + 1e-12) or idle == _IDLE_DRAWS:
+                break
+        return list(last)
 
     def positions(self) -> Array:
         return np.array(self.draws[:, -1])

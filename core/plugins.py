@@ -11,7 +11,9 @@ from samplerbench.core import registry
 from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.component import DEFINED, Component
 from samplerbench.core.errors import Error
+from samplerbench.core.files import paths_from
 from samplerbench.core.function_target import FunctionTarget
+from samplerbench.core.installed import forget_since
 from samplerbench.core.metric import Metric
 from samplerbench.core.specs import normal_name
 from samplerbench.core.target import Target
@@ -60,16 +62,19 @@ def _execute(path: Path) -> types.ModuleType:
 def load_plugin(path: str | Path) -> list[type[Component] | Component]:
     """Run a plug-in file and return what it defines. An unnamed target takes its variable's name."""
     before = dict(DEFINED)
-    module = _execute(Path(path).resolve())
-    for variable, value in vars(module).items():
-        if isinstance(value, FunctionTarget) and value.name == Component.name:
-            value.register(normal_name(variable))
-    added = {key: entry for key, entry in DEFINED.items() if not key[2] and before.get(key) is not entry}
-    for key in added:
-        role, name, _ = key
-        if name in registry.built_in(_KINDS[role]):
-            del DEFINED[key]
-            raise Error(f"The plug-in {path} defines the {role} {name!r}, which is built in. Rename it.")
+    try:
+        with paths_from(Path(path).resolve().parent):
+            module = _execute(Path(path).resolve())
+        for variable, value in vars(module).items():
+            if isinstance(value, FunctionTarget) and value.name == Component.name:
+                value.register(normal_name(variable))
+        added = {key: entry for key, entry in DEFINED.items() if not key[2] and before.get(key) is not entry}
+        for role, name, _ in added:
+            if name in registry.built_in(_KINDS[role]):
+                raise Error(f"The plug-in {path} defines the {role} {name!r}, which is built in. Rename it.")
+    except Error:
+        forget_since(before)
+        raise
     return list(added.values())
 
 

@@ -2,13 +2,16 @@
 
 import importlib
 import pkgutil
+import warnings
 from collections.abc import Mapping
 from functools import cache
 from typing import TypeVar, cast
 
+from samplerbench.core import installed
 from samplerbench.core.component import DEFINED, Component
 from samplerbench.core.errors import Error, unknown
-from samplerbench.core.specs import parse_spec
+from samplerbench.core.extras import versions_of
+from samplerbench.core.specs import normal_name, parse_spec
 
 Kind = TypeVar("Kind", bound=Component)
 
@@ -33,19 +36,88 @@ def built_in(kind: type[Kind]) -> dict[str, type[Kind]]:
     return cast(dict[str, type[Kind]], _defined(kind, built_in=True))
 
 
+def _offered(kind: type[Kind], plugins: list[installed.Installed]) -> dict[str, dict[type[Kind] | Kind, str]]:
+    """For each name, what these installed plug-ins give under it, and which of them does."""
+    offered: dict[str, dict[type[Kind] | Kind, str]] = {}
+    for plugin in plugins:
+        for entry in plugin.components:
+            if entry.role == kind.role:
+                offered.setdefault(entry.name, {})[cast(type[Kind] | Kind, entry)] = plugin.label
+    return offered
+
+
+def _shadowing(who: str, role: str, name: str) -> str:
+    return (
+        f"{who} defines the {role} {name!r}, which is built in, so a spec means the built-in one. Rename it."
+    )
+
+
+def _clash(role: str, name: str, givers: Mapping[type[Kind] | Kind, str]) -> str:
+    first, second, *_ = givers.values()
+    return f"{first} and t{second[1:]} both define the {role} {name!r}. Rename or uninstall one."
+
+
 def registered(kind: type[Kind]) -> Mapping[str, type[Kind] | Kind]:
-    """The built-in entries and the user's own. A built-in name always means the built-in entry."""
-    return {**_defined(kind, built_in=False), **built_in(kind)}
+    """All entries. A name means the built-in one, or else the user's own, or else an installed package's."""
+    offered = {name: next(iter(givers)) for name, givers in _offered(kind, installed.load_all()).items()}
+    return dict(sorted({**offered, **_defined(kind, built_in=False), **built_in(kind)}.items()))
+
+
+def faults_of_installed(kind: type[Kind]) -> list[str]:
+    """What is wrong with installed plug-ins. None of it stops work that does not use them."""
+    plugins = installed.load_all()
+    faults = [plugin.failure for plugin in plugins if plugin.failure]
+    for name, givers in _offered(kind, plugins).items():
+        if name in built_in(kind):
+            faults += [_shadowing(label, kind.role, name) for label in givers.values()]
+        elif len(givers) > 1:
+            faults.append(_clash(kind.role, name, givers))
+    return faults
+
+
+def _warn_if_shadowed(kind: type[Kind], name: str) -> None:
+    """A refusal would stop a program that passes its own `mala` as an object, and ours as a spec."""
+    namesakes = [
+        installed.load(point) for point in installed.entry_points() if normal_name(point.name) == name
+    ]
+    owners = [*_offered(kind, namesakes).get(name, {}).values()]
+    for owner in owners + ["Your code"] * ((kind.role, name, False) in DEFINED):
+        warnings.warn(_shadowing(owner, kind.role, name), stacklevel=5)
+
+
+def _find(kind: type[Kind], name: str) -> type[Kind] | Kind:
+    """Installed packages may be slow to import, so they are loaded only for a name that is found nowhere else."""
+    if (ours := DEFINED.get((kind.role, name, True)) or built_in(kind).get(name)) is not None:
+        _warn_if_shadowed(kind, name)
+        return cast(type[Kind], ours)
+    if (kind.role, name, False) in DEFINED:
+        return cast(type[Kind] | Kind, DEFINED[kind.role, name, False])
+    givers = _offered(kind, installed.load_all()).get(name, {})
+    if len(givers) > 1:
+        raise Error(_clash(kind.role, name, givers))
+    if not givers:
+        raise Error(" ".join([str(unknown(kind.role, name, registered(kind))), *faults_of_installed(kind)]))
+    return next(iter(givers))
+
+
+def code_identity(item: Component, file_digest: str | None = None) -> str | None:
+    """Changes with the code behind `item` that is not ours. None if that code cannot be identified.
+
+    `file_digest` is that of the plug-in file which defines it, if one does.
+    """
+    versions = versions_of(getattr(item, "libraries", ()) if item.role == "algorithm" else ())
+    if DEFINED.get((item.role, item.name, True)) is type(item):
+        return ", ".join(versions)
+    packages = [] if file_digest else installed.load_all()
+    code = next((each.code for each in packages if {item, type(item)} & set(each.components)), file_digest)
+    return code and ", ".join([code, *versions])
 
 
 def resolve(kind: type[Kind], spec: object, /, **parameters: object) -> Kind:
     """The object that a spec, a class or an object stands for, with `parameters` set on top."""
     if isinstance(spec, str):
         name, written = parse_spec(spec)
-        entries = registered(kind)
-        if name not in entries:
-            raise unknown(kind.role, name, entries)
-        spec, parameters = entries[name], written | parameters
+        spec, parameters = _find(kind, name), written | parameters
     if isinstance(spec, type) and issubclass(spec, kind):
         return spec(**parameters)
     if isinstance(spec, kind):

@@ -5,6 +5,7 @@ import numpy as np
 from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.arrays import Array
 from samplerbench.core.engine.ensemble import Setup
+from samplerbench.core.external import ExternalAlgorithm
 from samplerbench.core.noise import SeededNoise
 from samplerbench.core.start import start_points
 from samplerbench.core.target import Target
@@ -15,7 +16,7 @@ _PROBE_STEPS = 16
 def chains_interact(algorithm: Algorithm, target: Target, x: Array) -> bool:
     """Whether the chains may depend on each other. Seeing all of them at once need not mix them."""
     if algorithm.kind != "interacting":
-        return algorithm.kind == "external"  # its loop cannot be looked into
+        return isinstance(algorithm, ExternalAlgorithm) and not algorithm.independent
     if algorithm.changes_with_time:  # it may interact only at steps that no probe reaches
         return True
     return probe_interaction(algorithm, target, x)

@@ -1,4 +1,3 @@
-from importlib.util import find_spec
 from typing import ClassVar, Self
 
 import numpy as np
@@ -9,7 +8,6 @@ from samplerbench.core.algorithm import Algorithm, Trial
 from samplerbench.core.array_noise import ArrayNoise
 from samplerbench.core.component import Count, Positive
 from samplerbench.core.engine.state import State
-from samplerbench.core.errors import Unsupported
 from samplerbench.core.target import Target
 
 _ANNEALED_PART = 0.6  # of the training
@@ -26,6 +24,7 @@ class NormalisingFlow(Algorithm):
     name = "normalising-flow"
     promise = "improves-with-particles"
     needs = frozenset({"gradient"})
+    libraries = ("flowjax", "jax")
     fixed_cost = True
     source = "Rezende and Mohamed (2015); Durkan, Bekasov, Murray and Papamakarios (2019)"
     tune: ClassVar = {"rate": (1e-3, 0.1)}
@@ -36,8 +35,6 @@ class NormalisingFlow(Algorithm):
     breadth: Positive = 8.0
 
     def with_defaults(self, target: Target) -> Self:
-        if find_spec("flowjax") is None:
-            raise Unsupported(f"{self.name} needs the jax extra. In the checkout, run: pip install '.[jax]'")
         self.curvature_of(target)
         return self
 

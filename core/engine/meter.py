@@ -1,13 +1,17 @@
 """Counts the evaluations of a NumPy sampler, which does not report its own."""
 
+import time
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from samplerbench.core.arrays import Array, Words
+from samplerbench.core.arrays import Array, Indices, Words
 from samplerbench.core.compiled import bits_of, compiled
+from samplerbench.core.errors import Error
 from samplerbench.core.target import Target
 
 REMEMBERED = 4  # a chain's most recent points, at which asking again is free
@@ -45,6 +49,7 @@ class MeteredTarget:
         self._recent = np.zeros((chains, REMEMBERED), dtype=np.uint64)
         self._pooled: OrderedDict[int, None] | None = None
         self.evaluations = 0.0
+        self.untimed_seconds = 0.0
         self.read_potential = False
         _count_new(self._recent[:0], _hash_points(np.empty((1, 0))))  # compiled before any clock starts
 
@@ -59,6 +64,24 @@ class MeteredTarget:
 
     def gradient(self, x: ArrayLike) -> Array:
         return self._target.gradient(self._charged(x))
+
+    def of_chains(self, x: ArrayLike, chains: Indices) -> tuple[Array, Array]:
+        """V and ∇V where row k of x belongs to the chain `chains[k]`, which is counted fastest."""
+        points, recent = np.array(self._target.as_points(x), order="F"), self._recent[chains]
+        if len(points) != len(recent):
+            raise Error(f"target.of_chains got {len(points)} points for {len(recent)} chains. Give one each.")
+        self.evaluations += _count_new(recent, _hash_points(points.T))
+        self._recent[chains], self.read_potential = recent, True
+        return self._target.potential(points.copy(order="F")), self._target.gradient(points)
+
+    @contextmanager
+    def untimed(self) -> Iterator[None]:
+        """An external sampler compiles in this block, which is left out of its seconds."""
+        began, before = time.perf_counter(), self.evaluations
+        yield
+        if self.evaluations != before:
+            raise Error("The target was evaluated in a `target.untimed()` block. Only compile there.")
+        self.untimed_seconds += time.perf_counter() - began
 
     def hessian(self, x: ArrayLike) -> Array:
         points = self._target.as_points(x).copy()
