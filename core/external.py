@@ -35,7 +35,7 @@ class ExternalAlgorithm(Algorithm):
 
 
 class ExternalEnsemble(Ensemble):
-    """Such a run may be planned around its budget, so each budget is a new run from the same start and seed."""
+    """A run may be planned around its budget, so each budget is a new run from the same start and seed."""
 
     def __init__(self, algorithm: ExternalAlgorithm, setup: Setup) -> None:
         super().__init__(setup, fixed_cost=False)

@@ -45,15 +45,18 @@ def _source_digest(module: str) -> str:
     return hashlib.sha256(b"\0".join(sources)).hexdigest()[:16]
 
 
+def _is_users_own(cls: type[Component]) -> bool:
+    return "name" in vars(cls) and not cls.__module__.startswith("samplerbench.")
+
+
 def _components_among(variables: dict[str, object]) -> Iterator[Definition]:
     for variable, value in variables.items():
         if isinstance(value, FunctionTarget):
             if value.name == Component.name:
                 value.register(normal_name(variable))
             yield value
-        elif isinstance(value, type) and issubclass(value, Component):
-            if "name" in vars(value) and not value.__module__.startswith("samplerbench."):
-                yield value
+        elif isinstance(value, type) and issubclass(value, Component) and _is_users_own(value):
+            yield value
 
 
 @cache

@@ -86,7 +86,7 @@ def _warn_if_shadowed(kind: type[Kind], name: str) -> None:
 
 
 def _find(kind: type[Kind], name: str) -> type[Kind] | Kind:
-    """Installed packages may be slow to import, so they are loaded only for a name that is found nowhere else."""
+    """Installed packages may be slow to import, so they are loaded only for a name not found elsewhere."""
     if (ours := DEFINED.get((kind.role, name, True)) or built_in(kind).get(name)) is not None:
         _warn_if_shadowed(kind, name)
         return cast(type[Kind], ours)

@@ -14,6 +14,7 @@ from samplerbench.metrics.scoring import Scorer, make_sample
 from samplerbench.studies.cell import Cell
 from samplerbench.studies.comparison.evidence import evidence_of
 from samplerbench.studies.comparison.pace import Pace
+from samplerbench.studies.conformance.conduct import refuse_misconduct
 from samplerbench.studies.failure import RAISED, describe_failure
 from samplerbench.studies.interaction import chains_interact
 from samplerbench.studies.portrait import glimpse_of
@@ -81,6 +82,7 @@ def rehearse(cell: Cell) -> None:
         with suppress(Unsupported):  # the cell is then skipped
             algorithm = untuned(cell.algorithm.item, target, cell.searched).prepared(target)
             check_memory(algorithm, target, cell.study.chains)
+            refuse_misconduct(algorithm, target, [metric.item for metric in cell.metrics], start)
             least = cell.budgets_for(cell.study.budgets)[0] if algorithm.kind == "external" else 0
             next(Chains(algorithm, target, start, cell.seed).checkpoints([least]))
     except Error as error:

@@ -11,7 +11,7 @@ from samplerbench.core.errors import Error, Unsupported
 from samplerbench.core.files import paths_from
 from samplerbench.core.metric import Metric
 from samplerbench.core.plugins import load_plugins
-from samplerbench.core.registry import Kind, built_in, resolve
+from samplerbench.core.registry import Kind, code_identity, resolve
 from samplerbench.core.specs import format_spec
 from samplerbench.core.start import Start
 from samplerbench.core.target import Target
@@ -75,7 +75,7 @@ def _entries(
         if identity in entries:
             raise Error(f"The study lists the {kind.role} {item.spec!r} twice. Remove one, or rename it.")
         label = spec.strip() if isinstance(spec, str) else label
-        entries[identity] = Entry(label, item, _code_of(item, kind, plugins))
+        entries[identity] = Entry(label, item, _code_of(item, plugins))
     return list(entries.values())
 
 
@@ -90,11 +90,12 @@ def _metric_entries(specs: Sequence[object], plugins: dict[object, str]) -> list
     return metrics
 
 
-def _code_of(item: Component, kind: type[Component], plugins: dict[object, str]) -> str:
-    if type(item) in (UnavailableTarget, *built_in(kind).values()):
+def _code_of(item: Component, plugins: dict[object, str]) -> str:
+    if isinstance(item, UnavailableTarget):
         return ""
-    # Code from outside the study's plug-ins cannot be identified, so its cells are never reused.
-    return plugins.get(item) or plugins.get(type(item)) or uuid.uuid4().hex
+    code = code_identity(item, plugins.get(item) or plugins.get(type(item)))
+    # Code that cannot be identified never has its cells reused.
+    return uuid.uuid4().hex if code is None else code
 
 
 def _target_entries(study: Study, folder: Path, plugins: dict[object, str]) -> list[Entry[Target]]:

@@ -9,7 +9,7 @@ from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.array_noise import ArrayNoise
 from samplerbench.core.arrays import Array
 from samplerbench.core.component import Component
-from samplerbench.core.engine.ensemble import Setup
+from samplerbench.core.engine.ensemble import Setup, Usage
 from samplerbench.core.engine.meter import MeteredTarget
 from samplerbench.core.engine.state import State
 from samplerbench.core.errors import Error
@@ -18,7 +18,6 @@ from samplerbench.core.function_target import FunctionTarget
 from samplerbench.core.metric import Metric, Sample
 from samplerbench.core.noise import SeededNoise
 from samplerbench.core.specs import format_value
-from samplerbench.core.start import start_points
 from samplerbench.core.target import Target
 
 _STEPS = 2  # the second shows what a first step only sets up
@@ -40,7 +39,8 @@ def _in_place(argument: str) -> str:
 
 def _setup(algorithm: Algorithm, target: Target, x: Array) -> Setup:
     variance = algorithm.velocity_variance
-    v = None if variance is None else start_points({"variance": variance}, target, len(x), seed=0)
+    # One velocity for all, so that only noise tells chains apart.
+    v = None if variance is None else np.full(x.shape, np.sqrt(variance))
     return Setup(target, x.copy(), v, SeededNoise(0, len(x)), seed=0)
 
 
@@ -56,23 +56,31 @@ def _changes_velocity(algorithm: Algorithm, setup: Setup) -> bool:
     return not np.array_equal(handed, before, equal_nan=True)
 
 
+def _ends(algorithm: Algorithm, target: Target, x: Array) -> tuple[Array, Usage | None]:
+    ensemble = algorithm.ensemble(_setup(algorithm, target, x))
+    ensemble.advance(_STEPS)
+    return ensemble.positions(), ensemble.usage
+
+
+def _is_random(target: Target, x: Array) -> bool:
+    functions = [target.potential, *[target.gradient] * ("gradient" in target.offers)]
+    return not all(_same(function(x.copy()), function(x.copy())) for function in functions)
+
+
+def _has_fixed_noise(algorithm: Algorithm, target: Target, x: Array, ends: Array) -> bool:
+    """A generator with a fixed seed repeats, but parts equal chains and ties their moves to their rows."""
+    twins, _ = _ends(algorithm, target, np.repeat(x[: -(-len(x) // 2)], 2, axis=0))
+    return not _same(twins[::2], twins[1::2]) and not _same(_ends(algorithm, target, x[::-1])[0][::-1], ends)
+
+
 def _stepped_faults(algorithm: Algorithm, target: Target, x: Array) -> Iterator[str]:
-    first, again = (algorithm.ensemble(_setup(algorithm, target, x)) for _ in range(2))
-    first.advance(_STEPS)
-    again.advance(_STEPS)
-    usage = first.usage
-    if not _same(first.positions(), again.positions()):
-        if _same(target.potential(x.copy()), target.potential(x.copy())) and (
-            "gradient" not in target.offers or _same(target.gradient(x.copy()), target.gradient(x.copy()))
-        ):  # otherwise it may be the target that is random
+    ends, usage = _ends(algorithm, target, x)
+    noiseless = usage is not None and not (usage.normals or usage.uniforms or usage.shared_noise)
+    if not _same(ends, _ends(algorithm, target, x)[0]):
+        if not _is_random(target, x):
             yield f"draws its own random numbers: one seed gave two different runs. {_OWN_NUMBERS}"
-    elif usage and not (usage.normals or usage.uniforms or usage.shared_noise) and first.setup.v is None:
-        # A generator of its own with a fixed seed repeats, but would give every repeat the same noise.
-        twins = algorithm.ensemble(_setup(algorithm, target, np.repeat(x[: -(-len(x) // 2)], 2, axis=0)))
-        twins.advance(_STEPS)
-        ends = twins.positions()
-        if not _same(ends[::2], ends[1::2]):
-            yield f"draws its own random numbers: equal chains part without any noise. {_OWN_NUMBERS}"
+    elif noiseless and _has_fixed_noise(algorithm, target, x, ends):
+        yield f"draws its own random numbers: equal chains part without any noise. {_OWN_NUMBERS}"
     if _changes_velocity(algorithm, _setup(algorithm, target, x)):
         yield _in_place("v")
 

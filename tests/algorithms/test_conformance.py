@@ -15,12 +15,12 @@ def failures(algorithm):
     ]
 
 
+# Other libraries' samplers are checked in test_libraries.py.
+OURS = [name for name, entry in built_in(sb.Algorithm).items() if entry.kind != "external"]
 NEEDS_JAX = {"normalising-flow": pytest.mark.slow}  # that session installs the extra
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=NEEDS_JAX.get(n, ())) for n in built_in(sb.Algorithm)]
-)
+@pytest.mark.parametrize("name", [pytest.param(n, marks=NEEDS_JAX.get(n, ())) for n in OURS])
 def test_every_algorithm_keeps_its_promise(name):
     assert sb.algorithm(name).promise is not None
     assert failures(name) == []
@@ -35,7 +35,7 @@ def test_every_kind_of_algorithm_can_keep_a_promise(name):
 
 
 @pytest.mark.parametrize("target", built_in(sb.Target))
-@pytest.mark.parametrize("name", built_in(sb.Algorithm))
+@pytest.mark.parametrize("name", OURS)
 def test_default_steps_are_stable_and_move(name, target):
     try:
         run = sb.sample(name, target, chains=128, evaluations=200)

@@ -11,7 +11,7 @@ from samplerbench.core.engine import block_ensemble
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.registry import built_in
 
-ALGORITHMS = list(built_in(sb.Algorithm))
+ALGORITHMS = [name for name, entry in built_in(sb.Algorithm).items() if entry.kind != "external"]
 BASIC = ["ula", "mala", "rwm", "underdamped", "baoab", "obabo", "hmc", "exact"]
 
 

@@ -1,0 +1,1 @@
+"""Other libraries' samplers, through the same `@external` that users have."""
