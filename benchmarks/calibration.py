@@ -5,14 +5,13 @@ python benchmarks/calibration.py --seeds 5 --dims 2 10    # a look, which only p
 """
 
 import argparse
-import time
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from calibration_panel import DRAWS, FAULTS, RATIOS, Fault, strength_for, truth, two_mode_target
+from calibration_panel import DRAWS, FAULTS, RATIOS, SHAPES, Fault, strength_for, truth, two_mode_target
 from scipy import stats
 
 import samplerbench as sb
@@ -115,6 +114,24 @@ def panel_tables(trials: pd.DataFrame) -> Iterator[str]:
         yield f"## `{metric}`: median error ({goal}) / coverage\n\n{table.fillna('').to_markdown()}"
 
 
+def shape_table(dims: list[int], seeds: int) -> str:
+    cells: dict[str, dict[str, str]] = {}
+    for dim in (dim for dim in dims if 1 < dim <= _SMALL):
+        for name, shape in SHAPES.items():
+            true, trials = shape.kl(dim), []
+            for seed in range(_FIRST_SEED, _FIRST_SEED + seeds):
+                points = shape.draw(np.random.default_rng([seed, dim]).standard_normal((DRAWS, dim)))
+                points = (points @ _rotation(dim, seed))[:, None]
+                score = sb.score(points, _target(dim, False, True), "kl", independent=shape.independent).iloc[
+                    0
+                ]
+                trials.append({"error": score.value / true - 1, "covered": score.low <= true <= score.high})
+            frame = pd.DataFrame(trials).assign(rotated=True, ratio=np.inf)
+            cells.setdefault(f"d = {dim}", {})[name] = _cell(frame, "kl", dim)
+    title = f"`kl` on edges, curves and matched moments: median error (goal {GOALS['kl']:.0%}) / coverage"
+    return f"## {title}\n\n{pd.DataFrame(cells).to_markdown()}"
+
+
 def floor_table(dims: list[int]) -> str:
     metrics = ["w2", "w2-plain", "w1", "kl", "tv"]
     floors = {f"d = {dim}": {m: _floor(_target(dim, False, True), m) for m in metrics} for dim in dims}
@@ -173,29 +190,17 @@ def dependence_table(seeds: int) -> str:
 
 def tables(dims: list[int], seeds: int) -> Iterator[str]:
     yield from panel_tables(panel(dims, seeds))
+    yield shape_table(dims, seeds)
     yield floor_table(dims)
     yield false_alarm_table(seeds)
     yield dependence_table(seeds)
-
-
-def timings() -> Iterator[str]:
-    sb.score(np.random.default_rng(0).standard_normal((64, 10)), "gaussian:dim=10")  # imports
-    for n in (DRAWS, 10**6):
-        target = sb.target("gaussian:dim=10")
-        points, start = target.draw(n), time.perf_counter()
-        sb.score(points, target)
-        yield f"{n:,} draws in 10 dimensions, floors included: {time.perf_counter() - start:.1f} s"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seeds", type=int, default=SEEDS)
     parser.add_argument("--dims", type=int, nargs="+", default=DIMS)
-    parser.add_argument("--timings", action="store_true", help="only time sb.score")
     options = parser.parse_args()
-    if options.timings:
-        print(*timings(), sep="\n")
-        return
     text = ""
     for table in tables(options.dims, options.seeds):
         print(table, end="\n\n", flush=True)

@@ -111,6 +111,47 @@ FAULTS = {
 }
 
 
+class Shape(NamedTuple):
+    """A law that is hard on an estimate of entropy, and its KL from N(0, I) in closed form."""
+
+    draw: Callable[[Array], Array]  # from normal draws
+    kl: Callable[[int], float]
+    independent: bool = True
+
+
+def _ball(z: Array) -> Array:
+    dim, squares = z.shape[1], np.sum(z**2, axis=1, keepdims=True)
+    return z * np.sqrt((dim + 2) / squares) * stats.chi2.cdf(squares, dim) ** (1 / dim)
+
+
+def _second_moved_by(moves: Array, z: Array) -> Array:
+    return z + np.outer(moves, np.eye(z.shape[1])[1])
+
+
+def _moment_matched(z: Array) -> Array:
+    return np.linalg.qr(z - z.mean(axis=0)).Q * np.sqrt(len(z))
+
+
+SHAPES = {
+    "uniform in a cube": Shape(
+        lambda z: 3**0.5 * special.erf(z / 2**0.5), lambda d: d / 2 * np.log(np.pi * np.e / 6)
+    ),
+    "uniform in a ball": Shape(
+        _ball, lambda d: d / 2 * np.log(2 * np.e / (d + 2)) + special.gammaln(d / 2 + 1)
+    ),
+    "cut off at a plane": Shape(lambda z: z * np.sign(z[:, :1]), lambda d: np.log(2)),
+    "a banana": Shape(lambda z: _second_moved_by(0.7 * (z[:, 0] ** 2 - 1), z), lambda d: 0.7**2),
+    "a wave": Shape(lambda z: _second_moved_by(1.5 * np.sin(3 * z[:, 0]), z), lambda d: 1.5**2 / 4),
+    "a funnel": Shape(
+        lambda z: np.hstack([z[:, :1], z[:, 1:] * np.exp(0.4 * z[:, :1] - 0.4**2)]),
+        lambda d: (d - 1) * 0.4**2,
+    ),
+    "wider, with matched moments": Shape(
+        lambda z: 1.2 * _moment_matched(z), lambda d: d / 2 * (1.2**2 - 1 - np.log(1.2**2)), independent=False
+    ),
+}
+
+
 def two_mode_target(rotation: Array) -> Target:
     """Equal normal modes along the first row of `rotation`. It does not tell the scores where they are."""
 

@@ -13,12 +13,17 @@ import numpy as np
 from scipy.special import gammaincinv, ndtri
 
 from samplerbench.core.arrays import Array, Indices
+from samplerbench.core.compiled import compiled
 from samplerbench.metrics.distances.cloud import Cloud
+from samplerbench.metrics.distances.histograms import Singles
 from samplerbench.metrics.estimation.effective import most_copies
 from samplerbench.metrics.rows import distinct_rows
+from samplerbench.metrics.sorting import sorted_rows
 
 _MOST_DIMENSIONS_FOR_TREE = 2  # here the bias is small, and bending the points would add to it
 _NEIGHBOURS = 8
+COARSER = 4  # a second estimate looks this many times as far, by mass
+_TILE = 256  # points whose distances to one group stay in the cache
 _FINE_KNOTS, _COARSE_KNOTS = 57, 17
 _COMPARED = 4096  # points among which each finds its neighbours, so that the cost is linear
 _FLAT = 1e-13  # a correlation matrix with a smaller eigenvalue is singular but for rounding
@@ -27,6 +32,8 @@ _FLAT = 1e-13  # a correlation matrix with a smaller eigenvalue is singular but 
 class LogDensity(NamedTuple):
     by_neighbours: Array
     by_normal_model: Array  # smoother, but blind to what the map leaves
+    blurred: float  # what the mean of the first loses when the neighbours are further off
+    bent: float  # what the map gains in the mean over a fitted normal law
 
 
 def _decorrelated(cloud: Cloud) -> tuple[Array, float]:
@@ -38,21 +45,41 @@ def _decorrelated(cloud: Cloud) -> tuple[Array, float]:
     return rows @ cloud.centred, float(np.linalg.slogdet(rows)[1])
 
 
+@compiled
+def _rearrange(
+    rows: Array, ordered: Array, levels: Array, knots: Array, pieces: Indices, log_jacobian: Array
+) -> None:
+    count, n = knots.shape[1], len(levels)
+    places, heights, slopes, logs = knots[0], knots[1], knots[2], knots[3]
+    for r in range(len(rows)):
+        row, values = rows[r], ordered[r]
+        # Knots are even in level and position together, so that they resolve peaks and gaps alike.
+        rise, run = (count - 1) / 2 / (levels[-1] - levels[0]), (count - 1) / 2 / (values[-1] - values[0])
+        places[0], heights[0], found, mark = values[0], levels[0], 1, 1
+        for i in range(1, n):
+            progress = (levels[i] - levels[0]) * rise + (values[i] - values[0]) * run
+            if (progress >= mark or i == n - 1) and values[i] > places[found - 1] and found < count:
+                places[found], heights[found] = values[i], levels[i]
+                slopes[found - 1] = (levels[i] - heights[found - 1]) / (values[i] - places[found - 1])
+                logs[found - 1] = np.log(slopes[found - 1])
+                found, mark = found + 1, int(progress) + 1
+        for i in range(n):
+            pieces[i] = 0
+        for k in range(1, found - 1):
+            place = places[k]
+            for i in range(n):
+                pieces[i] += row[i] > place
+        for i in range(n):
+            piece = pieces[i]
+            row[i] = heights[piece] + slopes[piece] * (row[i] - places[piece])
+            log_jacobian[i] += logs[piece]
+
+
 def _rearranged(rows: Array, levels: Array, count: int) -> tuple[Array, Array]:
     """Each row through a rising piecewise-linear map onto these quantiles, and each point's log Jacobian."""
-    mapped, log_jacobian = np.empty_like(rows), np.zeros(rows.shape[1])
-    marks = np.linspace(0, 2, min(count, 3 + len(levels) // 16))
-    steps = (levels - levels[0]) / (levels[-1] - levels[0])
-    for row, ordered, result in zip(rows, np.sort(rows, axis=1), mapped, strict=True):
-        # Knots are even in level and position together, so that they resolve peaks and gaps alike.
-        progress = steps + (ordered - ordered[0]) / (ordered[-1] - ordered[0])
-        ranks = np.searchsorted(progress, marks).clip(max=len(row) - 1)
-        knots, first = np.unique(ordered[ranks], return_index=True)
-        heights = levels[ranks[first]]
-        slopes = np.diff(heights) / np.diff(knots)
-        piece = (row > knots[1:-1, None]).sum(axis=0, dtype=np.uint8).astype(np.intp)
-        result[:] = heights[piece] + slopes[piece] * (row - knots[piece])
-        log_jacobian += np.log(slopes)[piece]
+    mapped, log_jacobian = rows.copy(), np.zeros(len(levels))
+    knots = np.zeros((4, min(count, 3 + len(levels) // 16)))
+    _rearrange(mapped, sorted_rows(rows), levels, knots, np.empty(len(levels), np.uint64), log_jacobian)
     return mapped, log_jacobian
 
 
@@ -80,52 +107,66 @@ def _normalised(rows: Array) -> tuple[Array, Array]:
     return rows, log_jacobian
 
 
-def _by_tree(points: Array, copies: Indices) -> Array:
+def _by_tree(points: Array, copies: Indices) -> tuple[Array, float]:
+    """The log density, and what its mean loses with further neighbours. On a line that is next to nothing."""
     from scipy.spatial import KDTree
 
-    k = min(_NEIGHBOURS, len(points) - 1)
-    distances, neighbours = map(np.asarray, KDTree(points, balanced_tree=False).query(points, k + 1))
-    mass = copies[neighbours[:, 1:]].mean(axis=1)
-    log_density: Array = np.log(mass) - points.shape[1] * np.log(distances[:, -1].clip(1e-15))
-    return log_density
+    tree, (n, dim) = KDTree(points, balanced_tree=False), points.shape
+
+    def at(chosen: Indices, ranks: list[int]) -> list[Array]:
+        ranks = [min(rank, n - 1) for rank in ranks]
+        distances, neighbours = map(np.asarray, tree.query(points[chosen], ranks[-1] + 1))
+        masses = copies[neighbours]
+        return [
+            np.log(masses[:, 1 : k + 1].mean(axis=1)) - dim * np.log(distances[:, k].clip(1e-15))
+            for k in ranks
+        ]
+
+    # Far neighbours are dear, and every second point in the tree's order tells as much as all.
+    log_density, some, rest = np.empty(n), tree.indices[::2], tree.indices[1::2]
+    near, far = at(some, [_NEIGHBOURS, _NEIGHBOURS * (COARSER if dim > 1 else 1)])
+    log_density[some], log_density[rest] = near, at(rest, [_NEIGHBOURS])[0]
+    return log_density, float(np.average(near - far, weights=copies[some]))
 
 
-def _by_products(points: Array, labels: Indices) -> Array:
+@compiled
+def _group_minima(squares: Singles, names: Indices, own_names: Indices, nearest: Singles) -> None:
+    """For each column, the least of each group of rows. A point is no neighbour of its own copies."""
+    for j in range(len(squares)):
+        row, name, least = squares[j], names[j], nearest[j * len(nearest) // len(squares)]
+        for i in range(len(row)):
+            value, so_far = row[i], least[i]
+            least[i] = value if (value < so_far) & (own_names[i] != name) else so_far
+
+
+def _by_products(points: Array, labels: Indices) -> tuple[Array, float]:
     """The nearest neighbour within each of several groups, which is as steady as the k-th and far faster."""
     n, dim = points.shape
-    blocks = math.ceil(n / _COMPARED)
-    log_density = np.empty(n)
-    for block in np.array_split(np.arange(n), blocks):
-        own, names = points[block].astype(np.float32), labels[block]
+    nearest = []
+    for block in np.array_split(np.arange(n), math.ceil(n / _COMPARED)):
+        own, names = points[block].astype(np.float32), labels[block].astype(np.int32)
         lengths, ones = np.sum(own**2, axis=1, keepdims=True), np.ones((len(own), 1), np.float32)
-        usable = len(own) // _NEIGHBOURS * _NEIGHBOURS
-        left = np.hstack([own, lengths, ones])[:usable]
-        right = np.ascontiguousarray(np.hstack([-2 * own, ones, lengths]).T)
-        repeats = len(np.unique(names)) < len(names)
-        for first in range(0, len(own), 64):
-            squares = left @ right[:, first : first + 64]
-            if repeats:
-                squares[names[:usable, None] == names[first : first + 64]] = np.inf
-            else:
-                np.fill_diagonal(squares[first:], np.inf)
-            nearest = _column_minima(squares.reshape(_NEIGHBOURS, -1, squares.shape[1]))
-            log_density[block[first : first + 64]] = -dim / 2 * np.log(nearest.clip(1e-6, 1e6)).mean(axis=0)
-    return log_density
-
-
-def _column_minima(groups: Array) -> Array:
-    """The minimum over the middle axis. Folding it in halves keeps NumPy's inner loop long."""
-    while (rows := groups.shape[1]) > 1:
-        half = rows // 2
-        np.minimum(groups[:, :half], groups[:, rows - half :], out=groups[:, :half])
-        groups = groups[:, : rows - half]
-    return groups[:, 0]
+        left = np.hstack([own, lengths, ones])
+        right = np.hstack([-2 * own, ones, lengths])
+        edges = np.arange(_NEIGHBOURS + 1) * len(own) // _NEIGHBOURS
+        for first in range(0, len(own), _TILE):
+            tile = slice(first, first + _TILE)
+            least = np.full((_NEIGHBOURS, COARSER, len(own[tile])), 1e6, np.float32)
+            for start, stop, group in zip(edges[:-1], edges[1:], least, strict=True):
+                _group_minima(left[start:stop] @ right[tile].T, names[start:stop], names[tile], group)
+            nearest.append(least)
+    squares = np.concatenate(nearest, axis=2).clip(1e-6)
+    near, far = (
+        -dim / 2 * np.log(each).mean(axis=0, dtype=float)
+        for each in (squares.min(axis=1), squares.reshape(-1, n))
+    )
+    return near, float(np.mean(near - far))
 
 
 def log_density(points: Array) -> LogDensity | None:
     """None for points that have no density: a coordinate has a point mass, or they lie in a subspace."""
     first, labels = distinct_rows(points)
-    ordered = np.sort(points.T, axis=1)
+    ordered = sorted_rows(points.T)
     run = math.floor(most_copies(len(points)))
     if (ordered[:, run:] == ordered[:, :-run]).any():
         return None
@@ -135,9 +176,11 @@ def log_density(points: Array) -> LogDensity | None:
     rows, log_determinant = _decorrelated(cloud)
     if cloud.dim <= _MOST_DIMENSIONS_FOR_TREE:
         log_jacobian = np.zeros(cloud.size)
-        neighbours = _by_tree(rows.T[first], np.bincount(labels))[labels]
+        neighbours, blurred = _by_tree(rows.T[first], np.bincount(labels))
+        neighbours = neighbours[labels]
     else:
         rows, log_jacobian = _normalised(rows)
-        neighbours = _by_products(rows.T, labels)
-    log_jacobian += log_determinant
-    return LogDensity(log_jacobian + neighbours, log_jacobian - np.sum(rows**2, axis=0) / 2)
+        neighbours, blurred = _by_products(rows.T, labels)
+    normal = log_jacobian - np.sum(rows**2, axis=0) / 2
+    bent = float(normal.mean()) + cloud.dim / 2
+    return LogDensity(log_determinant + log_jacobian + neighbours, log_determinant + normal, blurred, bent)

@@ -11,8 +11,14 @@ from samplerbench.core.errors import Unsupported
 from samplerbench.core.metric import Estimate, Sample
 from samplerbench.core.target import Target
 from samplerbench.metrics.distances.entropy import log_density
+from samplerbench.metrics.distances.entropy_bias import (
+    MOST_DIMENSIONS_SEEN,
+    for_moments,
+    for_shape,
+    moment_costs,
+)
 from samplerbench.metrics.distances.witnesses import Witness, witnesses
-from samplerbench.metrics.estimation.calibrated import Z95, Calibrated, Noise, Reading
+from samplerbench.metrics.estimation.calibrated import Z95, Calibrated, Correction, Noise, Reading
 from samplerbench.metrics.estimation.floors import kept_for, spread
 from samplerbench.metrics.estimation.reference import exact_samples, has_draws
 
@@ -97,14 +103,27 @@ class KLEntropy(_Divergence):
             }
         # Each form of the log ratio is noisier than the true one, and the exact samples supply that noise.
         # In two dimensions the points are not bent, so the normal model says nothing of their shape.
-        forms = density if target.dim > 2 else [density.by_neighbours]
+        forms = density[:2] if target.dim > 2 else [density.by_neighbours]
         error = min(spread(potential + each) for each in forms) / math.sqrt(len(points))
         # Curved dependence is left to the neighbours. On bananas and funnels they miss about this multiple
         # of what they see; past the cap they see too little to tell.
         left = float(np.mean(density.by_neighbours - density.by_normal_model))
         missed = min(target.dim**2 / 50, 3)
         raw = float(np.mean(potential + density.by_neighbours))
-        return {"": Reading(raw, lambda: error, drift=missed * left)}
+        clues = (density.blurred, density.bent, *moment_costs(points, target, seed))
+        return {"": Reading(raw, lambda: error, drift=missed * left, clues=clues)}
+
+    def correction(self, clues: Array, exact: Array, target: Target, independent: bool) -> Correction:
+        if not len(clues):  # the value is infinite
+            return Correction()
+        shape = for_shape(clues[:2], exact[:, :2], target.dim, _may_be_curved(target))
+        moments = for_moments(clues[2:], exact[:, 2:], independent)
+        return Correction(
+            shape.shift + moments.shift,
+            shape.below + moments.below,
+            shape.above + moments.above,
+            "; ".join(filter(None, [shape.note, moments.note])),
+        )
 
     def _bias_from_curves(self, target: Target, size: int, seed: int) -> float:
         """How far the entropy of the target's own draws is misjudged, beyond that of normal draws.
@@ -143,10 +162,8 @@ class KLEntropy(_Divergence):
         caveats = []
         if _may_be_curved(target) and (target.dim > 2 or target.log_normaliser is None):
             caveats.append("curved dependence in the target can bias it either way")
-        elif target.dim > 12:
+        elif target.dim > MOST_DIMENSIONS_SEEN:
             caveats.append("lower bound: it misses curved dependence, and can miss a rotated fault of shape")
-        elif target.dim > 1:
-            caveats.append("too low if the draws have sharp edges or curved dependence")
         if not has_draws(target):
             caveats.append("the bias was measured on normal draws, and there is no floor")
         return "debiased nearest-neighbour entropy", chosen or "; ".join(caveats)

@@ -29,6 +29,16 @@ class Reading(NamedTuple):
     alignment: float = 0.0  # how far it does so as a rule, from 0 to 1
     # A quantity whose change from its value on exact draws is about the size of the bias that is left.
     drift: float = 0.0
+    clues: tuple[float, ...] = ()  # what `Calibrated.correction` reads, from the first reading
+
+
+class Correction(NamedTuple):
+    """For a bias that differs from that on exact draws. All are on the scale of the readings."""
+
+    shift: float = 0.0
+    below: float = 0.0  # how much further the interval must reach, from the shifted value
+    above: float = 0.0
+    note: str = ""
 
 
 def _without_noise(raw: Array, bias: Array, alignment: Array) -> Array:
@@ -45,6 +55,7 @@ class Noise:
     raw: Array  # (sample, reading)
     alignments: Array  # (reading,)
     drifts: Array  # (reading,), averaged over the samples
+    clues: Array  # (sample, clue)
 
     @cached_property
     def spreads(self) -> Array:
@@ -78,23 +89,28 @@ class Calibrated(Metric):
         """The method, which never depends on the sample, and the note."""
         raise NotImplementedError
 
+    def correction(self, clues: Array, exact: Array, target: Target, independent: bool) -> Correction:
+        """From a sample's clues and those of exact samples."""
+        return Correction()
+
     def most_points(self, dim: int) -> int:
         return min(2**18, max(2**9, 2**20 // dim))
 
     def noise(self, target: Target, size: int, seed: int) -> Noise:
         def measure() -> Noise:
             cases = exact_samples(target, size, self.floor_samples, seed)
-            table = [
-                [(each.raw, each.alignment, each.drift) for each in self.readings(points, own, seed).values()]
-                for points, own in cases
-            ]
+            table, clues = [], []
+            for points, own in cases:
+                readings = list(self.readings(points, own, seed).values())
+                table.append([(each.raw, each.alignment, each.drift) for each in readings])
+                clues.append(readings[0].clues)
             raw, alignments, drifts = np.moveaxis(np.array(table), 2, 0)
             if not np.isfinite(raw).all():
                 raise Unsupported(
                     f"{self.spec} is not finite on the target's own draws: they repeat, lie in a subspace or "
                     "have an infinite potential. Leave out columns that others determine, or use w2."
                 )
-            return Noise(raw, alignments[0], drifts.mean(axis=0))
+            return Noise(raw, alignments[0], drifts.mean(axis=0), np.array(clues))
 
         return kept_for(target, (type(self), self.spec, size, seed), measure)
 
@@ -103,7 +119,8 @@ class Calibrated(Metric):
         noise, values = self.noise(target, size, seed), []
         for k, raw in enumerate(noise.raw):
             others = replace(noise, raw=np.delete(noise.raw, k, axis=0))
-            values.append(self.distance(others.best(raw, self.caution)[1]))
+            shift = self.correction(noise.clues[k], np.delete(noise.clues, k, axis=0), target, True).shift
+            values.append(self.distance(others.best(raw, self.caution)[1] + shift))
         return np.array(values)
 
     def floor_values(self, sample: Sample, target: Target, size: int, seed: int) -> Array | None:
@@ -112,15 +129,22 @@ class Calibrated(Metric):
         key = ("floor", type(self), self.spec, size, seed)
         return kept_for(target, key, lambda: self.on_exact_draws(target, size, seed))
 
-    def value(self, sample: Sample, target: Target, seed: int) -> float:
-        noise = self.noise(target, len(sample.points), seed)
-        raw = np.array([each.raw for each in self.readings(sample.points, target, seed).values()])
-        return self.distance(noise.best(raw, self.caution)[1])
-
-    def estimate(self, sample: Sample, target: Target, seed: int) -> Estimate:
+    def _read(
+        self, sample: Sample, target: Target, seed: int
+    ) -> tuple[Noise, dict[str, Reading], int, float, Correction]:
+        """Also which reading is chosen, and its value with the correction made."""
         noise = self.noise(target, len(sample.points), seed)
         readings = self.readings(sample.points, target, seed)
         chosen, centre = noise.best(np.array([each.raw for each in readings.values()]), self.caution)
+        clues = np.array(next(iter(readings.values())).clues)
+        correction = self.correction(clues, noise.clues, target, sample.independent)
+        return noise, readings, chosen, centre + correction.shift, correction
+
+    def value(self, sample: Sample, target: Target, seed: int) -> float:
+        return self.distance(self._read(sample, target, seed)[3])
+
+    def estimate(self, sample: Sample, target: Target, seed: int) -> Estimate:
+        noise, readings, chosen, centre, correction = self._read(sample, target, seed)
         name, reading = list(readings.items())[chosen]
         error = math.hypot(reading.error(), (reading.drift - noise.drifts[chosen]) / Z95)
         own, typical = noise.spreads[chosen], float(np.median(noise.spreads))
@@ -131,5 +155,7 @@ class Calibrated(Metric):
             low = min(low, max(root - noise_root - Z95 * error / (2 * root), 0) ** 2)
         # A quiet reading is chosen when none sees a fault, but the noisier ones could have missed one.
         high = max(centre, 0) + Z95 * math.hypot(error, max(own, typical))
-        value, low, high = (self.distance(each) for each in (centre, low, high))
-        return Estimate(value, low, high, *self.describe(target, name))
+        ends = (centre, low - correction.below, high + correction.above)
+        value, low, high = (self.distance(each) for each in ends)
+        method, note = self.describe(target, name)
+        return Estimate(value, low, high, method, "; ".join(filter(None, [note, correction.note])))

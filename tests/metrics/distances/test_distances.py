@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -229,14 +230,42 @@ def test_the_interval_of_kl_stays_narrow_on_a_round_target():
     assert row.high - row.low < 4 * row.floor
 
 
-def test_kl_says_where_it_is_too_low():
-    square = 12**0.5 * (np.random.default_rng(0).random((2048, 2)) - 0.5)
-    row = sb.score(square, TWO, "kl").iloc[0]
-    assert row.high >= np.log(2 * np.pi * np.e / 12) or "sharp edges" in row.note
-    regular, independent = (
-        sb.score(x, "gaussian:dim=30", "kl").iloc[0]
-        for x in (moment_matched(normal(256, 30)), normal(256, 30))
-    )
-    assert regular.value < -regular.floor
-    assert "more regular" in regular.note
-    assert "more regular" not in independent.note
+def test_kl_makes_up_for_the_edges_of_a_square():
+    """Neighbours alone read 0.07 too low. The mean of 12 values has a standard error of 0.01."""
+    truth = np.log(2 * np.pi * np.e / 12)
+    squares = 12**0.5 * (np.random.default_rng(0).random((12, 2048, 1, 2)) - 0.5)
+    frame = pd.concat(sb.score(square, TWO, "kl") for square in squares)
+    assert frame.value.mean() == pytest.approx(truth, abs=0.03)
+    assert ((frame.low <= truth) & (truth <= frame.high)).sum() >= 11
+
+
+@pytest.mark.parametrize("dim", [2, 5, 10])
+def test_the_interval_of_kl_covers_for_a_bent_sample_and_a_cube(dim):
+    bent = normal(2048, dim)
+    bent[:, 1] += 2 * (bent[:, 0] ** 2 - 1)  # keeps the entropy
+    bent[:, 1] /= 3
+    cube = 12**0.5 * (np.random.default_rng(0).random((2048, dim)) - 0.5)
+    for x, truth in ((bent, np.log(3)), (cube, dim * np.log(2 * np.pi * np.e / 12) / 2)):
+        row = sb.score(x @ rotation(dim), f"gaussian:dim={dim}", "kl").iloc[0]
+        assert 0.5 * truth < row.low <= truth <= row.high < 1.8 * truth
+
+
+@pytest.mark.parametrize("scale", [1.0, 1.1])
+def test_kl_of_moment_matched_draws_is_not_too_low(scale):
+    """The bias of independent draws, 0.48 here, must not be taken off."""
+    dim = 30
+    truth = dim / 2 * (scale**2 - 1 - np.log(scale**2))
+    row = sb.score(scale * moment_matched(normal(512, dim)), f"gaussian:dim={dim}", "kl").iloc[0]
+    assert row.value == pytest.approx(truth, abs=2 * row.floor)
+    assert 2 * row.floor < 0.3
+    assert row.low <= truth <= row.high
+    assert "more regular" in row.note
+    assert "more regular" not in sb.score(scale * normal(512, dim), f"gaussian:dim={dim}", "kl").note.item()
+
+
+def test_the_interval_of_kl_allows_for_matched_moments_that_a_fault_hides():
+    dim = 30
+    root = np.linalg.cholesky(0.3 ** np.abs(np.subtract.outer(np.arange(dim), np.arange(dim))))
+    x, truth = moment_matched(normal(512, dim)) @ root.T, -np.log(root.diagonal()).sum()
+    row = sb.score(x, f"gaussian:dim={dim}", "kl", independent=False).iloc[0]
+    assert row.low <= truth <= row.high
