@@ -15,7 +15,7 @@ from scipy.special import gammaincinv, ndtri
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.compiled import compiled
 from samplerbench.metrics.distances.cloud import Cloud
-from samplerbench.metrics.distances.histograms import Singles
+from samplerbench.metrics.distances.histograms import Singles, Whole
 from samplerbench.metrics.estimation.effective import most_copies
 from samplerbench.metrics.rows import distinct_rows
 from samplerbench.metrics.sorting import sorted_rows
@@ -130,7 +130,7 @@ def _by_tree(points: Array, copies: Indices) -> tuple[Array, float]:
 
 
 @compiled
-def _group_minima(squares: Singles, names: Indices, own_names: Indices, nearest: Singles) -> None:
+def _group_minima(squares: Singles, names: Whole, own_names: Whole, nearest: Singles) -> None:
     """For each column, the least of each group of rows. A point is no neighbour of its own copies."""
     for j in range(len(squares)):
         row, name, least = squares[j], names[j], nearest[j * len(nearest) // len(squares)]

@@ -61,7 +61,7 @@ def moment_costs(points: Array, target: Target, seed: int) -> tuple[float, float
         else:
             mean, variances = sample.mean / ground.deviations, (sample.deviations / ground.deviations) ** 2
             correlations = 0.0
-        return mean @ mean / 2, np.sum(variances - 1 - np.log(variances)) / 2, correlations / 2
+        return float(mean @ mean) / 2, float(np.sum(variances - 1 - np.log(variances))) / 2, correlations / 2
 
 
 def for_moments(costs: Array, exact: Array, independent: bool) -> Correction:

@@ -5,23 +5,24 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from samplerbench.core.arrays import Array, Indices
+from samplerbench.core.arrays import Array
 from samplerbench.core.compiled import compiled, inlined
 
 Singles = NDArray[Any]  # (rows, n) in single precision, whose rounding is far below the noise
+Whole = NDArray[np.integer[Any]]  # of the width that suits the loop
 
 _FEWEST_FINE_BINS = 4096
 
 
 @inlined
-def bin_at(place: float, last: float) -> np.uint32:
+def bin_at(place: Any, last: Any) -> np.uint32:
     """The whole part of `place`, kept within 0 to `last`. NaN gives 0."""
-    place = place if place > 0 else np.float32(0)  # type: ignore[assignment]
+    place = place if place > 0 else np.float32(0)
     return np.uint32(np.int32(place if place < last else last))
 
 
 @compiled
-def _count(rows: Singles, scales: Singles, offsets: Singles, places: Indices, counts: Indices) -> None:
+def _count(rows: Singles, scales: Singles, offsets: Singles, places: Whole, counts: Whole) -> None:
     last = np.float32(counts.shape[1] - 1)
     for r in range(len(rows)):
         row, own, scale, offset = rows[r], counts[r], scales[r], offsets[r]
@@ -33,7 +34,7 @@ def _count(rows: Singles, scales: Singles, offsets: Singles, places: Indices, co
 
 @compiled
 def _look_up(
-    rows: Singles, scales: Singles, offsets: Singles, places: Indices, table: Array, sums: Array
+    rows: Singles, scales: Singles, offsets: Singles, places: Whole, table: Array, sums: Array
 ) -> None:
     last = np.float32(table.shape[1] - 1)
     for r in range(len(rows)):
@@ -54,7 +55,7 @@ class Bins(NamedTuple):
         scales = (number / widths.clip(1e-20)).astype(np.float32)
         return cls(scales, (-lows * scales).astype(np.float32), number)
 
-    def counts(self, rows: Singles) -> Indices:
+    def counts(self, rows: Singles) -> Whole:
         counts = np.zeros((len(rows), self.number), np.int32)
         _count(rows, self.scales, self.offsets, np.empty(rows.shape[1], np.uint32), counts)
         return counts
@@ -67,7 +68,7 @@ class Bins(NamedTuple):
 
 
 @compiled
-def _fill_quantiles(counts: Indices, total: int, below: Array, owners: Indices, quantiles: Array) -> None:
+def _fill_quantiles(counts: Whole, total: int, below: Array, owners: Whole, quantiles: Array) -> None:
     """In units of bins. Each bin marks the first quantile past its start, so that no branch is guessed."""
     size = quantiles.shape[1]
     share, ratio = total / size, size / total

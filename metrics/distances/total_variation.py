@@ -38,7 +38,7 @@ def _separation(witness: Witness, atoms: Mask, dim: int) -> Reading:
         counts = np.zeros(_THRESHOLDS + 2, np.int64)
         counts[-1] = size - len(values)
         _count(values, centre, width, np.empty(len(values), np.uint32), counts)
-        return counts[::-1].cumsum() / size
+        return np.asarray(counts[::-1].cumsum() / size)
 
     ours, theirs = from_the_top(witness.sample[~atoms], n), from_the_top(witness.ground, m)
     best = np.argmax(ours - theirs)
