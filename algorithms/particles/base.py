@@ -26,7 +26,7 @@ def finite(values: Array) -> Array:
 
 
 class ParticleAlgorithm(Stepped):
-    """A subclass defines `move`."""
+    """A subclass defines `move`, or has its own ensemble."""
 
     promise = "improves-with-particles"
     fixed_cost = True
@@ -48,19 +48,26 @@ class ParticleAlgorithm(Stepped):
             return self.replace(step=self.unit_free_step)
         return super().with_defaults(target)
 
-    def init(self, state: State, target: Target) -> None:
-        count, dim = state.x.shape
+    def require_particles(self, count: int, dim: int) -> None:
         if count < (least := self.least_particles(dim)):
             raise Unsupported(
                 f"{self.name} needs at least {least} particles at dim={dim}, but has {count}. "
                 f"Set chains to {least} or more."
             )
+
+    def parted(self, x: Array, target: Target, noise: ArrayNoise) -> Array:
+        """The start, nudged if it is degenerate."""
+        if not self.is_degenerate(x):
+            return x
+        return x + _NUDGE / math.sqrt(target.curvature or 1.0) * noise.normal(x.shape)
+
+    def init(self, state: State, target: Target) -> None:
+        self.require_particles(*state.x.shape)
         state.memory["is new"] = True
 
     def update(self, state: State, target: Target, noise: ArrayNoise, index: int) -> None:
-        if state.memory.pop("is new", False) and self.is_degenerate(state.x):
-            spread = _NUDGE / math.sqrt(target.curvature or 1.0)
-            state.x = state.x + spread * noise.normal(state.x.shape)
+        if state.memory.pop("is new", False):
+            state.x = self.parted(state.x, target, noise)
         try:
             finite(state.x)
             state.x = finite(self.move(state, target, noise))
@@ -70,4 +77,4 @@ class ParticleAlgorithm(Stepped):
 
 def has_repeats(x: Array) -> bool:
     """Whether two particles coincide."""
-    return len(np.unique(x, axis=0)) < len(x)
+    return len(np.unique(x[:, 0])) < len(x) and len(np.unique(x, axis=0)) < len(x)  # the first test is quick

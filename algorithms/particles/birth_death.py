@@ -2,9 +2,10 @@ import math
 from typing import Literal, Self
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from samplerbench.algorithms.particles.base import Diverged, ParticleAlgorithm, finite
-from samplerbench.algorithms.particles.kernel_sums import kernel_sums, squared_distances
+from samplerbench.algorithms.particles.kernel_sums import kernel_sums
 from samplerbench.core.algorithm import Trial
 from samplerbench.core.array_noise import ArrayNoise
 from samplerbench.core.arrays import Array, Indices
@@ -86,9 +87,17 @@ def _parents(hazard: Array, noise: ArrayNoise) -> Indices:
     return parents
 
 
+def _squared_distances(x: Array) -> Array:
+    """Between the pairs of some particles, evenly chosen. Zeros are left out."""
+    count = min(len(x), _BANDWIDTH_FROM)
+    squares = finite(pdist(x[np.arange(count) * len(x) // count], "sqeuclidean"))
+    positive = squares[squares > np.finfo(float).tiny]
+    return positive if positive.size else np.ones(1)
+
+
 def _ell_for_neighbours(x: Array) -> float:
     """The ℓ at which the mean of the kernel over pairs is n^−0.6. A median would span separate modes."""
-    squares, wanted = squared_distances(x, _BANDWIDTH_FROM), -0.6 * math.log(len(x))
+    squares, wanted = _squared_distances(x), -0.6 * math.log(len(x))
     nearest = squares.min()
     # The mean's logarithm is convex in 1/ℓ, so Newton's method rises to the root from 0.
     inverse = 0.0

@@ -1,18 +1,15 @@
 import math
+from functools import partial
 from typing import Literal
 
-import numpy as np
-
 from samplerbench.algorithms.particles.base import ParticleAlgorithm, has_repeats
-from samplerbench.algorithms.particles.kernel_sums import kernel_sums, squared_distances
+from samplerbench.algorithms.particles.stein_flow import SteinEnsemble
 from samplerbench.core.algorithm import Trial
 from samplerbench.core.array_noise import ArrayNoise
 from samplerbench.core.arrays import Array
 from samplerbench.core.component import Positive
-from samplerbench.core.engine.state import State
+from samplerbench.core.engine.ensemble import Ensemble, Setup
 from samplerbench.core.target import Target
-
-_MEDIAN_OF = 256  # particles
 
 
 class Svgd(ParticleAlgorithm):
@@ -36,18 +33,16 @@ class Svgd(ParticleAlgorithm):
         return has_repeats(x)
 
     def arrays_per_chain(self, target: Target) -> float:
-        return 16
+        return 12
 
-    def _ell(self, x: Array) -> float:
+    def ensemble(self, setup: Setup) -> Ensemble:
+        count = len(setup.x)
+        self.require_particles(*setup.x.shape)
+        part = partial(
+            self.parted, target=setup.target, noise=ArrayNoise(setup.noise.block(0, count), setup.seed)
+        )
         if not isinstance(self.bandwidth, str):
-            return 2 * self.bandwidth * self.bandwidth
-        squares = squared_distances(x, _MEDIAN_OF)
-        median = float(np.partition(squares, len(squares) // 2)[len(squares) // 2])
-        return median if self.bandwidth == "median" else median / math.log(len(x))
-
-    def move(self, state: State, target: Target, noise: ArrayNoise) -> Array:
-        x, ell = state.x, self._ell(state.x)
-        outwards = 2 * (x - x.mean(axis=0)) / ell
-        sums = kernel_sums(x, np.column_stack([np.ones(len(x)), target.gradient(x) + outwards]), ell)
-        moved: Array = x + min(self.h, ell / 2) * (outwards - sums[:, 1:] / sums[:, :1])
-        return moved
+            return SteinEnsemble(setup, self.h, 2 * self.bandwidth * self.bandwidth, False, part)
+        return SteinEnsemble(
+            setup, self.h, 1.0 if self.bandwidth == "median" else 1 / math.log(count), True, part
+        )

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist, pdist
 
 import samplerbench as sb
 from samplerbench.algorithms.particles.kernel_sums import kernel_sums
+from samplerbench.algorithms.particles.median import positive_median
 from samplerbench.core.errors import Unsupported
 
 METHODS = ["ensemble-langevin", "birth-death", "svgd", "mmd-flow", "bures-vi", "jko"]
@@ -283,3 +284,35 @@ def test_birth_death_stays_inside_a_bounded_support():
     run = sb.sample("birth-death", half, chains=512, steps=100, start=1.0)
     assert not run.diverged.any()
     assert run.positions.mean() == pytest.approx(np.sqrt(2 / np.pi), abs=4 * 0.6 / np.sqrt(512))
+
+
+def textbook_svgd(x, target, step, bandwidth):
+    chosen = x[np.arange(256) * len(x) // 256] if len(x) > 256 else x
+    squares = np.sort(pdist(chosen, "sqeuclidean"))
+    ell = squares[len(squares) // 2] / np.log(len(x)) if bandwidth == "median-over-log" else 2 * bandwidth**2
+    kernel = np.exp(-cdist(x, x, "sqeuclidean") / ell)
+    weights = kernel.sum(axis=1, keepdims=True)
+    return x + step * (2 * (weights * x - kernel @ x) / ell - kernel @ target.gradient(x)) / weights
+
+
+@pytest.mark.parametrize("bandwidth", ["median-over-log", 3.0])
+@pytest.mark.parametrize(("n", "dim"), [(2, 1), (65, 1), (200, 300), (256, 3), (257, 2), (2200, 2)])
+def test_svgd_takes_the_textbook_steps_on_any_number_of_threads(n, dim, bandwidth):
+    target, x = sb.target("log-cosh", dim=dim), 5 + normal(n, dim)
+    method = sb.algorithm("svgd", step=0.01, bandwidth=bandwidth)
+    one, two = (
+        sb.sample(method, target, chains=n, steps=2, keep=2, start=x, threads=t).draws for t in (1, 2)
+    )
+    np.testing.assert_array_equal(one, two)
+    for k in range(2):
+        x = textbook_svgd(x, target, 0.01, bandwidth)
+        np.testing.assert_allclose(one[:, k], x, rtol=1e-11)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(n=st.integers(0, 3000), levels=st.sampled_from([1, 2, 5, 100, 10**9]), ordered=st.booleans())
+def test_the_median_is_that_of_a_sort(n, levels, ordered):
+    values = np.random.default_rng(n).integers(levels, size=n).astype(float)
+    positive = np.sort(values[values > 0])
+    expected = positive[len(positive) // 2] if positive.size else 0
+    assert positive_median(np.sort(values) if ordered else values) == expected
