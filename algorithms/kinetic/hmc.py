@@ -1,12 +1,10 @@
 import math
 from typing import ClassVar
 
+from samplerbench.algorithms.kinetic.verlet import landing_energy, leap
 from samplerbench.algorithms.moves import (
     add_kinetic_energy,
     cache_potential_and_gradient,
-    copy_into,
-    drift,
-    kick,
     metropolis,
     take_accepted,
 )
@@ -17,6 +15,7 @@ from samplerbench.core.component import Count
 from samplerbench.core.engine.block_ensemble import Block, Program
 from samplerbench.core.noise import Noise, draw
 from samplerbench.core.oracle import Oracle, Query
+from samplerbench.core.simd import each
 from samplerbench.core.target import Target
 
 
@@ -24,24 +23,20 @@ from samplerbench.core.target import Target
 def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
     x = block.free[0]
     gradient, y, gradient_y, v = unstack(block.fields, 4)
-    potential, log_acceptance, potential_y, log_ratio, u, half_step = unstack(block.scalars, 6)
+    potential, log_ratio, potential_y, u = unstack(block.scalars, 4)
     h, length = unstack(block.settings, 2)
-    for c in range(h.size):
-        half_step[c] = h[c] / 2
 
     draw(noise.normal, v)
     log_ratio[:] = 0.0
     add_kinetic_energy(log_ratio, v, 1.0)
-    copy_into(y, x)
-    copy_into(gradient_y, gradient)
-    for remaining in range(int(length[0]), 0, -1):
-        kick(v, gradient_y, half_step)
-        drift(y, v, h)
-        ask_in(frame_of(block), target, Query(y, potential_y, gradient_y, h.size, remaining == 1, True))
-        kick(v, gradient_y, half_step)
-    add_kinetic_energy(log_ratio, v, -1.0)
-    for c in range(h.size):
-        log_acceptance[c] = potential[c] - potential_y[c] + log_ratio[c]
+    leap(y, x, v, gradient, h, 0.5)
+    for remaining in range(int(length[0]) - 1, -1, -1):
+        ask_in(frame_of(block), target, Query(y, potential_y, gradient_y, h.size, remaining == 0, True))
+        if remaining:
+            leap(y, y, v, gradient_y, h, 1.0)
+    landing_energy(u, v, gradient_y, h)
+    for c in each(h.size):
+        log_ratio[c] -= u[c]
 
     accepted = metropolis(block, noise, log_ratio, potential, potential_y, u)
     take_accepted(x, y, accepted)
@@ -70,4 +65,4 @@ class Hmc(Warmable):
 
     def program(self, target: Target) -> Program:
         settings = (self.first_guess(target) if self.warms_up else self.h, self.leapfrog)
-        return Program(_step, settings, fields=4, scalars=6, init=cache_potential_and_gradient)
+        return Program(_step, settings, fields=4, scalars=4, init=cache_potential_and_gradient)

@@ -1,70 +1,71 @@
 import math
 from typing import ClassVar, Self
 
-from samplerbench.algorithms.moves import cache_gradient, dot, drift, refresh
+from samplerbench.algorithms.moves import cache_gradient, dot
 from samplerbench.algorithms.stepped import SteppedAlgorithm
 from samplerbench.core.algorithm import Trial
 from samplerbench.core.arrays import Array
 from samplerbench.core.compiled import compiled, unstack
 from samplerbench.core.component import Positive
 from samplerbench.core.engine.block_ensemble import Block, Program
-from samplerbench.core.noise import Noise
+from samplerbench.core.noise import Noise, draw
 from samplerbench.core.numerics import exp
 from samplerbench.core.oracle import Oracle, evaluate_gradient
+from samplerbench.core.simd import each
 from samplerbench.core.target import Target
 
 
 @compiled
-def _normalise(u: Array, factor: Array) -> None:
-    """Make each chain's u a unit vector. Zero stays zero, until noise gives it a direction."""
-    dot(factor, u, u)
-    for c in range(factor.size):
-        factor[c] = 1.0 / math.sqrt(factor[c]) if factor[c] else 0.0
-    for i in range(u.shape[0]):
-        for c in range(u.shape[1]):
-            u[i, c] *= factor[c]
+def _turn(u: Array, gradient: Array, h: Array, scalars: Array) -> None:
+    """Solve du = −(I − uuᵀ)∇V/(d − 1) dt for a time h/2, exactly, with the gradient frozen.
 
-
-@compiled
-def _turn(u: Array, gradient: Array, time: Array, scratch: Array) -> None:
-    """Solve du = −(I − uuᵀ)∇V/(d − 1) dt exactly, with the gradient frozen.
-
-    With e = −∇V/|∇V| and δ = t|∇V|/(d − 1), u becomes parallel to u + (sinh δ + (cosh δ − 1)u·e)e.
-    That is taken times 2ζ, where ζ = exp(−δ), so that nothing overflows.
+    With e = −∇V/|∇V| and δ = t|∇V|/(d − 1), a unit u becomes
+    (u + (sinh δ + (cosh δ − 1)u·e)e)/(cosh δ + u·e sinh δ). Both parts are taken times 2ζ, where
+    ζ = exp(−δ), so that nothing overflows. The answer is left as the coefficients of u and of −∇V.
     """
-    of_u, of_gradient = unstack(scratch, 2)
-    dot(of_u, gradient, gradient)
+    square_u, square_gradient, of_u, of_gradient = unstack(scalars, 4)
     dot(of_gradient, u, gradient)
-    for c in range(time.size):
-        norm = math.sqrt(of_u[c])
-        inverse = 1.0 / norm if norm else 0.0
-        zeta = exp(-time[c] * norm / (u.shape[0] - 1))
-        of_u[c] = 2.0 * zeta
-        of_gradient[c] = (1.0 - zeta) * (1.0 + zeta - (1.0 - zeta) * of_gradient[c] * inverse) * inverse
-    for i in range(u.shape[0]):
-        for c in range(u.shape[1]):
-            u[i, c] = of_u[c] * u[i, c] - of_gradient[c] * gradient[i, c]
-    _normalise(u, of_u)
+    rate = 0.5 / (len(u) - 1)
+    for c in each(h.size):
+        norm = math.sqrt(square_gradient[c])
+        to_e = 1.0 / norm if norm else 0.0
+        to_unit = 1.0 / math.sqrt(square_u[c]) if square_u[c] else 0.0
+        along, zeta = -of_gradient[c] * to_e * to_unit, exp(-rate * h[c] * norm)
+        length = 1.0 + along + (1.0 - along) * zeta * zeta
+        inverse = 1.0 / length if length > 0 else 0.0
+        of_u[c] = 2.0 * zeta * to_unit * inverse
+        of_gradient[c] = (1.0 - zeta) * (1.0 + zeta + (1.0 - zeta) * along) * to_e * inverse
 
 
 @compiled
 def _init(block: Block, target: Oracle) -> None:
     cache_gradient(block, target)
-    _normalise(block.free[1], block.scalars[0])
+    dot(block.scalars[1], block.fields[0], block.fields[0])
 
 
 @compiled
 def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
-    x, u = unstack(block.free, 2)
+    x, u = unstack(block.free, 2)  # only the direction of u counts
     gradient, xi = unstack(block.fields, 2)
-    h, half_step, decay, spread = unstack(block.settings, 4)
+    square_u, square_gradient, of_u, of_gradient = unstack(block.scalars, 4)
+    h, decay, spread = unstack(block.settings, 3)
 
-    _turn(u, gradient, half_step, block.scalars)
-    drift(x, u, h)
+    dot(square_u, u, u)
+    _turn(u, gradient, h, block.scalars)
+    for i in range(x.shape[0]):
+        for c in each(h.size):
+            turned = u[i, c] = of_u[c] * u[i, c] - of_gradient[c] * gradient[i, c]
+            x[i, c] += h[c] * turned
+
     evaluate_gradient(target, x, gradient)
-    _turn(u, gradient, half_step, block.scalars)
-    refresh(u, noise, xi, decay, spread)
-    _normalise(u, block.scalars[0])
+    dot(square_gradient, gradient, gradient)
+    square_u[:] = 1.0
+    _turn(u, gradient, h, block.scalars)
+    draw(noise.normal, xi)
+    for i in range(x.shape[0]):
+        for c in each(h.size):
+            turned = of_u[c] * u[i, c] - of_gradient[c] * gradient[i, c]
+            u[i, c] = decay[c] * turned + spread[c] * xi[i, c]
 
 
 class Mclmc(SteppedAlgorithm):
@@ -99,5 +100,5 @@ class Mclmc(SteppedAlgorithm):
 
     def program(self, target: Target) -> Program:
         rate = self.h / (self.length or math.inf)
-        settings = (self.h, self.h / 2, math.exp(-rate), math.sqrt(-math.expm1(-2 * rate) / target.dim))
-        return Program(_step, settings, fields=2, scalars=2, init=_init)
+        settings = (self.h, math.exp(-rate), math.sqrt(-math.expm1(-2 * rate) / target.dim))
+        return Program(_step, settings, fields=2, scalars=4, init=_init)

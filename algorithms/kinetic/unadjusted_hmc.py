@@ -1,24 +1,27 @@
 import math
 from typing import ClassVar
 
-from samplerbench.algorithms.moves import cache_gradient, leapfrog
+from samplerbench.algorithms.kinetic.verlet import leap
+from samplerbench.algorithms.moves import cache_gradient
 from samplerbench.algorithms.stepped import SteppedAlgorithm
 from samplerbench.core.compiled import compiled, unstack
 from samplerbench.core.component import Count
 from samplerbench.core.engine.block_ensemble import Block, Program
 from samplerbench.core.noise import Noise, draw
-from samplerbench.core.oracle import Oracle
+from samplerbench.core.oracle import Oracle, evaluate_gradient
 from samplerbench.core.target import Target
 
 
 @compiled
 def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
+    x = block.free[0]
     gradient, v = unstack(block.fields, 2)
-    h, half_step, length = unstack(block.settings, 3)
+    h, length = unstack(block.settings, 2)
 
     draw(noise.normal, v)
-    for _ in range(int(length[0])):
-        leapfrog(block.free[0], v, gradient, target, h, half_step, None)
+    for k in range(int(length[0])):
+        leap(x, x, v, gradient, h, 1.0 if k else 0.5)
+        evaluate_gradient(target, x, gradient)
 
 
 class UnadjustedHmc(SteppedAlgorithm):
@@ -40,4 +43,4 @@ class UnadjustedHmc(SteppedAlgorithm):
         return min(0.45, 2.2 / self.leapfrog) / math.sqrt(curvature)
 
     def program(self, target: Target) -> Program:
-        return Program(_step, (self.h, self.h / 2, self.leapfrog), fields=2, init=cache_gradient)
+        return Program(_step, (self.h, self.leapfrog), fields=2, init=cache_gradient)

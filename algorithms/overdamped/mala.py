@@ -10,6 +10,7 @@ from samplerbench.core.component import Probability
 from samplerbench.core.engine.block_ensemble import Block, Program
 from samplerbench.core.noise import Noise, draw
 from samplerbench.core.oracle import Oracle, Query
+from samplerbench.core.simd import each
 from samplerbench.core.target import Target
 
 
@@ -17,17 +18,15 @@ from samplerbench.core.target import Target
 def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
     x = block.free[0]
     gradient, y, gradient_y, xi = unstack(block.fields, 4)
-    potential, log_acceptance, potential_y, log_ratio, u, h = unstack(block.scalars, 6)
+    potential, log_ratio, potential_y, u, h = unstack(block.scalars, 5)
     spread = block.settings[0]  # √(2h)
-    for c in range(h.size):
+    for c in each(h.size):
         h[c] = 0.5 * spread[c] * spread[c]
 
     draw(noise.normal, xi)
     propose(y, x, gradient, xi, h, spread)
     ask_in(frame_of(block), target, Query(y, potential_y, gradient_y, h.size, True, True))
     hastings(log_ratio, gradient, gradient_y, xi, spread)
-    for c in range(h.size):
-        log_acceptance[c] = potential[c] - potential_y[c] + log_ratio[c]
     accepted = metropolis(block, noise, log_ratio, potential, potential_y, u)
     take_accepted(x, y, accepted)
     take_accepted(gradient, gradient_y, accepted)
@@ -56,4 +55,4 @@ class Mala(Warmable):
 
     def program(self, target: Target) -> Program:
         spread = self.first_guess(target) if self.warms_up else math.sqrt(2 * self.h)
-        return Program(_step, (spread,), fields=4, scalars=6, init=cache_potential_and_gradient)
+        return Program(_step, (spread,), fields=4, scalars=5, init=cache_potential_and_gradient)

@@ -4,19 +4,17 @@ With the inverse mass SSᵀ, a step from x₀ is the plain step from z = 0 on th
 A frame is a stack of fields: two of scratch space, x₀, then S as its diagonal or as each of its rows.
 """
 
-import numpy as np
-
 from samplerbench.core.arrays import Array
-from samplerbench.core.compiled import compiled, unstack
+from samplerbench.core.compiled import compiled, inlined, unstack
 from samplerbench.core.engine.block_ensemble import Block
 from samplerbench.core.oracle import Oracle, Query, ask
+from samplerbench.core.simd import WIDTH, each
+from samplerbench.core.sums import add_up
 
 ORIGIN, SCALE = 2, 3
-# NumPy integers, since Numba compiles a helper anew for each literal that it is called with.
-_AS_IS, _TRANSPOSED = np.arange(2, dtype=np.int64)
 
 
-@compiled
+@inlined
 def frame_of(block: Block) -> Array:
     """The fields between the first two constants. Without a warm-up there are none."""
     if not block.constants.size:
@@ -24,31 +22,41 @@ def frame_of(block: Block) -> Array:
     return block.fields[int(block.constants[0]) : int(block.constants[1])]
 
 
-@compiled
-def _multiply(out: Array, scale: Array, vector: Array, transposed: np.int64, active: int) -> None:
-    """out ← S·vector, or Sᵀ·vector."""
-    for i in range(out.shape[0]):
-        if len(scale) == 1:
-            for c in range(active):
-                out[i, c] = scale[0, i, c] * vector[i, c]
-            continue
-        for c in range(active):
-            out[i, c] = 0.0
-        for j in range(out.shape[0]):
-            entry = scale[j, i] if transposed else scale[i, j]
-            for c in range(active):
-                out[i, c] += entry[c] * vector[j, c]
+@inlined
+def whole_vectors(active: int, chains: int) -> int:
+    """The active columns and a few more, whose contents do not matter: a scalar loop would be slower."""
+    return min((active + WIDTH - 1) // WIDTH * WIDTH, chains)
 
 
 @compiled
-def place(frame: Array, z: Array, active: int) -> Array:
-    """x₀ + Sz, in the frame's scratch space."""
-    x, _, origin = unstack(frame, 3)
-    _multiply(x, frame[SCALE:], z, _AS_IS, active)
-    for i in range(x.shape[0]):
-        for c in range(active):
+def place(x: Array, frame: Array, z: Array, active: int) -> None:
+    """x ← x₀ + Sz. Sz is summed apart, so that it is rounded to the size of x₀ only once."""
+    origin, scale = frame[ORIGIN], frame[SCALE:]
+    if len(scale) == 1:
+        for i in range(len(x)):
+            for c in each(active):
+                x[i, c] = origin[i, c] + scale[0, i, c] * z[i, c]
+        return
+    for i in range(len(x)):
+        for c in each(active):
+            x[i, c] = 0.0
+        add_up(x[i, :active], len(x), lambda j, c: scale[i, j, c] * z[j, c])  # noqa: B023 (called at once)
+        for c in each(active):
             x[i, c] += origin[i, c]
-    return x
+
+
+@compiled
+def _pull_back(out: Array, scale: Array, gradient: Array, active: int) -> None:
+    """out ← Sᵀ∇V."""
+    if len(scale) == 1:
+        for i in range(len(out)):
+            for c in each(active):
+                out[i, c] = scale[0, i, c] * gradient[i, c]
+        return
+    for i in range(len(out)):
+        for c in each(active):
+            out[i, c] = 0.0
+        add_up(out[i, :active], len(out), lambda j, c: scale[j, i, c] * gradient[j, c])  # noqa: B023
 
 
 @compiled
@@ -57,6 +65,8 @@ def ask_in(frame: Array, target: Oracle, query: Query) -> None:
     if not len(frame):
         ask(target, query)
         return
-    x, gradient = place(frame, query.x, query.active), frame[1]
+    x, gradient = unstack(frame, 2)
+    columns = whole_vectors(query.active, x.shape[1])
+    place(x, frame, query.x, columns)
     ask(target, Query(x, query.potential, gradient, query.active, query.wants_potential, True))
-    _multiply(query.gradient, frame[SCALE:], gradient, _TRANSPOSED, query.active)
+    _pull_back(query.gradient, frame[SCALE:], gradient, columns)

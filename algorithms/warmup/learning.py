@@ -14,6 +14,7 @@ from samplerbench.core.engine.block_ensemble import Block
 from samplerbench.core.noise import Noise, draw
 from samplerbench.core.numerics import exp
 from samplerbench.core.oracle import Oracle
+from samplerbench.core.simd import each
 
 # Constants. The first two bound the frame, and the last two are switches.
 FRAME_START, FRAME_STOP, KERNEL, AIM, JITTER, STEERING, GATHERING = range(7)
@@ -30,7 +31,7 @@ def _steer(state: Array, log_acceptance: Array, aim: float) -> None:
     step, centre, average, shortfall, counts = unstack(state, 5)
     count = counts[0] + 1
     gain, weight = math.sqrt(count) / _SHRINKAGE, count**-_FORGETTING
-    for c in range(step.size):
+    for c in each(step.size):
         acceptance = exp(min(log_acceptance[c], 0.0)) if log_acceptance[c] < math.inf else 0.0  # or NaN
         shortfall[c] += (aim - acceptance - shortfall[c]) / (count + _DELAY)
         log_step = centre[c] - gain * shortfall[c]
@@ -43,14 +44,14 @@ def gather(sums: Array, point: Array, count: float) -> None:
     """Welford's update of each chain's mean and squares about it, by its `count`-th point."""
     mean, offset, squares, share = sums[0], sums[1], sums[SQUARES:], 1 / count
     for i in range(point.shape[0]):
-        for c in range(point.shape[1]):
+        for c in each(point.shape[1]):
             offset[i, c] = point[i, c] - mean[i, c]
             mean[i, c] += share * offset[i, c]
     for row in range(len(squares)):
         for i in range(point.shape[0]):
-            other = offset[i if len(squares) == 1 else row]
-            for c in range(point.shape[1]):
-                squares[row, i, c] += (1 - share) * other[c] * offset[i, c]
+            j = i if len(squares) == 1 else row
+            for c in each(point.shape[1]):
+                squares[row, i, c] += (1 - share) * offset[j, c] * offset[i, c]
 
 
 @compiled
@@ -59,7 +60,7 @@ def framed_step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
     step, h, jitter = block.scalars[STEP], block.settings[0], constants[JITTER]
     if jitter:
         draw(noise.uniform, h)
-    for c in range(h.size):
+    for c in each(h.size):
         h[c] = step[c] * (1 + jitter * (2 * h[c] - 1)) if jitter else step[c]
 
     copy_into(frame[ORIGIN], z)
@@ -73,6 +74,7 @@ def framed_step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
         gather(sums[: len(sums) // 2], z, count)
         gather(sums[len(sums) // 2 :], block.fields[0], count)
         for i in range(z.shape[0]):
-            for c in range(z.shape[1]):
+            for c in each(z.shape[1]):
                 sums[0, i, c] -= z[i, c]  # the mean is kept relative to the next origin
-    copy_into(z, place(frame, z, h.size))
+    place(frame[0], frame, z, h.size)
+    copy_into(z, frame[0])

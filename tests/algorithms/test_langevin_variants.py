@@ -6,7 +6,6 @@ from scipy.integrate import quad
 
 import samplerbench as sb
 from samplerbench.core.errors import Unsupported
-from samplerbench.core.transition import transition
 
 CHAINS = 40_000
 NOISE = 4 * np.sqrt(2 / CHAINS)  # of a normal sample's variance, relative
@@ -90,10 +89,8 @@ def test_a_target_that_offers_no_preconditioner_is_skipped(spec, cause):
 @pytest.mark.parametrize("slope", [0.0, 1e-200, 1.0, 1e100])
 def test_mclmc_keeps_unit_speed_at_any_slope(slope):
     ramp = sb.Target.from_functions(3, lambda x: slope * x[:, 0], lambda x: slope * np.eye(3)[[0] * len(x)])
-    v = np.random.default_rng(0).normal(size=(50, 3))
-    moved = transition(sb.algorithm("mclmc:step=0.5,length=2"), ramp, np.zeros_like(v), v)
-    np.testing.assert_allclose(np.linalg.norm(moved.x, axis=1), 0.5)
-    np.testing.assert_allclose(np.linalg.norm(moved.v, axis=1), 1.0)
+    draws = sb.sample("mclmc:step=0.5,length=2", ramp, chains=50, steps=6, keep=6, start=0.0).draws
+    np.testing.assert_allclose(np.linalg.norm(np.diff(draws, axis=1, prepend=0.0), axis=2), 0.5)
 
 
 def test_mclmc_at_a_small_step_has_the_targets_variances():

@@ -10,7 +10,10 @@ from samplerbench.core.plugins import load_plugin
 @given(st.floats(1e-300, 1e300), st.integers(1, 10**6))
 def test_a_spec_gives_back_its_object(step, leapfrog):
     algorithm = sb.algorithm("hmc", step=step, leapfrog=leapfrog)
-    assert sb.algorithm(algorithm.spec).parameters == {"step": step, "leapfrog": leapfrog}
+    assert sb.algorithm(algorithm.spec).parameters == algorithm.defaults() | {
+        "step": step,
+        "leapfrog": leapfrog,
+    }
 
 
 def test_spellings_of_one_thing_have_one_spec():

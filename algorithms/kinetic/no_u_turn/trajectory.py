@@ -1,6 +1,7 @@
 """One transition of multinomial NUTS, for a block of chains in lockstep.
 
 Both ends of a trajectory face outwards, so it grows from the front, and turns round by swapping them.
+An end holds its velocity as it was half a kick earlier, so that a leapfrog is one `leap`.
 Chains whose trajectories still grow are kept in the first columns: only those are moved and evaluated.
 """
 
@@ -9,29 +10,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from samplerbench.algorithms.moves import (
-    add_kinetic_energy,
-    cache_potential_and_gradient,
-    copy_into,
-    drift,
-    kick,
-    take_accepted,
-)
-from samplerbench.algorithms.warmup.frame import ORIGIN, ask_in, frame_of
+from samplerbench.algorithms.kinetic.verlet import landing_energy, leap
+from samplerbench.algorithms.moves import add_kinetic_energy, cache_potential_and_gradient, copy_into
+from samplerbench.algorithms.warmup.frame import ORIGIN, ask_in, frame_of, whole_vectors
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.compiled import bits_of, compiled, from_bits, inlined, unstack
 from samplerbench.core.engine.block_ensemble import Block, Program
 from samplerbench.core.noise import Noise, draw
 from samplerbench.core.numerics import exp, log
 from samplerbench.core.oracle import Oracle, Query
+from samplerbench.core.simd import each
 
 DIVERGENCE = 1000.0  # a rise in energy that ends a trajectory
 
 _LOG_ACCEPTANCE = 1  # scalars
 STEP, DEPTH = range(2)  # settings
 
-_END = 4  # fields of an end: v, the path ∫v dt that leads to it, x and ∇V
-_MARK = 2  # the first two of them, which are all that a test for a U-turn reads
+_END = 3  # fields of an end: its velocity, x and ∇V
+_MARK = 2  # fields that a test for a U-turn reads of an earlier point
 _POINTS = 2 * _END + 2  # both ends, and the candidate's x and ∇V
 _SCRATCH = 7  # scalars before those of `_Tree`: V, the acceptance, and scratch space
 # NumPy integers, since Numba compiles a helper anew for each literal that it is called with.
@@ -44,7 +40,6 @@ class _Tree(NamedTuple):
     owner: Array  # the chain's column in the block
     key: Array  # the uniform that all its choices are made from
     h: Array
-    half_step: Array
     first_energy: Array
     lowest_energy: Array  # weights are exp(this − energy), so that none overflows
     old_weight: Array  # of the trajectory before this doubling
@@ -71,48 +66,58 @@ def _choice(key: float, leaves: np.int64, purpose: np.int64) -> float:
 
 
 @compiled
-def _leapfrog(end: Array, frame: Array, target: Oracle, h: Array, half_step: Array, potential: Array) -> None:
-    """Move `end` by one step, leaving V there in `potential`."""
-    v, path, x, gradient = unstack(end, _END)
-    drift(path, v, half_step)
-    kick(v, gradient, half_step)
-    drift(x, v, h)
-    ask_in(frame, target, Query(x, potential, gradient, h.size, True, True))
-    kick(v, gradient, half_step)
-    drift(path, v, half_step)
-
-
-@compiled
 def _swap_ends(front: Array, back: Array, swapped: Array) -> None:
     for k in range(_END):
         for i in range(front.shape[1]):
-            for c in range(swapped.size):
+            for c in each(swapped.size):
                 a, b = front[k, i, c], back[k, i, c]
                 front[k, i, c] = b if swapped[c] else a
                 back[k, i, c] = a if swapped[c] else b
 
 
-@compiled
-def _mark(mark: Array, front: Array, active: int) -> None:
-    for k in range(_MARK):
-        for i in range(front.shape[1]):
-            for c in range(active):
-                mark[k, i, c] = front[k, i, c]
+@inlined
+def _velocity_and_path(earlier: float, x: float, gradient: float, h: float) -> tuple[float, float]:
+    """Between two points of a trajectory, x − h²∇V/4 changes by h times the trapezoid sum of velocities."""
+    half_kick = 0.5 * h * gradient
+    return earlier - half_kick, x - 0.5 * h * half_kick
 
 
 @compiled
-def _stop_at_u_turn(ended: Array, front: Array, rear: Array, facing: float, scratch: Array) -> None:
-    """End the chains for which the path from `rear` to `front` runs against the velocity at either."""
+def _mark(mark: Array, end: Array, h: Array) -> None:
+    (earlier, x, gradient), (v, path) = unstack(end, _END), unstack(mark, _MARK)
+    for i in range(x.shape[0]):
+        for c in each(h.size):
+            v[i, c], path[i, c] = _velocity_and_path(earlier[i, c], x[i, c], gradient[i, c], h[c])
+
+
+@compiled
+def _stop_at_u_turn(ended: Array, front: Array, mark: Array, facing: float, h: Array, scratch: Array) -> None:
+    """End the chains for which the path from `mark` to `front` runs against the velocity at either."""
+    (earlier, x, gradient), (rear_v, rear_path) = unstack(front, _END), unstack(mark, _MARK)
     ahead, behind = unstack(scratch, 2)
-    for c in range(ended.size):
+    for c in each(h.size):
         ahead[c] = behind[c] = 0.0
-    for i in range(front.shape[1]):
-        for c in range(ended.size):
-            span = front[1, i, c] - rear[1, i, c]
-            ahead[c] += span * front[0, i, c]
-            behind[c] += span * rear[0, i, c]
-    for c in range(ended.size):
+    for i in range(x.shape[0]):
+        for c in each(h.size):
+            v, path = _velocity_and_path(earlier[i, c], x[i, c], gradient[i, c], h[c])
+            span = path - rear_path[i, c]
+            ahead[c] += span * v
+            behind[c] += span * rear_v[i, c]
+    for c in each(h.size):
         ended[c] = ended[c] if (ahead[c] > 0) & (facing * behind[c] > 0) else 1.0
+
+
+@compiled
+def _take_point(x: Array, gradient: Array, point: Array, picked: Array) -> None:
+    """Copy x and ∇V, the two fields of `point`, for the chains that are picked."""
+    count = 0
+    for c in range(picked.size):
+        count += picked[c] != 0
+    for i in range(x.shape[0] if count else 0):
+        for c in each(picked.size):
+            new_x, new_gradient, old_x, old_gradient = point[0, i, c], point[1, i, c], x[i, c], gradient[i, c]
+            x[i, c] = new_x if picked[c] else old_x
+            gradient[i, c] = new_gradient if picked[c] else old_gradient
 
 
 @compiled
@@ -120,24 +125,24 @@ def _weigh(
     tree: _Tree, energy: Array, potential: Array, leaves: np.int64, picked: Array, ended: Array
 ) -> None:
     """Pick the newest point as the candidate in proportion to its weight, or end at a divergence."""
-    for c in range(ended.size):
+    for c in each(picked.size):
         rise = energy[c] + potential[c] - tree.first_energy[c]
         sound = (rise < DIVERGENCE) & (rise > -math.inf)  # false for NaN
         ended[c] = 0.0 if sound else 1.0
         energy[c] = rise if sound else math.inf
-    for c in range(ended.size):
+    for c in each(picked.size):
         tree.acceptance_sum[c] += exp(-energy[c] if energy[c] > 0 else 0.0)
-    for c in range(ended.size):
+    for c in each(picked.size):
         picked[c] = exp(-abs(energy[c] - tree.lowest_energy[c]))
-    for c in range(ended.size):
+    for c in each(picked.size):
         lower = energy[c] < tree.lowest_energy[c]
         weight, rescale = (1.0, picked[c]) if lower else (picked[c], 1.0)
         tree.lowest_energy[c] = min(tree.lowest_energy[c], energy[c])
         tree.old_weight[c] *= rescale
         tree.new_weight[c] = tree.new_weight[c] * rescale + weight
         picked[c] = _choice(tree.key[c], leaves, _LEAF) * tree.new_weight[c] < weight
-        if picked[c]:
-            tree.candidate_potential[c] = potential[c]
+        new, old = potential[c], tree.candidate_potential[c]
+        tree.candidate_potential[c] = new if picked[c] else old
 
 
 @compiled
@@ -149,19 +154,25 @@ def _move_columns(destination: Array, source: Array, moves: Indices) -> None:
 
 @compiled
 def _join(
-    block: Block, tree: _Tree, candidate: Array, leaves: np.int64, ended: Array, moves: Indices
+    block: Block, tree: _Tree, candidate: Array, leaves: np.int64, ended: Array, taken: Array, moves: Indices
 ) -> None:
     """Move each chain to its candidate with probability min(1, new weight / old weight)."""
+    for c in each(ended.size):
+        better = _choice(tree.key[c], leaves, _JOIN) * tree.old_weight[c] < tree.new_weight[c]
+        taken[c] = better & (ended[c] == 0)
+        tree.old_weight[c] += tree.new_weight[c]
+        tree.new_weight[c] = 0.0
     count = 0
     for c in range(ended.size):
-        if not ended[c] and _choice(tree.key[c], leaves, _JOIN) * tree.old_weight[c] < tree.new_weight[c]:
+        if taken[c]:
             moves[count, 0], moves[count, 1] = int(tree.owner[c]), c
             block.scalars[0, moves[count, 0]] = tree.candidate_potential[c]
             count += 1
-        tree.old_weight[c] += tree.new_weight[c]
-        tree.new_weight[c] = 0.0
-    _move_columns(block.free[0], candidate[0], moves[:count])
-    _move_columns(block.fields[0], candidate[1], moves[:count])
+    if ended.size == len(moves):  # every chain is still in its own column
+        _take_point(block.free[0], block.fields[0], candidate, taken)
+    else:
+        _move_columns(block.free[0], candidate[0], moves[:count])
+        _move_columns(block.fields[0], candidate[1], moves[:count])
 
 
 @compiled
@@ -193,24 +204,22 @@ def _retire(block: Block, tree: _Tree, fields: Array, leaves: np.int64, ended: A
 @compiled
 def _plant(block: Block, tree: _Tree, front: Array, back: Array, frame: Array, noise: Noise) -> None:
     """Begin each trajectory as its chain's one point, with a fresh velocity."""
-    v, path, x, gradient = unstack(front, _END)
     for k in range(ORIGIN, len(frame)):
         copy_into(frame[k], frame_of(block)[k])
+    v, x, gradient, h = front[0], block.free[0], block.fields[0], block.settings[STEP]
     draw(noise.normal, v)
     draw(noise.uniform, tree.key)
-    path[:] = 0.0
-    copy_into(x, block.free[0])
-    copy_into(gradient, block.fields[0])
-    for k in range(_END):
-        sign = 1.0 if k else -1.0
-        for i in range(x.shape[0]):
-            for c in range(x.shape[1]):
-                back[k, i, c] = sign * front[k, i, c]
-    for c in range(x.shape[1]):
-        tree.owner[c], tree.first_energy[c], tree.old_weight[c] = c, block.scalars[0, c], 1.0
-        tree.h[c], tree.half_step[c] = block.settings[STEP, c], block.settings[STEP, c] / 2
+    for c in each(h.size):
+        tree.owner[c], tree.h[c], tree.first_energy[c] = c, h[c], block.scalars[0, c]
         tree.lowest_energy[c] = tree.new_weight[c] = tree.acceptance_sum[c] = 0.0
+        tree.old_weight[c] = 1.0
     add_kinetic_energy(tree.first_energy, v, 1.0)
+    for i in range(x.shape[0]):
+        for c in each(h.size):
+            half_kick = 0.5 * h[c] * gradient[i, c]
+            front[0, i, c], back[0, i, c] = half_kick + v[i, c], half_kick - v[i, c]
+            front[1, i, c] = back[1, i, c] = x[i, c]
+            front[2, i, c] = back[2, i, c] = gradient[i, c]
 
 
 @compiled
@@ -222,38 +231,42 @@ def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
     scratch = block.scalars[2:4]
     energy, (potential, flags, endings) = scratch[0], unstack(block.scalars[4:_SCRATCH], 3)
     tree = _Tree(*unstack(block.scalars[_SCRATCH:], _TREE_SCALARS))
+    (v, x, gradient), (candidate_x, candidate_gradient) = unstack(front, _END), unstack(candidate, 2)
     active, leaves = endings.size, np.int64(0)
     moves = np.empty((active, 2), dtype=np.int64)
 
     _plant(block, tree, front, back, frame, noise)
     for depth in range(max_depth):
         if depth:  # the first direction is as random as v
-            for c in range(active):
-                flags[c] = _choice(tree.key[c], leaves, _TURN) < 0.5
-            _swap_ends(front, back, flags[:active])
+            swapped = flags[: whole_vectors(active, flags.size)]
+            for c in each(swapped.size):
+                swapped[c] = _choice(tree.key[c], leaves, _TURN) < 0.5
+            _swap_ends(front, back, swapped)
         marked = 0  # a stack of the points at which the unfinished subtrees begin
         for leaf in range(1 << depth):
-            picked, ended = flags[:active], endings[:active]
-            _leapfrog(front, frame, target, tree.h[:active], tree.half_step[:active], potential)
+            h = tree.h[: whole_vectors(active, flags.size)]
+            picked, ended = flags[: h.size], endings[:active]
+            leap(x, x, v, gradient, h, 1.0)
+            ask_in(frame, target, Query(x, potential, gradient, active, True, True))
             leaves += 1
-            energy[:active] = 0.0
-            add_kinetic_energy(energy[:active], front[0], 1.0)
-            _weigh(tree, energy, potential, leaves, picked, ended)
-            take_accepted(candidate[0], front[2], picked)
-            take_accepted(candidate[1], front[3], picked)
+            landing_energy(energy, v, gradient, h)
+            _weigh(tree, energy, potential, leaves, picked, endings)
+            _take_point(candidate_x, candidate_gradient, front[1:], picked)
 
-            if not leaf & 1:
-                _mark(marks[_MARK * marked :], front, active)
+            if depth and not leaf & 1:
+                _mark(marks[_MARK * marked :], front, h)
                 marked += 1
             finished = leaf  # each trailing 1 bit is a subtree that ends at this leaf
             while finished & 1:
-                _stop_at_u_turn(ended, front, marks[_MARK * (marked - 1) :], 1.0, scratch)
+                _stop_at_u_turn(endings, front, marks[_MARK * (marked - 1) :], 1.0, h, scratch)
                 finished >>= 1
                 marked -= finished & 1  # the largest of them begins the next larger one too
 
             if leaf + 1 == 1 << depth:
-                _join(block, tree, candidate, leaves, ended, moves)
-                _stop_at_u_turn(ended, front, back, -1.0, scratch)
+                _join(block, tree, candidate, leaves, ended, flags, moves)
+                _mark(marks, back, h)
+                _stop_at_u_turn(endings, front, marks, -1.0, h, scratch)
+                marked = 0
                 if depth + 1 == max_depth:
                     ended[:] = 1.0
             active = _retire(block, tree, work[: _POINTS + framed + _MARK * marked], leaves, ended, moves)
