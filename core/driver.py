@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +41,20 @@ class Run:
     log_weights: Array | None
     log_z: float | None
     adapted: dict[str, Array] = field(default_factory=dict)  # what a warm-up chose for each chain
+    names: tuple[str, ...] | None = None  # of the target's coordinates
+
+    def to_arviz(self) -> Any:
+        """The draws as ArviZ's `InferenceData`. It knows no weights, so weighted positions are resampled."""
+        if self.diverged.any() or not self.draws.size:
+            cause = f"{self.diverged.sum()} of its chains blew up" if self.draws.size else "it kept no draws"
+            raise Error(f"This run cannot go to ArviZ: {cause}. Run it again with other settings.")
+        draws, facts = self.draws, {"algorithm": self.algorithm.spec, "evaluations": self.evaluations}
+        if self.log_weights is not None:
+            total = np.cumsum(np.exp(self.log_weights - self.log_weights.max()))
+            chosen = np.searchsorted(total / total[-1], (np.arange(len(total)) + 0.5) / len(total))
+            draws, facts["resampled"] = self.positions[chosen, None], "systematically, by the weights"
+        # The formats are built on this folder, so they are loaded only when called.
+        return import_module("samplerbench.formats.arviz_layout").inference_data(draws, self.names, facts)
 
     def __repr__(self) -> str:
         return (
@@ -117,6 +133,7 @@ class Chains:
             log_weights=log_weights,
             log_z=ensemble.log_z,
             adapted=ensemble.adapted,
+            names=self.target.names,
         )
 
     def checkpoints(self, budgets: Iterable[int]) -> Iterator[tuple[int, Run]]:

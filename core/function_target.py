@@ -1,5 +1,6 @@
-"""A target made from a user's NumPy functions."""
+"""A target made from a user's functions."""
 
+import hashlib
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
@@ -7,10 +8,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from samplerbench.core.arrays import Array
+from samplerbench.core.arrays import Array, as_count, as_floats
 from samplerbench.core.component import DEFINED, Component, Finite, NonNegative, Positive
 from samplerbench.core.curvature import estimate_curvature
 from samplerbench.core.errors import Error
+from samplerbench.core.extras import require_libraries
+from samplerbench.core.jax_density import JaxDensity
+from samplerbench.core.reference_draws import reference_chains
 from samplerbench.core.specs import normal_name
 from samplerbench.core.target import Target
 
@@ -22,6 +26,9 @@ class _Definition(Component):
     gradient: Callable[[Array], Any] | None
     hessian: Callable[[Array], Any] | None = None
     draw: Callable[[int, np.random.Generator], Any] | None = None
+    reference: Any = None
+    batched: bool = True
+    names: tuple[str, ...] | None = None
     m: Positive | None = None
     L: Positive | None = None
     R: NonNegative | None = None
@@ -32,12 +39,19 @@ _Definition.name = "Target.from_functions"  # set afterwards, so that it is not 
 
 
 class FunctionTarget(Target):
-    """What `Target.from_functions` returns."""
+    """What `Target.from_functions` and `Target.from_jax` return."""
 
     @classmethod
     def build(cls, dim: int, potential: Any, gradient: Any, name: str | None = None, **facts: Any) -> Self:
         target = cls(dim=dim)
-        vars(target)["_given"] = given = _Definition(potential=potential, gradient=gradient, **facts)
+        given = _Definition(potential=potential, gradient=gradient, **facts)
+        if given.names is not None and not len(given.names) == len(set(given.names)) == target.dim:
+            raise Error(
+                f"names must be {target.dim} different names, one for each coordinate, not {given.names}."
+            )
+        if given.reference is not None:
+            given = given.replace(reference=reference_chains(given.reference, target.dim, given.names))
+        vars(target)["_given"] = given
         if given.m is not None:
             if given.L is not None and given.m > given.L:
                 raise Error(
@@ -47,6 +61,16 @@ class FunctionTarget(Target):
         if name is not None:
             target.register(normal_name(name))
         return target
+
+    @classmethod
+    def build_from_jax(cls, dim: int, log_density: Any, **facts: Any) -> Self:
+        require_libraries(["jax"], "Target.from_jax")
+        if not callable(log_density):
+            raise Error(f"Target.from_jax takes a function of one point, not {log_density!r}.")
+        if fixed := sorted(facts.keys() & {"potential", "gradient", "batched"}):
+            raise Error(f"Target.from_jax finds {fixed[0]} from the log density. Leave it out.")
+        density = JaxDensity(log_density, as_count(dim, "dim"))
+        return cls.build(dim, density.potential, density.gradient, **facts)
 
     def register(self, name: str) -> None:
         """Make this target known to specs."""
@@ -71,23 +95,61 @@ class FunctionTarget(Target):
             "gradient": self._definition.gradient,
             "hessian": self._definition.hessian,
             "exact draws": self._definition.draw,
+            "reference draws": self._definition.reference,
         }
         return frozenset(offer for offer, function in given.items() if function is not None)
 
+    def _apply(self, function: Callable[[Array], Any], x: Array, what: str, axes: int) -> Any:
+        """`axes` is how many of size dim the result has for each point."""
+        what, shape = f"The {what} of {self.name}", (self.dim,) * axes
+        if self._definition.batched:
+            values = as_floats(function(x), what)
+            if values.shape != (len(x), *shape):
+                raise Error(
+                    f"{what} has shape {values.shape}, but must have shape {(len(x), *shape)}: points are rows. "
+                    "For functions of one point, pass batched=False."
+                )
+            return values
+        values = np.empty((len(x), *shape))
+        for k, point in enumerate(np.array(x, order="C")):
+            value = as_floats(function(point), what)
+            if value.shape != shape and not value.size == 1 == self.dim:
+                raise Error(f"{what} has shape {value.shape} at one point, but must have shape {shape}.")
+            values[k] = value.reshape(shape)
+        return values
+
     def compute_potential(self, x: Array) -> Any:
-        return self._definition.potential(x)
+        return self._apply(self._definition.potential, x, "potential", 0)
 
-    def compute_gradient(self, x: Array) -> ArrayLike:
+    def compute_gradient(self, x: Array) -> Any:
         gradient = self._definition.gradient
-        return super().compute_gradient(x) if gradient is None else gradient(x)
+        return super().compute_gradient(x) if gradient is None else self._apply(gradient, x, "gradient", 1)
 
-    def compute_hessian(self, x: Array) -> ArrayLike:
+    def compute_hessian(self, x: Array) -> Any:
         hessian = self._definition.hessian
-        return super().compute_hessian(x) if hessian is None else hessian(x)
+        return super().compute_hessian(x) if hessian is None else self._apply(hessian, x, "Hessian", 2)
 
     def compute_draws(self, n: int, rng: np.random.Generator) -> ArrayLike:
         draw = self._definition.draw
         return super().compute_draws(n, rng) if draw is None else draw(n, rng)
+
+    @property
+    def reference_draws(self) -> Array:
+        draws: Array | None = self._definition.reference
+        return super().reference_draws if draws is None else draws
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        return self._definition.names
+
+    @property
+    def fingerprint(self) -> str:
+        return self._reference_digest
+
+    @cached_property
+    def _reference_digest(self) -> str:
+        draws = self._definition.reference
+        return "" if draws is None else f"{draws.shape} {hashlib.sha256(draws).hexdigest()[:16]}"
 
     @property
     def m(self) -> float | None:

@@ -113,13 +113,21 @@ class Target(Component):
         gradient: Callable[[Array], ArrayLike] | None = None,
         **facts: Any,
     ) -> "FunctionTarget":
-        """A target from NumPy functions of an (n, dim) array.
+        """A target from NumPy functions of an (n, dim) array or, with `batched=False`, of one point.
 
-        Optional: `hessian`, `draw(n, rng)` for exact draws, `name`, `m`, `L`, `R` and `log_normaliser`.
+        Optional: `hessian`, `draw(n, rng)` for exact draws, `reference` for trusted ones (an array or a file),
+        `name`, `names` of the coordinates, `m`, `L`, `R` and `log_normaliser`.
         """
         from samplerbench.core.function_target import FunctionTarget
 
         return FunctionTarget.build(dim, potential, gradient, **facts)
+
+    @staticmethod
+    def from_jax(dim: int, log_density: Callable[[Any], Any], **facts: Any) -> "FunctionTarget":
+        """A target from a JAX function of one point, which gives −V. The rest is as for `from_functions`."""
+        from samplerbench.core.function_target import FunctionTarget
+
+        return FunctionTarget.build_from_jax(dim, log_density, **facts)
 
     def potential(self, x: ArrayLike) -> Array:
         """V at each row of x."""

@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 from samplerbench.core.arrays import Array, as_floats, with_shape
 from samplerbench.core.errors import Error
 from samplerbench.core.files import write_atomically
+from samplerbench.formats.arviz_layout import write_netcdf
 from samplerbench.formats.axes import Axes
 from samplerbench.formats.names import default_names
 
-SUFFIXES = (".npz", ".npy", ".csv", ".parquet")
+SUFFIXES = (".npz", ".npy", ".csv", ".parquet", ".nc")
 
 
 def check_writable(path: str | Path, weighted: bool = False) -> None:
@@ -25,7 +26,7 @@ def check_writable(path: str | Path, weighted: bool = False) -> None:
         raise Error(f"Cannot write {path}: it is a folder. Name a file, such as {path / 'draws.npz'}.")
     if path.suffix.lower() not in SUFFIXES:
         raise Error(f"Cannot tell a format from the name {path}. End it in one of {', '.join(SUFFIXES)}.")
-    if weighted and path.suffix.lower() == ".npy":
+    if weighted and path.suffix.lower() in (".npy", ".nc"):
         raise Error(f"{path} cannot hold the weights of these draws. Use .npz, .csv or .parquet.")
     folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
     if not folder.is_dir():
@@ -84,6 +85,8 @@ def write_draws(
             "names": names,
         }
         np.savez(file, **{name: array for name, array in arrays.items() if array is not None})
+    elif suffix == ".nc":
+        write_netcdf(file, values, names)
     else:
         _write_table(file, suffix, values, weights, names)
     write_atomically(path, file.getbuffer())

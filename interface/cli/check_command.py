@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import cast
 
 from samplerbench.cli.common import Json, print_json, print_table, progress_bar
 from samplerbench.core.errors import Error
@@ -11,30 +12,38 @@ def _result(passed: bool, detail: str) -> str:
 
 
 def command(file: Path, /, *, seed: int = 0, json: Json = False) -> int:
-    """Run the conformance suites on the samplers and targets of a plug-in file.
+    """Run the conformance suites on the samplers, targets and metrics of a plug-in file.
 
     Parameters
     ----------
     file
-        A Python file of your samplers and targets. Each is checked at its default settings.
+        A Python file of your samplers, targets and metrics. Each is checked at its default settings.
     """
     from samplerbench.core.algorithm import Algorithm
+    from samplerbench.core.arrays import as_count
+    from samplerbench.core.metric import Metric
     from samplerbench.core.plugins import load_plugin
     from samplerbench.core.target import Target
     from samplerbench.studies.conformance.algorithms import check_algorithm
+    from samplerbench.studies.conformance.metrics import check_metric
     from samplerbench.studies.conformance.targets import check_target
 
-    records = []
+    records, seed = [], as_count(seed, "seed", least=0)
     with progress_bar() as bar:
         for entry in bar.track(load_plugin(file), description="checking"):
             item = entry() if isinstance(entry, type) else entry
-            if isinstance(item, Algorithm | Target):
-                findings = (
-                    check_algorithm(item, seed) if isinstance(item, Algorithm) else check_target(item, seed)
-                )
-                records += [{"name": item.name, **finding._asdict()} for finding in findings]
+            if isinstance(item, Algorithm):
+                findings = check_algorithm(item, seed)
+            elif isinstance(item, Metric):
+                findings = check_metric(item, seed)
+            else:
+                findings = check_target(cast(Target, item), seed)
+            records += [{"name": item.name, **finding._asdict()} for finding in findings]
     if not records:
-        raise Error(f"{file} defines no sampler or target. Use @sb.sampler or sb.Target.from_functions.")
+        raise Error(
+            f"{file} defines no sampler, target or metric. "
+            "Use @sb.sampler, @sb.external or sb.Target.from_functions, or subclass sb.Metric and set its name."
+        )
     if json:
         print_json(records)
     else:

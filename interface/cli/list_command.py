@@ -1,3 +1,4 @@
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,9 +12,11 @@ def _components(kind: Any, *facts: str) -> list[Record]:
     from dataclasses import MISSING
 
     from samplerbench.core.component import Component
-    from samplerbench.core.registry import registered
+    from samplerbench.core.registry import faults_of_installed, registered
 
     entries: Mapping[str, Component | type[Component]] = registered(kind)
+    for fault in faults_of_installed(kind):
+        print(f"samplerbench: {fault}", file=sys.stderr)
     return [
         {
             "name": name,

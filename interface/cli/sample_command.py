@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 from samplerbench.cli.common import Json, Plugins, load_plugins, print_json, print_table, progress_bar
@@ -28,7 +29,9 @@ def command(
     target
         A spec, such as gaussian:dim=10.
     out
-        A .npz, .npy, .csv or .parquet file.
+        A .npz, .npy, .csv, .parquet or .nc (ArviZ) file.
+    steps
+        For another library's sampler, this is its budget of evaluations.
     keep
         How many of each chain's last steps to save.
     threads
@@ -43,24 +46,31 @@ def command(
     from samplerbench.core.registry import resolve
     from samplerbench.core.target import Target
     from samplerbench.formats.writing import check_writable, write_draws
+    from samplerbench.studies.failure import RAISED, describe_failure
 
     load_plugins(plugin)
     check_writable(out)
     if out.exists() and not overwrite:
         raise Error(f"{out} exists. Choose another file, or pass --overwrite.")
-    chosen = resolve(Target, target)
-    with progress_bar() as bar:
-        task = bar.add_task(f"{algorithm} on {target}", total=steps)
-        run = sample(
-            algorithm,
-            chosen,
-            chains=chains,
-            steps=steps,
-            keep=as_count(keep, "keep"),
-            seed=seed,
-            threads=threads,
-            progress=lambda done: bar.update(task, completed=done),
-        )
+    try:
+        chosen = resolve(Target, target)
+        with progress_bar() as bar:
+            task = bar.add_task(f"{algorithm} on {target}", total=steps)
+            run = sample(
+                algorithm,
+                chosen,
+                chains=chains,
+                steps=steps,
+                keep=as_count(keep, "keep"),
+                seed=seed,
+                threads=threads,
+                progress=lambda done: bar.update(task, completed=done),
+            )
+    except Error:
+        raise
+    except RAISED as error:
+        print(f"samplerbench: {algorithm} on {target} raised {describe_failure(error)}", file=sys.stderr)
+        return 1
     # A weight belongs to a chain's last position only.
     if run.log_weights is not None and keep > 1:
         raise Error(

@@ -3,7 +3,8 @@
 Errors come from independent replicate runs, so they are valid for weighted and interacting particles too.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +13,19 @@ from scipy.special import softmax, stdtrit
 from samplerbench.core.algorithm import Algorithm, Promise
 from samplerbench.core.arrays import Array
 from samplerbench.core.driver import Run, sample
+from samplerbench.core.external import ExternalAlgorithm
 from samplerbench.core.registry import resolve
 from samplerbench.core.seeds import derive_seed
-from samplerbench.core.start import Start
+from samplerbench.core.start import Start, start_points
 from samplerbench.core.target import NormalLaw, Target
-from samplerbench.studies.conformance.finding import Finding
+from samplerbench.studies.conformance.conduct import algorithm_faults, is_users
+from samplerbench.studies.conformance.externals import external_findings
+from samplerbench.studies.conformance.finding import Finding, conduct_finding, guarded
 from samplerbench.studies.interaction import probe_interaction
 
 _REPLICATES = 32
 _LEVELS = np.array([0.05, 0.5, 0.8])
+_PAST_WARM_UP = 1000  # evaluations
 _FALSE_ALARMS = 1e-4  # for one check, over all its statistics
 
 
@@ -56,11 +61,21 @@ def _statistics(run: Run, target: Target) -> Array:
 def _errors(
     algorithm: Algorithm, target: Target, start: Start, steps: int, seed: int, chains: int | None = None
 ) -> _Errors:
-    chains = chains or algorithm.conformance.chains
-    runs = (
-        sample(algorithm, target, chains=chains, steps=steps, start=start, seed=derive_seed(seed, replicate))
-        for replicate in range(_REPLICATES)
-    )
+    if isinstance(algorithm, ExternalAlgorithm) and algorithm.independent and chains is None:
+        # Groups of independent chains are replicates, and a library is far quicker on one large run.
+        chains = algorithm.conformance.chains * (1 if algorithm.adapted else 8)
+        run = sample(algorithm, target, chains=chains, steps=steps, start=start, seed=seed)
+        runs: Iterable[Run] = (
+            replace(run, positions=part) for part in np.array_split(run.positions, _REPLICATES)
+        )
+    else:
+        chains = chains or algorithm.conformance.chains
+        runs = (
+            sample(
+                algorithm, target, chains=chains, steps=steps, start=start, seed=derive_seed(seed, replicate)
+            )
+            for replicate in range(_REPLICATES)
+        )
     errors = np.array([_statistics(run, target) for run in runs])
     critical = stdtrit(_REPLICATES - 1, 1 - _FALSE_ALARMS / (2 * errors.shape[1]))
     margin = critical * errors.std(axis=0, ddof=1) / np.sqrt(_REPLICATES)
@@ -74,8 +89,14 @@ def _within(check: str, errors: _Errors, allowed: Array | float = 0.0) -> Findin
     return Finding(check, bool((np.abs(errors.bias) <= limit).all()), detail)
 
 
+def _length(algorithm: Algorithm, steps: int) -> int:
+    """An external sampler takes this as its budget, which must outlast any warm-up."""
+    return max(steps, _PAST_WARM_UP) if algorithm.kind == "external" and algorithm.adapted else steps
+
+
 def _keeps_target(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
-    yield _within("keeps the target", _errors(algorithm, target, "target", algorithm.conformance.steps, seed))
+    steps = _length(algorithm, algorithm.conformance.steps)
+    yield _within("keeps the target", _errors(algorithm, target, "target", steps, seed))
     if "step" in algorithm.parameters:
         bold = algorithm.replace(step=algorithm.conformance.large_step)
         yield _within(
@@ -120,16 +141,19 @@ def _basics(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding
             algorithm,
             target,
             chains=256,
-            steps=algorithm.conformance.approach,
+            steps=_length(algorithm, algorithm.conformance.approach),
             start=_away(target),
             seed=seed,
         )
         for _ in range(2)
     )
     same = np.array_equal(first.positions, again.positions)
-    yield Finding(
-        "repeats with its seed", same, "the same bits" if same else "draw random numbers from `noise` only"
+    remedy = (
+        "seed its generator with `seed`"
+        if algorithm.kind == "external"
+        else "draw random numbers from `noise` only"
     )
+    yield Finding("repeats with its seed", same, "the same bits" if same else remedy)
     # Standing still keeps every target, and has no bias.
     left = float(np.abs(_statistics(first, target)[: target.dim]).max())
     yield Finding("approaches the target", left < 1, f"the mean is {left:.2f} standard deviations off")
@@ -148,14 +172,21 @@ _CHECKS: dict[Promise, Callable[[Algorithm, Target, int], Iterator[Finding]]] = 
 }
 
 
-def check_algorithm(algorithm: Algorithm, seed: int = 0) -> list[Finding]:
+def _findings(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
     """One that declares no promise is held to the weakest that a sampler of its form can make."""
     promise = algorithm.promise or ("bias-vanishes" if "step" in algorithm.parameters else "keeps-target")
-    findings = []
-    for spec in algorithm.conformance.targets:
-        target = resolve(Target, spec)
-        for check in (_basics, _CHECKS[promise]):
-            findings += [
-                found._replace(check=f"{found.check}, on {spec}") for found in check(algorithm, target, seed)
-            ]
-    return findings
+    if is_users(algorithm):
+        start = start_points(_away(target), target, 256, seed)
+        yield conduct_finding(algorithm_faults(algorithm.prepared(target), target, start))
+    yield from _basics(algorithm, target, seed)
+    if isinstance(algorithm, ExternalAlgorithm):
+        yield from external_findings(algorithm, target, seed)
+    yield from _CHECKS[promise](algorithm, target, seed)
+
+
+def check_algorithm(algorithm: Algorithm, seed: int = 0) -> list[Finding]:
+    return [
+        found
+        for spec in algorithm.conformance.targets
+        for found in guarded(_findings(algorithm, resolve(Target, spec), seed), spec)
+    ]

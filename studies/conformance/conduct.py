@@ -101,7 +101,7 @@ def algorithm_faults(algorithm: Algorithm, target: Target, start: Array) -> Iter
     yield from faults
 
 
-def target_faults(target: Target, start: Array) -> Iterator[str]:
+def changed_arguments(target: Target, start: Array) -> Iterator[str]:
     functions: dict[str, Callable[[Array], Array]] = {"potential": target.potential}
     functions |= {name: getattr(target, name) for name in ("gradient", "hessian") if name in target.offers}
     for name, function in functions.items():
@@ -109,6 +109,10 @@ def target_faults(target: Target, start: Array) -> Iterator[str]:
         function(x)
         if not np.array_equal(x, start[:2]):
             yield _in_place(f"the x of its {name}")
+
+
+def target_faults(target: Target, start: Array) -> Iterator[str]:
+    yield from changed_arguments(target, start)
     if "exact draws" in target.offers and not np.array_equal(target.draw(2), target.draw(2)):
         yield "draws its own random numbers: one seed gave different draws. Take all randomness from `rng`."
 
@@ -135,7 +139,7 @@ def _refuse(item: Component, faults: Iterator[str]) -> None:
         raise Error(f"The {item.role} {item.name} {fault}")
 
 
-def _is_users(item: Component) -> bool:
+def is_users(item: Component) -> bool:
     return isinstance(item, FunctionTarget) or not type(item).__module__.startswith("samplerbench.")
 
 
@@ -147,5 +151,5 @@ def refuse_misconduct(algorithm: Algorithm, target: Target, metrics: Iterable[Me
         *((metric, metric_faults(metric, target, start)) for metric in metrics),
     ]
     for item, faults in probes:
-        if _is_users(item):
+        if is_users(item):
             _refuse(item, faults)

@@ -1,6 +1,10 @@
 """What a conformance suite reports."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
+
+from samplerbench.core.errors import Error, Unsupported
+from samplerbench.studies.failure import RAISED, describe_failure
 
 
 class Finding(NamedTuple):
@@ -9,3 +13,23 @@ class Finding(NamedTuple):
     check: str
     passed: bool
     detail: str
+
+
+def guarded(findings: Iterator[Finding], where: str) -> Iterator[Finding]:
+    """These findings on the target `where`, and then whatever the user's code raised."""
+    try:
+        for found in findings:
+            yield found._replace(check=f"{found.check}, on {where}")
+    except Unsupported as reason:
+        yield Finding(f"runs, on {where}", True, f"cannot tell: {reason}")
+    except RAISED as error:
+        yield Finding(
+            f"runs, on {where}", False, str(error) if isinstance(error, Error) else describe_failure(error)
+        )
+
+
+def conduct_finding(faults: Iterator[str]) -> Finding:
+    found = [f"It {fault}" for fault in faults]
+    return Finding(
+        "leaves its arguments alone, and follows the seed", not found, " ".join(found) or "it does"
+    )

@@ -7,6 +7,7 @@ from samplerbench.core.driver import TargetSpec
 from samplerbench.core.errors import Error
 from samplerbench.core.registry import resolve
 from samplerbench.core.target import Target
+from samplerbench.studies.conformance.conduct import changed_arguments, is_users
 from samplerbench.studies.conformance.finding import Finding
 from samplerbench.studies.conformance.target_checks import constants, draws, evaluation, facts, structure
 from samplerbench.studies.conformance.target_checks.evidence import Check, Evidence, verdict
@@ -53,6 +54,11 @@ def _run(name: str, check: Check, subject: Subject) -> Finding | None:
     return None if evidence is None else Finding(name, *verdict(evidence))
 
 
+def _check_conduct(subject: Subject) -> list[Evidence] | None:
+    faults = changed_arguments(subject.target, subject.starts) if is_users(subject.target) else []
+    return [Evidence(False, f"It {fault}") for fault in faults] or None
+
+
 def _check_factors(subject: Subject) -> list[Evidence] | None:
     """The factors must make up the target, and the first, middle and last must be sound targets."""
     if (factors := subject.factors) is None:
@@ -72,6 +78,7 @@ def _check_factors(subject: Subject) -> list[Evidence] | None:
 _CHECKS: dict[str, Check] = {
     "kernel": evaluation.check_kernel,
     "potential": evaluation.check_potential,
+    "conduct": _check_conduct,
     "gradient": evaluation.check_gradient,
     "hessian": evaluation.check_hessian,
     "m": constants.check_convexity,

@@ -11,7 +11,7 @@ def failures(algorithm):
     return [
         f"{found.check}: {found.detail}"
         for found in check_algorithm(sb.algorithm(algorithm))
-        if not found.passed
+        if not found.passed or found.detail.startswith("cannot tell")
     ]
 
 

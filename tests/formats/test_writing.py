@@ -18,7 +18,7 @@ FINITE = st.floats(allow_nan=False, allow_infinity=False)
     weighted=st.booleans(),
 )
 def test_any_array_reads_back_exactly(suffix, tmp_path, values, weighted):
-    log_weights = values[:, :, 0] if weighted and suffix != ".npy" else None
+    log_weights = values[:, :, 0] if weighted and suffix not in (".npy", ".nc") else None
     write_draws(tmp_path / f"draws{suffix}", values, log_weights)
     draws = sb.read_draws(tmp_path / f"draws{suffix}")
     np.testing.assert_array_equal(draws.values, values, strict=True)

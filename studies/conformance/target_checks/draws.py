@@ -6,6 +6,8 @@ import numpy as np
 from scipy.special import expit
 
 from samplerbench.core.arrays import Array
+from samplerbench.metrics.estimation.effective import effective_points
+from samplerbench.metrics.estimation.samples import make_sample
 from samplerbench.studies.conformance.target_checks.evidence import (
     Evidence,
     average_to_zero,
@@ -31,12 +33,17 @@ def check_draws(subject: Subject) -> list[Evidence] | None:
 
 
 def check_reference_draws(subject: Subject) -> list[Evidence] | None:
-    """Stein identities on the free scale, which has no edge. They take the draws for independent ones."""
+    """Stein identities on the free scale, which has no edge, with the draws thinned until independent."""
     if "reference draws" not in (target := subject.target).offers:
         return None
-    if not subject.has_gradient:
+    if not subject.has_gradient or (target.free is target and not subject.has_full_support):
         return []
-    z = target.to_free(target.reference_draws.reshape(-1, target.dim))
+    effective = effective_points(
+        make_sample(target.reference_draws, what="The reference draws"), subject.seed
+    )
+    if effective.doubt:
+        return [Evidence(False, effective.doubt)]
+    z = target.to_free(effective.points)
     scale = z.std(axis=0)
     return [_stein(target.free.gradient(z.copy()) * scale, np.tanh((z - z.mean(axis=0)) / scale))]
 

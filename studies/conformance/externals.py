@@ -1,0 +1,68 @@
+"""What the harness must take on trust from a sampler that owns its loop."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import chdtri
+
+from samplerbench.core.arrays import Array
+from samplerbench.core.driver import sample
+from samplerbench.core.engine.ensemble import Setup
+from samplerbench.core.external import ExternalAlgorithm, ExternalEnsemble
+from samplerbench.core.noise import SeededNoise
+from samplerbench.core.seeds import derive_seed
+from samplerbench.core.target import Target
+from samplerbench.studies.conformance.finding import Finding
+
+_CHAINS = 256
+_BUDGET = 100  # the least that a study gives it
+_OVERRUN = 1.25  # a last step of uneven cost may end past the budget
+_REPLICATES = 32
+_FALSE_ALARMS = 1e-4
+
+
+def _run(algorithm: ExternalAlgorithm, target: Target, x: Array, seed: int) -> ExternalEnsemble:
+    ensemble = ExternalEnsemble(algorithm, Setup(target, x, None, SeededNoise(0, len(x)), seed))
+    ensemble.keep = _BUDGET
+    ensemble.spend(_BUDGET)
+    return ensemble
+
+
+def _independence(algorithm: ExternalAlgorithm, target: Target, seed: int) -> Finding:
+    """Intervals rest on this: the mean over chains varies between runs as that of independent ones does."""
+    ends = np.array(
+        [
+            sample(
+                algorithm,
+                target,
+                chains=_CHAINS,
+                evaluations=_BUDGET,
+                start="target",
+                seed=derive_seed(seed, k),
+            ).positions[:, 0]
+            for k in range(_REPLICATES)
+        ]
+    )
+    ratio = _CHAINS * ends.mean(axis=1).var(ddof=1) / ends.var()
+    low, high = chdtri(_REPLICATES - 1, [1 - _FALSE_ALARMS / 2, _FALSE_ALARMS / 2]) / (_REPLICATES - 1)
+    detail = (
+        f"their mean has {ratio:.2g} times the variance that it should, of {low:.2g} to {high:.2g} allowed"
+    )
+    return Finding("has independent chains", bool(low <= ratio <= high), detail)
+
+
+def external_findings(algorithm: ExternalAlgorithm, target: Target, seed: int) -> Iterator[Finding]:
+    algorithm, x = algorithm.prepared(target), target.draw(_CHAINS, seed)
+    run = _run(algorithm, target, x, seed)
+    spent = f"{run.evaluations:.4g} evaluations a chain, of {_BUDGET}"
+    yield Finding("is counted", run.evaluations > 0, spent if run.evaluations else "it never calls `target`")
+    yield Finding("keeps to its budget", run.evaluations <= _OVERRUN * _BUDGET, spent)
+    varies = not np.array_equal(run.draws, _run(algorithm, target, x, seed + 1).draws)
+    if algorithm.promise != "minimises":
+        yield Finding(
+            "varies with its seed", varies, "it does" if varies else "seed its generator with `seed`"
+        )
+    moved = not np.array_equal(run.draws[:, 0], _run(algorithm, target, x + 10, seed).draws[:, 0])
+    yield Finding("begins at its start", moved, "it does" if moved else "its first draws ignore `start`")
+    if algorithm.independent and algorithm.promise != "minimises":
+        yield _independence(algorithm, target, seed)
