@@ -106,8 +106,8 @@ class FunctionTarget(Target):
             values = as_floats(function(x), what)
             if values.shape != (len(x), *shape):
                 raise Error(
-                    f"{what} has shape {values.shape}, but must have shape {(len(x), *shape)}: points are rows. "
-                    "For functions of one point, pass batched=False."
+                    f"{what} has shape {values.shape}, but must have shape {(len(x), *shape)}: "
+                    "points are rows. For functions of one point, pass batched=False."
                 )
             return values
         values = np.empty((len(x), *shape))

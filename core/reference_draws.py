@@ -15,7 +15,7 @@ _WHAT = "The reference draws"
 
 
 def reference_chains(reference: Any, dim: int, names: Sequence[str] | None) -> Array:
-    """(chain, draw, dim) from an array, a data frame, a file, a list of files or what `read_draws` returns."""
+    """(chain, draw, dim) from an array or frame, one or more files, or what `read_draws` returns."""
     readers = import_module("samplerbench.formats.draws")  # built on this folder, so loaded only when called
     given = reference if isinstance(reference, list | tuple) else [reference]
     if given and all(isinstance(each, str | PathLike) for each in given):

@@ -115,8 +115,8 @@ class Target(Component):
     ) -> "FunctionTarget":
         """A target from NumPy functions of an (n, dim) array or, with `batched=False`, of one point.
 
-        Optional: `hessian`, `draw(n, rng)` for exact draws, `reference` for trusted ones (an array or a file),
-        `name`, `names` of the coordinates, `m`, `L`, `R` and `log_normaliser`.
+        Optional: `hessian`, `draw(n, rng)` for exact draws, `reference` for trusted ones (an array or
+        a file), `name`, `names` of the coordinates, `m`, `L`, `R` and `log_normaliser`.
         """
         from samplerbench.core.function_target import FunctionTarget
 

@@ -53,6 +53,7 @@ def write_netcdf(file: io.BytesIO, draws: Array, names: Sequence[str] | None) ->
     layout = layout_of(draws, names)
     with h5py.File(file, "w", track_order=True) as root:
         posterior = root.create_group("posterior", track_order=True)
+        posterior.attrs["inference_library"] = "samplerbench"
         for dimension, labels in layout.coordinates.items():
             posterior[dimension] = labels.astype(h5py.string_dtype()) if labels.dtype.kind == "U" else labels
             posterior[dimension].make_scale(dimension)

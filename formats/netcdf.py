@@ -112,4 +112,5 @@ def read_netcdf(posterior: h5py.Group, statistics: h5py.Group | None, request: R
     if log_weights is not None:
         log_weights = axes.arrange_weights(log_weights, values.shape)
         notes.append(f"weighted by {weight_name}")
-    return Contents(axes.arrange(values), columns, "ArviZ netCDF", notes, log_weights, labelled=False)
+    ours = str(posterior.attrs.get("inference_library")) == "samplerbench"
+    return Contents(axes.arrange(values), columns, "ArviZ netCDF", notes, log_weights, labelled=ours)

@@ -42,7 +42,7 @@ def command(file: Path, /, *, seed: int = 0, json: Json = False) -> int:
     if not records:
         raise Error(
             f"{file} defines no sampler, target or metric. "
-            "Use @sb.sampler, @sb.external or sb.Target.from_functions, or subclass sb.Metric and set its name."
+            "Use @sb.sampler, @sb.external or sb.Target.from_functions, or subclass sb.Metric."
         )
     if json:
         print_json(records)
