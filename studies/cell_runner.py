@@ -48,6 +48,7 @@ def _shared(cell: Cell) -> Row:
         "family": cell.target.item.family,
         "dim": cell.target.item.dim,
         "seed": cell.seed,
+        "overhead": cell.algorithm.item.overhead,
     }
 
 
