@@ -74,4 +74,4 @@ def asv(session: nox.Session) -> None:
 def peers(session: nox.Session) -> None:
     """Our speed beside BlackJAX's and plain NumPy's."""
     install(session, extras="[jax]")
-    session.run("python", "benchmarks/peers.py")
+    session.run("python", "-m", "benchmarks.peers", *session.posargs)

@@ -1,0 +1,1 @@
+"""Times samplerbench beside BlackJAX, NumPyro and plain NumPy. docs/performance.md gives the method."""

@@ -1,0 +1,102 @@
+"""Times samplerbench beside its peers, and prints the tables of docs/performance.md.
+
+Each cell is stored as it ends, and a second run into the same folder does only what is missing.
+"""
+
+import argparse
+import ctypes
+import platform
+import sys
+import time
+import traceback
+from pathlib import Path
+
+import jax
+import pandas as pd
+
+from samplerbench.core.resources import usable_cores
+
+jax.config.update("jax_enable_x64", True)
+jax.config.update("jax_num_cpu_devices", usable_cores())
+
+# These start JAX, which must be configured first.
+from benchmarks.peers import cells, table  # noqa: E402
+from benchmarks.peers.race import Race  # noqa: E402
+from benchmarks.peers.side_goals import GOALS  # noqa: E402
+
+
+def keep_freed_memory():
+    """Spare the peers the page faults of fresh buffers in every call, which a long run would not notice."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max, arena_max = -1, -4, -8  # from malloc.h
+        for option, value in ((trim_threshold, -1), (mmap_max, 0), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(option, value)
+
+
+def options():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.peers", description=__doc__)
+    for name, values in (
+        ("algorithms", cells.ALGORITHMS),
+        ("targets", tuple(cells.TARGETS)),
+        ("goals", tuple(GOALS)),
+    ):
+        parser.add_argument(f"--{name}", nargs="*", choices=values, default=values)
+    parser.add_argument("--chains", nargs="+", type=int, default=cells.CHAINS)
+    parser.add_argument("--dims", nargs="+", type=int, default=cells.DIMS)
+    parser.add_argument("--seconds", type=float, default=0.12, help="of one timing")
+    parser.add_argument("--rounds", type=int, default=2, help="timings of which the best counts")
+    parser.add_argument("--out", type=Path, default=Path("build/peers"))
+    return parser.parse_args()
+
+
+def stored(path):
+    return pd.read_csv(path) if path.exists() else pd.DataFrame()
+
+
+def store(path, rows):
+    pd.DataFrame(rows).to_csv(path, mode="a", header=not path.exists(), index=False, float_format="%.4g")
+
+
+def main():
+    chosen, began, failed = options(), time.perf_counter(), 0
+    chosen.out.mkdir(parents=True, exist_ok=True)
+    cells_file, goals_file = chosen.out / "cells.csv", chosen.out / "goals.csv"
+
+    def say(text):
+        print(f"{time.perf_counter() - began:4.0f} s  {text}", file=sys.stderr, flush=True)
+
+    for name in chosen.goals:
+        if name not in set(stored(goals_file).get("name", ())):
+            rows = [
+                dict(zip(("name", "what", "case", "value", "goal"), (name, *row), strict=True))
+                for row in GOALS[name]()
+            ]
+            store(goals_file, rows)
+            say(name)
+
+    keep_freed_memory()
+    race, done = (
+        Race(chosen.seconds, chosen.rounds),
+        {row[:4] for row in stored(cells_file).itertuples(False)},
+    )
+    for cell in cells.cells(chosen.algorithms, chosen.targets, chosen.chains, chosen.dims):
+        if cell in done:
+            continue
+        try:
+            row = race.run(cell)
+        except Exception:  # the other cells are still worth having
+            failed += 1
+            say(f"{cell} failed:\n{traceback.format_exc()}")
+            continue
+        store(cells_file, [cell._asdict() | row])
+        say(f"{' '.join(map(str, cell))}: {row['ratio']:.1f}×, {row['ours']:.3g} ns against {row['all']}")
+
+    parts = ((cells_file, table.cells_table), (goals_file, table.goals_table))
+    text = "\n\n".join(render(stored(path)) for path, render in parts if path.exists())
+    (chosen.out / "table.md").write_text(f"{text}\n", encoding="utf-8")
+    print(text)
+    return f"{failed} cells failed, and are not in the table." if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

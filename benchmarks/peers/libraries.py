@@ -1,0 +1,106 @@
+"""The methods in JAX: BlackJAX's and NumPyro's, or plain array code where neither has an equal."""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import blackjax
+import jax
+import jax.numpy as jnp
+import numpy as np
+from blackjax.mcmc import integrators
+from numpyro.infer.hmc import hmc as numpyro_hmc
+
+from benchmarks.peers import plain
+
+
+class Sampler(NamedTuple):
+    state: Any  # arrays whose first axis counts the chains
+    step: Callable  # (key, state) → (state, mean gradients that a chain used)
+    position: Callable = lambda state: state[0]
+
+
+def _each_chain(step):
+    def all_chains(key, state):
+        state, gradients = jax.vmap(step)(jax.random.split(key, len(jax.tree.leaves(state)[0])), state)
+        return state, jnp.mean(gradients, dtype=float)
+
+    return all_chains
+
+
+def _blackjax(method, density, target, start):
+    def log_density(x):
+        return -density.potential(x)
+
+    h, unit = method.step, np.ones(target.dim)
+    if method.name in ("ula", "sgld"):  # on all the data, its SGLD is ULA
+        batched = method.name == "sgld"
+        sgld = blackjax.sgld(
+            jax.grad(lambda x, batch: -density.batch_potential(x, batch) if batched else log_density(x))
+        )
+
+        def langevin(key, state):
+            batch = None
+            if batched:
+                key, other = jax.random.split(key)
+                batch = jax.random.randint(other, (method.batch,), 0, target.data_size, jnp.int32)
+            return (sgld.step(key, state[0], batch, h),), 1
+
+        return Sampler((start.x,), _each_chain(langevin))
+
+    cached = -start.potential, -start.gradient
+    if method.name == "mclmc":  # from its parts, since `blackjax.mclmc` draws noise twice a step
+        leapfrog = integrators.isokinetic_velocity_verlet(log_density)
+
+        def mclmc(key, state):
+            state, _ = leapfrog(state, h)
+            momentum = integrators.partially_refresh_momentum(state.momentum, key, h, method.length)
+            return state._replace(momentum=momentum), 1
+
+        return Sampler(integrators.IntegratorState(start.x, start.v, *cached), _each_chain(mclmc))
+
+    if method.name == "mala":
+        kernel, kind = blackjax.mala(log_density, h), blackjax.mcmc.mala.MALAState
+    elif method.name == "hmc":
+        kernel, kind = blackjax.hmc(log_density, h, unit, method.leapfrog), blackjax.mcmc.hmc.HMCState
+    else:
+        kernel = blackjax.nuts(log_density, h, unit, max_num_doublings=method.max_depth)
+        kind = blackjax.mcmc.hmc.HMCState
+
+    def step(key, state):
+        state, info = kernel.step(key, state)
+        return state, getattr(info, "num_integration_steps", 1)
+
+    return Sampler(kind(start.x, *cached), _each_chain(step))
+
+
+def _numpyro(method, density, target, start):
+    init, sample = numpyro_hmc(density.potential, algo=method.name.upper())
+    length = {"max_tree_depth": method.max_depth} if method.name == "nuts" else {"num_steps": method.leapfrog}
+    fixed = {"adapt_step_size": False, "adapt_mass_matrix": False, "trajectory_length": None}
+
+    def step(key, state):
+        # Only the point is carried, so that the step and the mass are constants. XLA drops the rest.
+        blank = init(state[0], 0, method.step, rng_key=key, **length, **fixed)
+        moved = sample(blank._replace(rng_key=key, potential_energy=state[1], z_grad=state[2]))
+        return (moved.z, moved.potential_energy, moved.z_grad), moved.num_steps
+
+    return Sampler((start.x, start.potential, start.gradient), _each_chain(step))
+
+
+def _plain(method, density, target, start):
+    gradient = jax.vmap(jax.grad(density.potential))
+    traced = density._replace(evaluate=lambda x, _: (None, gradient(x)))
+    step = plain.step_of(method, traced, target, len(start.x))
+
+    def keyed(key, state):
+        return step(state, SimpleNamespace(standard_normal=lambda shape: jax.random.normal(key, shape))), 1.0
+
+    return Sampler(plain.State(start.x, start.v), keyed)
+
+
+def samplers_of(algorithm):
+    """Each library that has this method, and what builds its `Sampler`."""
+    if algorithm in ("underdamped", "svgd"):
+        return {"plain JAX": _plain}
+    return {"BlackJAX": _blackjax} | ({"NumPyro": _numpyro} if algorithm in ("hmc", "nuts") else {})
