@@ -1,58 +1,51 @@
-from functools import partial
+"""Each algorithm and each target, on one thread, and the engine on all."""
 
-import numpy as np
+from contextlib import suppress
+from functools import partial
 
 import samplerbench as sb
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.registry import built_in
 
-
-def warmed(work):
-    """Run once, so that compilation is not timed. asv skips a case whose setup raises NotImplementedError."""
-    try:
-        work()
-    except Unsupported as reason:
-        raise NotImplementedError(reason) from None
-    return work
+from .workload import SIZES, Work, Workload, target_offering
 
 
-class Algorithms:
-    params = (list(built_in(sb.Algorithm)), ["32x2", "512x32"])
-    param_names = ("algorithm", "chains x dim")
+class Algorithms(Workload):
+    params = (list(built_in(sb.Algorithm)), SIZES)
+    param_names = ("algorithm", "size")
 
-    def setup(self, algorithm, shape):
-        chains, dim = map(int, shape.split("x"))
-        target = sb.target("log-cosh", dim=dim)
-        self.run = warmed(partial(sb.sample, algorithm, target, chains=chains, evaluations=200, threads=1))
-
-    def time_sample(self, *_):
-        self.run()
-
-
-class Targets:
-    params = (list(built_in(sb.Target)),)
-    param_names = ("target",)
-
-    def setup(self, target):
-        self.run = warmed(partial(sb.sample, "mala", target, chains=1024, steps=200, threads=1))
-
-    def time_mala(self, _):
-        self.run()
+    def prepare(self, name: str, size: str) -> Work:
+        algorithm = sb.algorithm(name)
+        costly = algorithm.kind != "independent" or algorithm.needs & {"hessian", "minibatches"}
+        chains, dim = (16, 2) if size == "small" else (128 if costly else 2048, 16)
+        target = target_offering(algorithm.needs, dim)
+        try:
+            algorithm.prepared(target)
+        except Unsupported:  # as by a method for one dimension
+            target = sb.target(algorithm.conformance.targets[-1])
+        # An optimiser stops spending when it has converged.
+        length = {"steps": 10} if algorithm.promise == "minimises" else {"evaluations": 100}
+        return partial(sb.sample, algorithm, target, chains=chains, threads=1, **length)
 
 
-class Accuracy:
-    """At a fixed seed and budget, so that a change which makes a sampler wrong shows as a regression."""
+class Targets(Workload):
+    """MALA is little more than the potential and its gradient."""
 
-    params = (["ula", "mala", "underdamped", "baoab", "hmc"],)
-    param_names = ("algorithm",)
-    unit = "relative error"
+    params = (list(built_in(sb.Target)), SIZES)
+    param_names = ("target", "size")
 
-    def track_variance_error(self, algorithm):
-        run = sb.sample(algorithm, "gaussian:dim=8", chains=16_384, evaluations=400, seed=0)
-        if run.diverged.any():  # asv would let a NaN pass
-            raise ArithmeticError(f"{algorithm} diverged")
-        return float(np.sqrt(np.mean(((run.positions**2).mean(axis=0) - 1) ** 2)))
+    def prepare(self, name: str, size: str) -> Work:
+        target = sb.target(name)
+        if size == "small":
+            return partial(sb.sample, "mala", target, chains=16, steps=1000, threads=1)
+        if "dim" in target.parameters:
+            with suppress(sb.Error):  # it has one dimension only
+                target = target.replace(dim=16)
+        return partial(sb.sample, "mala", target, chains=2048, steps=50, threads=1)
 
 
-def timeraw_first_sample():
-    return "import samplerbench as sb; sb.sample('mala', 'gaussian', chains=4, steps=1)"
+class Threads(Workload):
+    """On all cores, so that a change which makes the threads wait for each other shows."""
+
+    def prepare(self) -> Work:
+        return partial(sb.sample, "mala", sb.target("log-cosh", dim=16), chains=8192, steps=200)

@@ -1,16 +1,43 @@
+"""Each metric's estimator, and the calls that users make."""
+
+from functools import partial
+
 import samplerbench as sb
+from samplerbench.core.metric import Sample
+from samplerbench.core.registry import built_in
+
+from .workload import SIZES, Work, Workload, target_offering
 
 
-class Scores:
-    """With the floor already found, as at each checkpoint of a study."""
+class Metrics(Workload):
+    """One estimate, as at each checkpoint of a study. A floor is a few dozen more of them."""
 
-    params = (["w2", "w1", "kl", "tv"], [2, 10])
-    param_names = ("metric", "dim")
+    params = (list(built_in(sb.Metric)), SIZES)
+    param_names = ("metric", "size")
 
-    def setup(self, metric, dim):
-        self.target = sb.target("gaussian", dim=dim)
-        self.points = 1.2 * self.target.draw(2048)
-        self.time_score(metric, dim)
+    def prepare(self, name: str, size: str) -> Work:
+        metric = built_in(sb.Metric)[name]()
+        points, dim = (256, 2) if size == "small" else (2048, 10)
+        target = target_offering(metric.needs - {"draws"}, dim)
+        chains = points if metric.reads == "points" else 4
+        draws = 1.2 * target.draw(points, seed=1).reshape(chains, -1, dim)
+        return partial(metric.estimate, Sample(draws), target, 0)
 
-    def time_score(self, metric, _):
-        sb.score(self.points, self.target, [metric])
+
+class Score(Workload):
+    """`sb.score` with its floors, which a new target has yet to find."""
+
+    def prepare(self) -> Work:
+        draws = 1.2 * sb.target("log-cosh", dim=2).draw(512, seed=1)
+        return lambda: sb.score(draws, sb.target("log-cosh", dim=2))
+
+
+class ExactTransport:
+    """POT's solver allocates where only the size of the process shows it."""
+
+    def setup_cache(self) -> None:
+        self.peakmem_process()  # compiles in a process that is not weighed
+
+    def peakmem_process(self, *_: None) -> None:
+        target = sb.target("gaussian", dim=10)
+        sb.wasserstein(target.draw(3000, seed=0), target.draw(3000, seed=1))

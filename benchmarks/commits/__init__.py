@@ -1,0 +1,1 @@
+"""Compares two commits on the asv suite."""

@@ -1,0 +1,29 @@
+"""What a new process pays before its first result."""
+
+_SAMPLE = "import samplerbench as sb; sb.sample('mala', 'gaussian', chains=4, steps=1)"
+
+
+class Startup:
+    rounds = 1
+    repeat = 3
+    warmup_time = 0
+
+    def setup_cache(self) -> None:
+        self.peakmem_first_sample()  # leaves the kernels on disk
+
+    def timeraw_import(self, *_: None) -> str:
+        """The public names load on first use, so `import samplerbench` alone would time nothing."""
+        return "from samplerbench import sample, score"
+
+    def timeraw_command_line(self, *_: None) -> str:
+        return "import samplerbench.cli.app"
+
+    def timeraw_first_sample(self, *_: None) -> str:
+        return _SAMPLE
+
+    def timeraw_first_sample_with_compilation(self, *_: None) -> tuple[str, str]:
+        empty_cache = "import os, tempfile; cache = tempfile.TemporaryDirectory()"
+        return _SAMPLE, f"{empty_cache}; os.environ['NUMBA_CACHE_DIR'] = cache.name"
+
+    def peakmem_first_sample(self, *_: None) -> None:
+        exec(_SAMPLE, {})
