@@ -5,6 +5,7 @@ which are not a public interface: check it when asv's version in constraints.txt
 """
 
 import itertools
+import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 import asv.plugin_manager  # noqa: F401, as it registers git and virtualenv
 from asv.benchmarks import Benchmarks
 from asv.config import Config
+from asv.console import log
 from asv.environment import get_environments
 from asv.repo import NoSuchNameError, get_repo
 from asv.runner import run_benchmarks
@@ -35,6 +37,7 @@ class Build:
     """`slot` names the environment, which is kept for the next comparison."""
 
     def __init__(self, commit: str, slot: str) -> None:
+        self._commit = commit
         self._conf = conf = Config.load()
         conf.env_dir = str(Path(conf.env_dir, slot))
         conf.branches = []  # or asv would try these when the commit is broken
@@ -52,9 +55,12 @@ class Build:
         chosen = Benchmarks(self._conf, self._benchmarks, regex=list(patterns))
         if not chosen:
             return {}
-        results = run_benchmarks(
-            chosen, self._environment, record_samples=True, launch_method=self._conf.launch_method
-        )
+        cases = sum(len(chosen.benchmark_selection[name] or [name]) for name in chosen)
+        print(f"\nMeasuring {cases} on {self._commit[:8]}, with seed {seed}", flush=True)
+        with log.set_level(logging.WARNING):  # its tables list every case, whether chosen or not
+            results = run_benchmarks(
+                chosen, self._environment, record_samples=True, launch_method=self._conf.launch_method
+            )
         readings = {}
         for name, benchmark in chosen.items():
             params, selected = benchmark["params"], chosen.benchmark_selection[name]

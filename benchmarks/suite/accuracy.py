@@ -33,14 +33,16 @@ def _finite(values: Array, run: sb.Run) -> Array:
     return values
 
 
-def _size(algorithm: sb.Algorithm, target: sb.Target) -> tuple[int, int, int]:
-    """The runs, chains and last steps that hold the noise of the second moment to about 1%."""
-    last_third = algorithm.conformance.approach // 3
-    if algorithm.kind != "interacting":
-        return 1, 16_384 // target.dim, last_third
+def _size(algorithm: sb.Algorithm, target: sb.Target) -> tuple[int, int, int, int]:
+    """The runs, chains, steps and kept steps that hold the noise of the second moment to about 1%."""
+    steps = algorithm.conformance.approach
+    if algorithm.kind == "external":
+        return 1, 1024, 1200, 50  # evaluations, some of which go to a warm-up
+    if algorithm.kind == "independent":
+        return 1, 16_384 // target.dim, steps, steps // 3
     if sb.sample(algorithm, target, chains=128, steps=1).log_weights is None:
-        return 12, 512, last_third
-    return 1, 16_384, 1  # weights belong to the last step
+        return 12, 512, steps, steps // 3
+    return 1, 16_384, steps, 1  # weights belong to the last step
 
 
 def _moments_of(run: sb.Run, target: sb.Target) -> Array:
@@ -53,8 +55,8 @@ def _moments_of(run: sb.Run, target: sb.Target) -> Array:
 def standard_moments(spec: str, seed: int) -> Array:
     """(2, dim): the first two moments of (x − mean)/sd, with the target's own mean and sd."""
     algorithm = sb.algorithm(spec)
-    target, steps = sb.target(algorithm.conformance.targets[-1]), algorithm.conformance.approach
-    count, chains, keep = _size(algorithm, target)
+    target = sb.target(algorithm.conformance.targets[-1])
+    count, chains, steps, keep = _size(algorithm, target)
     runs = (
         sb.sample(algorithm, target, chains=chains, steps=steps, keep=keep, seed=derive_seed(seed, index))
         for index in range(count)

@@ -16,15 +16,17 @@ class Algorithms(Workload):
 
     def prepare(self, name: str, size: str) -> Work:
         algorithm = sb.algorithm(name)
-        costly = algorithm.kind != "independent" or algorithm.needs & {"hessian", "minibatches"}
-        chains, dim = (16, 2) if size == "small" else (128 if costly else 2048, 16)
+        if algorithm.promise == "minimises":  # it stops spending when it has converged
+            large, length = (32, 128), {"steps": 10}
+        else:
+            costly = algorithm.kind != "independent" or algorithm.needs & {"hessian", "minibatches"}
+            large, length = (128 if costly else 2048, 16), {"evaluations": 100}
+        chains, dim = (16, 2) if size == "small" else large
         target = target_offering(algorithm.needs, dim)
         try:
             algorithm.prepared(target)
         except Unsupported:  # as by a method for one dimension
             target = sb.target(algorithm.conformance.targets[-1])
-        # An optimiser stops spending when it has converged.
-        length = {"steps": 10} if algorithm.promise == "minimises" else {"evaluations": 100}
         return partial(sb.sample, algorithm, target, chains=chains, threads=1, **length)
 
 

@@ -1,6 +1,6 @@
 """Each metric's estimator, and the calls that users make."""
 
-from functools import partial
+from itertools import count
 
 import samplerbench as sb
 from samplerbench.core.metric import Sample
@@ -20,16 +20,17 @@ class Metrics(Workload):
         points, dim = (256, 2) if size == "small" else (2048, 10)
         target = target_offering(metric.needs - {"draws"}, dim)
         chains = points if metric.reads == "points" else 4
-        draws = 1.2 * target.draw(points, seed=1).reshape(chains, -1, dim)
-        return partial(metric.estimate, Sample(draws), target, 0)
+        draws = target.draw(points, seed=1).reshape(chains, -1, dim)
+        scales = count(1.2, 1e-4)  # estimators remember the samples that they have seen
+        return lambda: metric.estimate(Sample(next(scales) * draws), target, 0)
 
 
 class Score(Workload):
-    """`sb.score` with its floors, which a new target has yet to find."""
+    """`sb.score` with its floors, which a new seed has yet to find."""
 
     def prepare(self) -> Work:
-        draws = 1.2 * sb.target("log-cosh", dim=2).draw(512, seed=1)
-        return lambda: sb.score(draws, sb.target("log-cosh", dim=2))
+        draws, seeds = 1.2 * sb.target("log-cosh", dim=2).draw(512, seed=1), count()
+        return lambda: sb.score(draws, sb.target("log-cosh", dim=2), seed=next(seeds))
 
 
 class ExactTransport:
