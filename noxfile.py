@@ -1,5 +1,7 @@
-"""`nox` runs the lint, the type check and the tests. The other sessions are asked for by name."""
+"""`nox` runs the lint, the type check and the quick tests. The other sessions are asked for by name."""
 
+import os
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -8,13 +10,29 @@ import nox
 PROJECT = nox.project.load_toml("pyproject.toml")
 ROOT = Path(__file__).parent.resolve()
 
-nox.options.default_venv_backend = "venv"
+nox.options.default_venv_backend = "uv|venv"
 nox.options.reuse_venv = "yes"
+
+# uv compiles no bytecode. Python must keep what it compiles, or each of the tests' processes does it again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+EXTRAS = "[arviz,dask,emcee,jax]"
 
 
 def install(session: nox.Session, *groups: str, extras: str = "") -> None:
     tools = nox.project.dependency_groups(PROJECT, *groups) if groups else ()
     session.install("-c", "constraints.txt", "-e", f".{extras}", *tools)
+
+
+def pytest(session: nox.Session, marks: str) -> None:
+    """On all cores. Idle BLAS and OpenMP threads sleep, or they would spin on another worker's core."""
+    options = ["-n", "auto", "--dist", "worksteal", "--durations", "15", "-m", marks, *session.posargs]
+    session.run("pytest", *options, env={"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "passive"})
+
+
+def install_asv(session: nox.Session) -> None:
+    install(session, "benchmark")
+    session.run("asv", "machine", "--yes", silent=True)
 
 
 @nox.session
@@ -50,24 +68,53 @@ def types(session: nox.Session) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """The quick tests."""
-    install(session, "test")
-    session.run("pytest", "-n", "auto", "--dist", "loadfile", *session.posargs)
+    """The quick tests, among which each asv benchmark runs once."""
+    install(session, "test", "benchmark", extras="[dask]")
+    pytest(session, "not slow and not extras")
+
+
+@nox.session
+def extras(session: nox.Session) -> None:
+    """The quick tests that need other libraries. JAX would slow every process that imports POT."""
+    install(session, "test", "benchmark", extras=EXTRAS)
+    pytest(session, "extras and not slow")
 
 
 @nox.session(default=False)
 def slow(session: nox.Session) -> None:
     """Long statistical checks, and installations from a wheel and from git."""
-    install(session, "test", extras="[jax]")
+    install(session, "test", "benchmark", extras=EXTRAS)
     session.run("pytest", "-m", "slow", *session.posargs)
 
 
 @nox.session(default=False)
 def asv(session: nox.Session) -> None:
-    """Each asv benchmark once, on the working tree. Arguments after `--` go to asv instead."""
+    """Run the asv suite on HEAD, and store the results. Arguments after `--` go to asv instead."""
+    install_asv(session)
+    session.run("asv", *(session.posargs or ["run", "--show-stderr", "HEAD^!"]))
+
+
+@nox.session(default=False)
+def compare(session: nox.Session) -> None:
+    """Compare two commits on the asv suite: `nox -s compare -- OLD NEW`."""
     install(session, "benchmark")
-    session.run("asv", "machine", "--yes", silent=True)
-    session.run("asv", *(session.posargs or ["run", "--python=same", "--quick", "--show-stderr"]))
+    command = [Path(session.bin, "python"), "-m", "benchmarks.commits", *session.posargs]
+    if status := subprocess.call(command):
+        raise SystemExit(status)  # nox would turn every failure into status 1
+
+
+@nox.session(default=False)
+def publish(session: nox.Session) -> None:
+    """Make asv's site in .asv/html from the stored results."""
+    install_asv(session)
+    session.run("asv", "publish", *session.posargs)
+
+
+@nox.session(default=False)
+def proof(session: nox.Session) -> None:
+    """Check that `compare` tells planted faults: `nox -s proof -- faults`, or `-- timing`."""
+    install(session, "benchmark")
+    session.run("python", "-m", "benchmarks.commits.proof", *session.posargs)
 
 
 @nox.session(default=False)

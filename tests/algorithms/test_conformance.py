@@ -17,10 +17,11 @@ def failures(algorithm):
 
 # Other libraries' samplers are checked in test_libraries.py.
 OURS = [name for name, entry in built_in(sb.Algorithm).items() if entry.kind != "external"]
-NEEDS_JAX = {"normalising-flow": pytest.mark.slow}  # that session installs the extra
+# The flow needs an extra. The others take long here, and have quick tests of their own against known values.
+SLOW = {"normalising-flow", "annealed-smc", "birth-death", "ensemble-langevin", "mmd-flow", "svgd"}
 
 
-@pytest.mark.parametrize("name", [pytest.param(n, marks=NEEDS_JAX.get(n, ())) for n in OURS])
+@pytest.mark.parametrize("name", [pytest.param(n, marks=pytest.mark.slow if n in SLOW else ()) for n in OURS])
 def test_every_algorithm_keeps_its_promise(name):
     assert sb.algorithm(name).promise is not None
     assert failures(name) == []
