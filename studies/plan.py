@@ -16,6 +16,7 @@ from samplerbench.core.specs import format_spec
 from samplerbench.core.start import Start
 from samplerbench.core.target import Target
 from samplerbench.studies.cell import Cell, Entry, describe_start
+from samplerbench.studies.execution.identity import data_digest, object_digest
 from samplerbench.studies.provenance import plugin_digest
 from samplerbench.studies.study import Study, StudySource, read_study
 from samplerbench.studies.tuning.space import searched_names
@@ -94,8 +95,9 @@ def _code_of(item: Component, plugins: dict[object, str]) -> str:
     if isinstance(item, UnavailableTarget):
         return ""
     code = code_identity(item, plugins.get(item) or plugins.get(type(item)))
-    # Code that cannot be identified never has its cells reused.
-    return uuid.uuid4().hex if code is None else code
+    if code is not None:
+        return code
+    return object_digest(item) or uuid.uuid4().hex  # what cannot be identified never has its cells reused
 
 
 def _target_entries(study: Study, folder: Path, plugins: dict[object, str]) -> list[Entry[Target]]:
@@ -141,7 +143,8 @@ def make_plan(source: StudySource, extra_plugins: Sequence[str | Path] = ()) -> 
     loaded = {}
     for path, defined in load_plugins(paths):
         loaded[path] = defined
-        plugins |= dict.fromkeys(defined, plugin_digest(path))
+        source = plugin_digest(path)
+        plugins |= {entry: f"{source} {data_digest(entry)}" for entry in defined}
     algorithms = _entries(Algorithm, study.algorithms, plugins, tuned=bool(study.tune))
     listed = _metric_entries(study.metrics, plugins)
     named = _metric_entries([study.tune], plugins) if isinstance(study.tune, str) else []

@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
@@ -52,6 +53,16 @@ def version_of(package: str) -> str:
         return metadata.version(package)
     except metadata.PackageNotFoundError:
         return "none"
+
+
+@cache
+def packages_behind(module: str) -> list[str]:
+    """The installed packages that give this top-level module, unless it is Python's or ours."""
+    if module in sys.stdlib_module_names or module == "samplerbench":
+        return []
+    if version_of(module) != "none":  # looking through all packages is slow
+        return [module]
+    return sorted(set(metadata.packages_distributions().get(module, [])))
 
 
 @cache

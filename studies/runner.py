@@ -69,9 +69,13 @@ def run_plan(plan: Plan, store: Store, progress: Progress, placement: Placement 
     store.check_free_for(manifest)
     recorder, backlog = _Recorder(plan, store, manifest, placement.threads), Backlog(plan, store)
     kept = total - len(backlog.waiting)
-    announce = announcer(plan, lambda doing: progress(doing, kept + recorder.written, total))
+
+    def show(doing: str) -> None:
+        progress(doing, kept + recorder.written, total)
+
+    announce = announcer(plan, show)
     with ExitStack() as stack:
-        pool = stack.enter_context(closing(placement.open(plan))) if backlog.jobs() else Pool()
+        pool = stack.enter_context(closing(placement.open(plan, show))) if backlog.jobs() else Pool()
         rehearse_waiting(backlog, pool, announce)  # before anything is written
         with store.writing(manifest) as earlier:
             if store.keys() > backlog.stored:  # another run held the folder in between

@@ -75,11 +75,12 @@ class _Child:
 
         try:
             require_versions(briefing.order.versions)
-            self._workshop = Workshop(unpack(briefing.order.shipment), lambda: self._send(RESTART_CLOCK))
         except Error as error:
             return Outcome("refused", str(error))
+        try:
+            self._workshop = Workshop(unpack(briefing.order.shipment), lambda: self._send(RESTART_CLOCK))
         except Exception as error:
-            return Outcome("refused", f"{type(error).__name__}: {error}. Install there what the study uses.")
+            return Outcome("unshippable", f"{type(error).__name__}: {error}")
         return Outcome("done", None)
 
     def _perform(self, job: Job) -> Outcome:

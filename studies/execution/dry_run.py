@@ -18,11 +18,15 @@ _UNKNOWN = Forecast(math.nan, math.nan, math.nan)
 
 def list_cells(plan: Plan, store: Store, progress: Progress, placement: Placement) -> pd.DataFrame:
     """A row for each cell. `seconds` are a worker's, and NaN where a short run hung or crashed."""
+
+    def show(doing: str) -> None:
+        progress(doing, 0, len(plan.cells))
+
     store.check_free_for(manifest_of(plan))
     backlog, forecasts = Backlog(plan, store), {}
     if backlog.waiting:
-        announce = announcer(plan, lambda doing: progress(doing, 0, len(plan.cells)))
-        with closing(placement.open(plan)) as pool:
+        announce = announcer(plan, show)
+        with closing(placement.open(plan, show)) as pool:
             rehearse_waiting(backlog, pool, announce)
             for job, outcome in pool.outcomes(backlog.tries("time"), announce):
                 forecasts[job.cell] = Forecast(*outcome.value) if outcome.status == "done" else _UNKNOWN

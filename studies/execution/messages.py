@@ -2,7 +2,13 @@
 
 from typing import Any, Literal, NamedTuple
 
-Task = Literal["rehearse", "portray", "tune", "run", "time"]
+from samplerbench.core.errors import Error
+
+Task = Literal["greet", "rehearse", "portray", "tune", "run", "time"]
+
+
+class Unshippable(Error):
+    """The study holds something that cannot be pickled here, or unpickled by a worker."""
 
 
 class Job(NamedTuple):
@@ -13,9 +19,9 @@ class Job(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    # "refused" and "interrupted" end the study. A job is "lost" if it hung or crashed, and "killed" if its
-    # process got a signal that may have come from outside.
-    status: Literal["done", "refused", "interrupted", "lost", "killed"]
+    # A job is "lost" if it hung or crashed, and "killed" if its process got a signal that may have come from
+    # outside. The last three are raised in the study's own process.
+    status: Literal["done", "lost", "killed", "refused", "unshippable", "interrupted"]
     value: Any  # plain data, or else the cause
     environment: dict[str, Any] | None = None  # of the process that did the job
 

@@ -42,4 +42,5 @@ def time_briefly(cell: Cell, runner: CellRunner) -> Forecast:
         return rate * spent + scoring * len(budgets) * metrics / len(cell.metrics)
 
     tuning = study.trials * seconds(study.tuning_budgets, 1)
-    return Forecast(seconds(study.budgets, len(cell.metrics)), tuning, max(cold - scoring, 0.0))
+    control = seconds(study.budgets[-1:], 0) if cell.searched else 0.0  # the run at the defaults
+    return Forecast(control + seconds(study.budgets, len(cell.metrics)), tuning, max(cold - scoring, 0.0))

@@ -2,6 +2,8 @@
 
 import uuid
 import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import joblib
@@ -11,9 +13,9 @@ from samplerbench.core.arrays import as_count
 from samplerbench.core.errors import Error
 from samplerbench.studies.execution.cluster import DaskPool
 from samplerbench.studies.execution.local import LocalPool, OwnProcess
-from samplerbench.studies.execution.messages import Order
+from samplerbench.studies.execution.messages import Order, Unshippable
 from samplerbench.studies.execution.pool import Pool
-from samplerbench.studies.execution.shipment import Unshippable, pack
+from samplerbench.studies.execution.shipment import pack
 from samplerbench.studies.execution.versions import shared_versions
 from samplerbench.studies.plan import Plan
 
@@ -51,16 +53,22 @@ class Placement:
             1, min(cores // self.threads, psutil.virtual_memory().available // needed, _MOST_BY_DEFAULT)
         )
 
-    def open(self, plan: Plan) -> Pool:
-        try:
-            shipment = pack(plan)
-        except Unshippable as reason:
-            if self.scheduler or (self.workers or 1) > 1 or plan.study.time_limit:
-                raise
-            warnings.warn(f"{reason} For now its cells run in this process, unprotected.", stacklevel=2)
-            return OwnProcess(plan)
-        libraries = {name for cell in plan.cells for name in getattr(cell.algorithm.item, "libraries", ())}
-        order = Order(f"study-{uuid.uuid4().hex}", shipment, shared_versions(libraries), self.threads)
+    def _pool(self, plan: Plan, by_value: bool) -> Pool:
+        shipment, packages = pack(plan, by_value)
+        order = Order(f"study-{uuid.uuid4().hex}", shipment, shared_versions(packages), self.threads)
         if self.scheduler:
-            return DaskPool(order, self.scheduler.strip())
-        return LocalPool(order, self.local_workers(plan), gradual=self.workers is None)
+            return DaskPool(order, self.scheduler.strip()).greeted()
+        return LocalPool(order, self.local_workers(plan), gradual=self.workers is None).greeted()
+
+    def open(self, plan: Plan, show: Callable[[str], None]) -> Pool:
+        show(f"waiting for a worker of {self.scheduler}" if self.scheduler else "starting a worker")
+        with suppress(Unshippable):  # a handle of a C library or a lock, say, which a worker must make itself
+            return self._pool(plan, by_value=True)
+        try:
+            return self._pool(plan, by_value=False)
+        except Unshippable as reason:
+            advice = f"{reason} Define the study's objects in a plug-in file that the workers can read."
+            if self.scheduler or (self.workers or 1) > 1 or plan.study.time_limit:
+                raise Error(advice) from reason
+        warnings.warn(f"{advice} For now its cells run in this process, unprotected.", stacklevel=2)
+        return OwnProcess(plan)

@@ -1,14 +1,17 @@
 """Carries a plan to another process, with the user's code and data that it needs."""
 
+import ctypes
 import dataclasses
+import functools
 import io
 import operator
 import pickle
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from importlib import import_module
 from pathlib import Path
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple, get_type_hints
 
 import cloudpickle
@@ -19,6 +22,7 @@ from samplerbench.core.component import DEFINED, Component
 from samplerbench.core.errors import Error
 from samplerbench.core.plugins import load_plugin
 from samplerbench.studies.cell import Cell
+from samplerbench.studies.execution.messages import Unshippable
 from samplerbench.studies.execution.user_modules import (
     SourceFinder,
     Sources,
@@ -27,12 +31,10 @@ from samplerbench.studies.execution.user_modules import (
     user_modules,
 )
 from samplerbench.studies.plan import Plan
+from samplerbench.studies.provenance import packages_behind
 
 _FINDER = SourceFinder()
-
-
-class Unshippable(Error):
-    """The study holds something that cannot be pickled."""
+_CACHED_FUNCTION = type(functools.cache(print))
 
 
 class _Shipment(NamedTuple):
@@ -46,11 +48,15 @@ def _imported(module: str, name: str) -> object:
     return getattr(import_module(module), name)
 
 
+def _cached(function: Callable[..., object], options: dict[str, Any]) -> object:
+    return functools.lru_cache(**options)(function)
+
+
 def _reloaded(role: str, name: str) -> object:
     if (role, name, False) not in DEFINED:
         raise Error(
-            f"The {role} {name} holds something that cannot be pickled, so its plug-in must be on the "
-            "worker's disk, unchanged and at the same path."
+            f"the {role} {name} holds something that cannot be pickled, so its plug-in must be on the "
+            "worker's disk, unchanged and at the same path"
         )
     return DEFINED[role, name, False]
 
@@ -59,8 +65,11 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle has no
     def __init__(self, file: io.BytesIO, reloaded: Iterable[type[Component] | Component]) -> None:
         super().__init__(file)
         self._reloaded = {id(entry) for entry in reloaded}
+        self.modules: set[str] = set()
 
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, FunctionType | type | ModuleType):
+            self.modules.add(value.__name__ if isinstance(value, ModuleType) else value.__module__ or "")
         if id(value) in self._reloaded:
             return _reloaded, (value.role, value.name)
         if value is dataclasses.MISSING:
@@ -70,20 +79,28 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle has no
             with suppress(AttributeError):
                 if _imported(value.__module__, value.__name__) is value:
                     return _imported, (value.__module__, value.__name__)
+        if isinstance(value, _CACHED_FUNCTION) and not is_installed(value.__module__):
+            return _cached, (value.__wrapped__, value.cache_parameters())
         if isinstance(value, type) and issubclass(value, Component) and not is_installed(value.__module__):
             # Annotations that are text need their module, which stays behind.
             hints = get_type_hints(value, include_extras=True)
             value.__annotations__ = {name: hints[name] for name in value.__annotations__}
+        if isinstance(value, ctypes.CDLL):  # cloudpickle would copy its address
+            raise pickle.PicklingError(f"cannot pickle {value!r}")
         return super().reducer_override(value)
 
 
-def _pickled(cells: list[Cell], reloaded: Iterable[type[Component] | Component] = ()) -> bytes:
+def _pickled(
+    cells: list[Cell], reloaded: Iterable[type[Component] | Component] = ()
+) -> tuple[bytes, set[str]]:
+    """Also gives the installed packages that are only named, which the worker must have."""
     file = io.BytesIO()
-    _Pickler(file, reloaded).dump(cells)
-    return file.getvalue()
+    (pickler := _Pickler(file, reloaded)).dump(cells)
+    tops = {name.partition(".")[0] for name in pickler.modules if is_installed(name)}
+    return file.getvalue(), {package for top in tops for package in packages_behind(top)}
 
 
-def _pickled_by_value(cells: list[Cell]) -> bytes:
+def _pickled_by_value(cells: list[Cell]) -> tuple[bytes, set[str]]:
     """The user's functions travel as they are now, with the data that they refer to."""
     with ExitStack() as stack:
         for library in (cloudpickle, numba.cloudpickle):  # Numba pickles its functions with its own copy
@@ -95,20 +112,20 @@ def _pickled_by_value(cells: list[Cell]) -> bytes:
         return _pickled(cells)
 
 
-def pack(plan: Plan) -> bytes:
+def pack(plan: Plan, by_value: bool) -> tuple[bytes, set[str]]:
+    """The plan for a worker, and the packages that it needs there.
+
+    Unless `by_value`, the worker takes what plug-ins and modules define from its own run of their files.
+    """
+    defined = [entry for entries in plan.plugins.values() for entry in entries]
     try:
-        cells = _pickled_by_value(plan.cells)
-    except Exception:  # a handle of a C library or a lock, say, which the worker must make for itself
-        try:
-            cells = _pickled(plan.cells, [entry for defined in plan.plugins.values() for entry in defined])
-        except Exception as error:
-            raise Unshippable(
-                f"The study holds an object that cannot be sent to a worker: {error}. "
-                "Define it in a plug-in file."
-            ) from error
-    plugins = {str(path): path.read_bytes() for path in plan.plugins}
+        cells, packages = _pickled_by_value(plan.cells) if by_value else _pickled(plan.cells, defined)
+    except Exception as error:
+        raise Unshippable(f"The study holds an object that cannot be sent to a worker: {error}.") from error
+    packages.update(name for cell in plan.cells for name in getattr(cell.algorithm.item, "libraries", ()))
+    plugins = {str(path): path.read_bytes() for path in plan.plugins if path.is_file()}
     jax_x64 = sys.modules["jax"].config.jax_enable_x64 if sys.modules.get("jax") else None
-    return pickle.dumps(_Shipment(cells, plugins, sources_of(user_modules()), jax_x64))
+    return pickle.dumps(_Shipment(cells, plugins, sources_of(user_modules()), jax_x64)), packages
 
 
 def _forget_last_study() -> None:

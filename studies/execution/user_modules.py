@@ -33,8 +33,13 @@ def is_installed(name: str) -> bool:
     """Whether a module comes with Python, samplerbench or another package, so that a worker has it too."""
     if (top := name.partition(".")[0]) == "samplerbench" or top in sys.builtin_module_names:
         return True
-    file = _file_of(sys.modules.get(name))
-    return top != "__main__" and file.startswith(_installed_folders(tuple(sys.path)))
+    if top in ("", "__main__"):
+        return False
+    if top in sys.modules:
+        file = _file_of(sys.modules.get(name)) or _file_of(sys.modules[top])
+    else:
+        file = getattr(importlib.util.find_spec(top), "origin", None) or ""
+    return file.startswith(_installed_folders(tuple(sys.path)))
 
 
 def user_modules() -> dict[str, ModuleType]:

@@ -92,7 +92,7 @@ class _Worker:
         except (EOFError, OSError):
             self._process.join(5)
             outcome = _death(self._process.exitcode)
-        if outcome.status not in ("done", "refused"):
+        if outcome.status not in ("done", "refused", "unshippable"):
             self.stop()
         self._last_used = time.monotonic()
         return outcome
@@ -101,7 +101,10 @@ class _Worker:
         if self.briefed_for != order.name:
             variables = dict(os.environ) | thread_variables(self.threads)
             briefing = child.Briefing(order, os.getcwd(), sys.path, variables)  # noqa: PTH109
-            if (outcome := self._ask(briefing, None, abandoned)).status != "done":
+            self.briefed_for, outcome = "", self._ask(briefing, None, abandoned)
+            if outcome.status == "unshippable":
+                return outcome._replace(value=f"{place} cannot unpickle the study: {outcome.value}.")
+            if outcome.status != "done":
                 self.stop()
                 if outcome.status in ("interrupted", "killed"):
                     return outcome

@@ -34,6 +34,8 @@ class Workshop:
         return dataclasses.replace(cell, target=first.target), runner
 
     def _value(self, job: Job) -> Any:
+        if job.task == "greet":
+            return None
         cell, runner = self._prepared(self._cells[job.cell])
         match job.task:
             case "rehearse":

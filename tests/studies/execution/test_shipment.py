@@ -1,0 +1,139 @@
+import copy
+import pickle
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import samplerbench as sb
+from samplerbench.core.registry import built_in
+from samplerbench.studies.execution.identity import object_digest
+
+SCRIPT = """
+from __future__ import annotations
+import functools, sys
+import numba, numpy as np, samplerbench as sb
+from samplerbench.core.component import Positive
+import beside
+
+@numba.njit
+def pull(x): return beside.PRECISION * x
+
+@functools.cache
+def root(step): return np.sqrt(2 * step)
+
+class Mine(sb.Algorithm):
+    name = "mine"
+    needs = frozenset({"gradient", "hessian"} - {"hessian"})
+    step: Positive = 0.01
+    def update(self, state, target, noise, index):
+        state.x = state.x - self.step * target.gradient(state.x) + root(self.step) * noise.normal(state.x.shape)
+
+target = sb.Target.from_functions(
+    1, lambda x: x[:, 0] ** 2 * beside.PRECISION / 2, pull, name="narrow", draw=lambda n, rng: beside.draw(n, rng)
+)
+sb.sample("mala:step=0.1", target, chains=4, steps=1)  # which leaves addresses in the target
+study = {"algorithms": [Mine, "mala"], "targets": [target], "metrics": ["w2"], "chains": 256}
+frame = sb.run(study | {"evaluations": 200, "repeats": 1, "trials": 8}, "out", progress=print)
+assert set(frame["status"]) == {"ok"}, frame["note"].tolist()
+assert (frame.groupby("algorithm")["value"].last() < 0.2).all()
+"""  # noqa: E501
+
+
+@pytest.mark.slow
+def test_a_script_without_a_guard_runs_its_own_objects_and_resumes(tmp_path):
+    (tmp_path / "beside.py").write_text("PRECISION = 4\ndef draw(n, rng): return rng.normal(size=(n, 1)) / 2")
+    (tmp_path / "script.py").write_text(SCRIPT)
+    for expected in ("tuning mine", "2 cells were already"):
+        done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (0, "")
+        assert expected in done.stdout
+
+
+def test_a_used_target_pickles_and_copies_without_its_handles(bench):
+    target = sb.Target.from_functions(1, lambda x: x[:, 0] ** 2 / 2, lambda x: x, name="used")
+    sb.sample("mala:step=0.5", target, chains=4, steps=1)
+    assert "_kernel" in vars(target)
+    assert "_kernel" not in vars(copy.copy(target))
+    assert set(bench.run(targets=[target], algorithms=["mala"], metrics=["ksd"])["status"]) == {"ok"}
+    gaussian = sb.target("gaussian:dim=2")
+    gaussian.potential([[1, 1]])
+    assert pickle.loads(pickle.dumps(gaussian)).potential([[1, 1]]) == [1]
+
+
+@pytest.mark.slow
+def test_every_built_in_target_reaches_a_worker(bench):
+    targets = [name for name in built_in(sb.Target) if name != "posteriordb"]
+    frame = bench.run(targets=targets, algorithms=["rwm:step=0.001"], metrics=["ksd"], checkpoints=1)
+    assert set(frame["target"]) == set(targets)
+    assert not frame.query("status == 'failed'")["note"].tolist()
+
+
+def test_a_plugin_that_cannot_be_pickled_is_loaded_by_the_worker(bench):
+    top = "LIBRARY, HOME = ctypes.CDLL(None), os.getppid()"
+    plugin = bench.plugin("native", "assert LIBRARY.getppid() == HOME", top)
+    assert set(bench.run(plugins=[plugin], algorithms=["native"], time_limit=60)["status"]) == {"ok"}
+
+
+def test_an_object_that_cannot_be_pickled_runs_here_unless_it_needs_a_worker(bench):
+    lock = threading.Lock()
+
+    @sb.sampler
+    def locked(x, target, noise):
+        with lock:
+            return x - 0.5 * target.gradient(x) + noise.normal(x.shape)
+
+    with pytest.raises(sb.Error, match=r"cannot be sent to a worker.*lock"):
+        bench.run(algorithms=[locked], time_limit=10)
+    with pytest.warns(UserWarning, match="run in this process"):
+        assert set(bench.run(algorithms=[locked])["status"]) == {"ok"}
+
+
+def test_an_object_that_cannot_be_unpickled_runs_here_too(bench):
+    class Homesick:
+        def __reduce__(self):
+            return int, ("away",)
+
+    held = Homesick()
+    sampler = sb.sampler(lambda x, target, noise: held and x - target.gradient(x) + noise.normal(x.shape))
+    with pytest.warns(UserWarning, match="cannot unpickle the study: ValueError"):
+        assert set(bench.run(algorithms=[sampler])["status"]) == {"ok"}
+
+
+BASE = """
+import functools, numba, numpy as np, samplerbench as sb
+DATA = np.array([1.0])
+@functools.cache
+def cached(): return 2
+@numba.njit
+def jitted(): return 3
+class Holder:
+    @property
+    def value(self): return 4
+    @staticmethod
+    def static(): return 5
+def closure(k=6): return lambda: k
+enclosed = closure()
+@sb.sampler
+def mine(x, target, noise, step=7):
+    return [y + DATA for y in x], cached(), jitted(), Holder().value, enclosed(), 8, np.sin
+"""
+
+
+def digest(source):
+    space = {"__name__": "__main__"}
+    exec(source, space)
+    return object_digest(space["mine"]())
+
+
+@pytest.mark.parametrize(("old", "new"), [*((str(k), "9") for k in range(1, 9)), ("np.sin", "np.cos")])
+def test_an_object_is_known_by_all_that_it_reaches(old, new):
+    assert digest(BASE) == digest(f"\n# moved down\n{BASE}\nunused = 1") is not None
+    assert digest(BASE.replace(old, new)) not in (digest(BASE), None)
+
+
+def test_an_object_that_imports_unseen_code_is_never_taken_for_known():
+    assert digest(BASE.replace("    return [y", "    import not_yet_written\n    return [y")) is None
+    assert object_digest(np.zeros(2)) != object_digest(np.zeros((2, 1)))
