@@ -21,7 +21,7 @@ _MOST_TERMS = 2048
 
 
 def product_tv(log_transform: Callable[[Array], Complexes], tolerance: float = 1e-9) -> tuple[float, float]:
-    """TV and a bound on its error, given log M."""
+    """TV and a bound on its error, given log M, which is asked for at evenly spaced t."""
     log_affinity = float(log_transform(np.zeros(1))[0].real)
     if not log_affinity > -36:
         return 1.0, 0.0

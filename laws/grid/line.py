@@ -115,17 +115,25 @@ class LineLaw:
         return math.sqrt(_half_cost(*left) + _half_cost(*right))
 
     def log_transform(self, t: Array) -> Complexes:
-        """log ∫ √(pq)·(p/q)^(it), for the total variation of a product."""
+        """log ∫ √(pq)·(p/q)^(it) at evenly spaced t, for the total variation of a product."""
         line = self.line
         roots = np.sqrt(self.density), np.sqrt(line.target)
         overlap, ratio = line.weights * roots[0] * roots[1], self._log_ratio
         apart = np.where(overlap > 0, self.deviation / (roots[0] + roots[1]), roots[0] - roots[1])
         felt = overlap * np.minimum(np.abs(ratio), 1) > 1e-13 * (overlap @ np.minimum(ratio**2, 1))
-        shortfall = expm1(1j * np.outer(t, ratio[felt])) @ overlap[felt] - line.weights @ apart**2 / 2
+        shortfall = _waves_less_one(t, ratio[felt], overlap[felt]) - line.weights @ apart**2 / 2
         # log(1 + z), in a form that keeps the digits of a small z.
         modulus = np.log1p(np.maximum(2 * shortfall.real + np.abs(shortfall) ** 2, -1 + 1e-16)) / 2
         logs: Complexes = modulus + 1j * np.angle(1 + shortfall)
         return logs
+
+
+def _waves_less_one(t: Array, x: Array, weights: Array) -> Complexes:
+    """Σ weights·(exp(itx) − 1). Each t is a long stride plus a short one, so 2√len(t) waves give them all."""
+    stride = math.isqrt(len(t))
+    long, short = (expm1(1j * np.outer(each, x)) for each in (t[::stride], t[:stride] - t[0]))
+    sums = (long * weights) @ short.T + (long @ weights)[:, None] + short @ weights
+    return np.asarray(sums.ravel()[: len(t)])
 
 
 def _absolute_integral(x: Array, f: Array) -> float:

@@ -162,3 +162,13 @@ def test_a_later_format_is_left_alone(write):
 
 def test_every_catalogue_claim_is_well_formed():
     assert [ready.claim.name for ready in prepare([], {})] == list(catalogue.summaries())
+
+
+def test_the_example_confirms_true_claims_and_catches_a_false_one():
+    frame = sb.verify(Path(__file__).parents[2] / "examples" / "my_claims.toml")
+    assert frame.groupby("claim", sort=False)["verdict"].agg(set).to_dict() == {
+        "second-order bias": {"tight"},
+        "complexity": {"tight"},
+        "published bound": {"holds"},
+        "wishful third order": {"violated"},
+    }
