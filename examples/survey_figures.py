@@ -16,7 +16,7 @@ from scipy.integrate import cumulative_trapezoid
 import samplerbench as sb
 from samplerbench.core.target import NormalLaw
 from samplerbench.laws.diffusion_law import diffusion_law
-from samplerbench.reports.page import house_style
+from samplerbench.reports.style import house_style
 
 TARGET = "double-well"
 STEP = 0.001

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from samplerbench.lookup import target as target
     from samplerbench.metrics.scoring import score as score
     from samplerbench.metrics.transport.exact import wasserstein as wasserstein
+    from samplerbench.reporting import report as report
     from samplerbench.running import run as run
     from samplerbench.studies.results import load as load
     from samplerbench.verification import verify as verify
@@ -42,6 +43,7 @@ _HOMES = {
     "law": "laws.chain_law",
     "load": "studies.results",
     "read_draws": "formats.draws",
+    "report": "reporting",
     "run": "running",
     "sample": "core.driver",
     "sampler": "core.decorators",

@@ -5,11 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from samplerbench.reports.study_report import write_study_report
+from samplerbench.reporting import report
 from samplerbench.studies.execution.dry_run import list_cells
 from samplerbench.studies.execution.placement import Placement
 from samplerbench.studies.plan import make_plan
-from samplerbench.studies.results import load
 from samplerbench.studies.runner import Progress, run_plan
 from samplerbench.studies.store import Store
 from samplerbench.studies.study import StudySource
@@ -37,5 +36,4 @@ def run(
     if dry_run:
         return list_cells(plan, store, progress, placement)
     run_plan(plan, store, progress, placement)
-    write_study_report(out)
-    return load(out)
+    return report(out, out=out).studies[0].frame

@@ -50,10 +50,10 @@ def verify_all(
         progress(len(results), len(ready), "")
     finally:  # an interruption keeps what was finished
         if out is not None and results:
-            from samplerbench.reports.verdict_report import write_verdict_report
+            from samplerbench.reporting import report
 
             store.add(results)
-            write_verdict_report(out)
+            report(out, out=out)
     return results
 
 

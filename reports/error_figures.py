@@ -1,90 +1,123 @@
-"""Error against cost. Build and save these inside `house_style`."""
+"""Error against cost."""
 
-from collections.abc import Mapping, Sequence
-from itertools import cycle
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
 
-from samplerbench.reports.leaderboard import RAISED_FLOOR, judges_optimisers
+from samplerbench.core.arrays import Array, Mask
+from samplerbench.reports.leaderboard import RAISED_FLOOR, is_baseline, judges_optimisers
+from samplerbench.reports.style import (
+    MUTED,
+    PALE,
+    ReportFigure,
+    Styles,
+    label_axes,
+    log_ticks,
+    panel_rows,
+    short,
+)
 
-Styles = Mapping[str, Mapping[str, Any]]
+Cost = Literal["evaluations", "seconds"]
 
-_FLOOR_COLOUR = "#d9dde1"
 _DEPTH_BELOW_FLOOR = 5  # the axis ends this factor below the floor
 
 
-def method_styles(algorithms: Sequence[str]) -> Styles:
-    """A colour and a marker for each method, kept throughout a report."""
-    palette = sns.color_palette("colorblind").as_hex()
-    colours = cycle(palette[k] for k in (0, 1, 2, 3, 4, 9, 5))  # without its yellow, grey and second pink
-    markers = cycle("osD^vPX<>")
-    baseline = {"color": "#333333", "marker": "", "linestyle": ":"}
-    return {
-        name: baseline if name == "exact" else {"color": next(colours), "marker": next(markers)}
-        for name in algorithms
+class Curve(NamedTuple):
+    cost: Array
+    value: Array
+    low: Array
+    high: Array
+    floor: Array
+    other_estimator: Mask  # than at the last point
+    bound: bool
+    diverged: bool
+
+
+def drawable(curves: pd.DataFrame, cost: Cost) -> dict[str, dict[str, Curve]]:
+    """One target's finite scores, by metric and method."""
+    columns: dict[str, Any] = {
+        name: curves[name].to_numpy() for name in (cost, *Curve._fields[1:5], "method")
     }
-
-
-def _log_axes(axes: Axes) -> None:
-    axes.set(xscale="log", yscale="log")
-    for axis in (axes.xaxis, axes.yaxis):
-        low, high = axis.get_view_interval()
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 30 * low else (1,), numticks=8))
-        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axis.set_minor_locator(NullLocator())
-
-
-def error_figure(curves: pd.DataFrame, styles: Styles) -> Figure:
-    """One metric on one target. `curves` has at least one row with a finite score."""
-    figure = Figure(figsize=(4.2, 3.3))
-    axes = figure.add_axes((0.14, 0.14, 0.83, 0.77))
-    scored = curves[(curves["status"] == "ok") & np.isfinite(curves["value"])]
-    floor = scored["floor"].median()
-    positive = scored["value"][scored["value"] > 0]
-    smallest = positive.min() if len(positive) else 1.0
-    bottom = floor / _DEPTH_BELOW_FLOOR if floor > 0 else smallest / 2
-    # A chain on its way to blowing up must not flatten the others.
-    lost = curves["algorithm"][curves["status"] == "diverged"]
-    sound = scored["value"][~scored["algorithm"].isin(lost)]
-    top = 2 * np.nanmax([(sound if len(sound) else scored["value"]).max(), 5 * bottom])
-    if floor > 0:
-        axes.axhspan(bottom, floor, color=_FLOOR_COLOUR, linewidth=0, zorder=0)
-        label = "converged" if judges_optimisers(str(curves["metric"].iloc[0])) else "floor"
-        axes.text(0.02, 0.02, label, transform=axes.transAxes, color="#5a646e")
-
-    for name, curve in scored.groupby("algorithm", sort=False):
-        style, cost = styles[str(name)], curve["evaluations"].clip(lower=1)
-        # A sound estimate near zero may be negative. It is drawn on the axis.
-        value, low, high = (curve[column].clip(lower=bottom) for column in ("value", "low", "high"))
-        axes.plot(cost, value, markersize=3.5, linewidth=1.2, **style)
-        above = ~curve["at_floor"].to_numpy()
-        axes.vlines(
-            cost[above],
-            low[above],
-            high.where(np.isfinite(high), value)[above],
-            style["color"],
-            linewidth=0.8,
-        )
-        if 0 < floor < curve["floor"].max() / RAISED_FLOOR:
-            axes.plot(cost, curve["floor"], color=style["color"], linestyle="--", linewidth=0.7)
-        if curve["method"].nunique() > 1:
-            changed = (curve["method"] != curve["method"].iloc[-1]).to_numpy()
-            axes.plot(
-                cost[changed], value[changed], "o", markersize=8, fillstyle="none", color=style["color"]
-            )
-        if name in lost.to_numpy():
-            axes.plot(cost.iloc[-1], min(value.iloc[-1], top / 1.1), "x", markersize=9, color=style["color"])
-
-    costs = scored["evaluations"].clip(lower=1)
-    axes.set(
-        xlim=(costs.min() / 1.3, costs.max() * 1.3), ylim=(bottom, top), xlabel="evaluations for a chain"
+    metric, name, status, outcome, bound = (
+        curves[column].to_numpy() for column in ("metric", "algorithm", "status", "outcome", "bound")
     )
-    axes.set_title(str(curves["metric"].iloc[0]), loc="left", fontweight="bold")
-    _log_axes(axes)
+    shown = (status == "ok") & np.isfinite(columns["value"]) & (columns[cost] > 0)
+    found: dict[str, dict[str, Curve]] = {}
+    for rows in np.split(np.arange(len(curves)), np.flatnonzero(np.diff(curves["curve"])) + 1):
+        rows = rows[shown[rows]]
+        if len(rows) and not (cost == "seconds" and is_baseline(name[rows[0]])):
+            x, value, low, high, floor, estimator = (values[rows] for values in columns.values())
+            facts = (estimator != estimator[-1], bool(bound[rows[-1]]), outcome[rows[0]] == "diverged")
+            found.setdefault(metric[rows[0]], {})[name[rows[0]]] = Curve(x, value, low, high, floor, *facts)
+    return found
+
+
+def _limits(curves: Mapping[str, Curve]) -> tuple[float, float, float]:
+    """The bottom of the axis, the floor and the top."""
+    values = np.concatenate([curve.value for curve in curves.values()])
+    floors = np.concatenate([curve.floor for curve in curves.values()])
+    floor = float(np.median(floors[floors > 0])) if (floors > 0).any() else 0.0
+    bottom = floor / _DEPTH_BELOW_FLOOR or min(values[values > 0], default=1.0) / 2
+    # A chain on its way to blowing up must not flatten the others.
+    sound = max((curve.value.max() for curve in curves.values() if not curve.diverged), default=values.max())
+    return bottom, floor, 2 * max(sound, 5 * bottom)
+
+
+def _draw(axes: Axes, metric: str, curves: Mapping[str, Curve], styles: Styles) -> None:
+    """The methods of `styles` in colour, and the rest in grey behind them."""
+    bottom, floor, top = _limits(curves)
+    costs = np.concatenate([curve.cost for curve in curves.values()])
+    left, right = costs.min() / 1.3, costs.max() * 1.3
+    axes.set(xlim=(left, right), ylim=(bottom, top))
+    if floor:
+        axes.add_artist(Rectangle((left, bottom), right - left, floor - bottom, color=PALE, lw=0, zorder=0))
+        label = "converged" if judges_optimisers(metric) else "floor"
+        axes.text(0.02, 0.02, label, transform=axes.transAxes, color=MUTED, fontsize=8)
+
+    others, bands, colours = [], [], []
+    for name, curve in curves.items():
+        # A sound estimate near zero may be negative. It is drawn on the axis.
+        x, value = curve.cost, curve.value.clip(bottom, 1e3 * top)
+        if (style := styles.get(name)) is None:
+            others.append(np.column_stack([x, value]))
+            continue
+        axes.add_artist(style.line_2d(x, value))
+        low, high = (
+            np.where(np.isfinite(end), end, value).clip(bottom, top) for end in (curve.low, curve.high)
+        )
+        if not is_baseline(name):
+            bands.append(np.column_stack([np.r_[x, x[::-1]], np.r_[low, high[::-1]]]))
+            colours.append(style.colour)
+        if 0 < floor < curve.floor.max() / RAISED_FLOOR:
+            axes.add_artist(Line2D(x, curve.floor, lw=0.7, ls="--", color=style.colour))
+        if (changed := curve.other_estimator).any():
+            axes.add_artist(
+                Line2D(x[changed], value[changed], lw=0, color=style.colour, marker="o", fillstyle="none")
+            )
+        if curve.diverged:
+            axes.add_artist(
+                Line2D(x[-1:], [min(value[-1], top / 1.2)], color=style.colour, marker="x", markersize=8)
+            )
+    axes.add_collection(LineCollection(others, colors="#c9ced4", linewidths=0.5, zorder=1), autolim=False)
+    axes.add_collection(
+        PolyCollection(bands, color=colours, alpha=0.16, linewidths=0.5, zorder=1.5), autolim=False
+    )
+    log_ticks(axes.xaxis)
+    log_ticks(axes.yaxis)
+
+
+def error_figure(by_metric: Mapping[str, Mapping[str, Curve]], cost: Cost, styles: Styles) -> ReportFigure:
+    """A panel for each metric, and a row of them for each group of methods."""
+    figure, rows = panel_rows(styles, len(by_metric))
+    for group, panels in rows:
+        for axes, (metric, curves) in zip(panels, by_metric.items(), strict=True):
+            _draw(axes, metric, curves, {name: styles[name] for name in group})
+            title = short(metric, 24) + " (lower bound)" * any(curve.bound for curve in curves.values())
+            label_axes(axes, title, "evaluations for a chain" if cost == "evaluations" else cost)
     return figure

@@ -1,102 +1,123 @@
-"""Results averaged over repeats, and ranked without claiming more than they show."""
+"""Results averaged over repeats, and ranked at the end of the budget."""
+
+from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
+from samplerbench.claims.results import joined
 from samplerbench.core.metric import Metric
 from samplerbench.core.registry import built_in
 from samplerbench.core.specs import normal_name
 from samplerbench.metrics.optimisation.optimality import Optimality
+from samplerbench.reports.ranking import places
 
+BASELINE = "exact"  # shows the floor, and is no contender
+CURVE = ["target", "metric", "algorithm"]
 RAISED_FLOOR = 1.5  # a floor this many times another comes from fewer effective draws
 _STATUSES = ["ok", "skipped", "failed", "diverged"]  # the worst among its repeats is a method's status
 _BUDGET_SLACK = 1.1  # a last step of variable cost may overshoot
-_CURVE = ["target", "metric", "algorithm"]
+_CLOCK_SLACK = 1.1  # no timing is trusted more closely than this factor
+_MEANS = ["value", "low", "high", "floor", "evaluations", "seconds", "acceptance"]
 
 
+def is_baseline(algorithm: str) -> bool:
+    return normal_name(algorithm.partition(" [")[0]) == BASELINE
+
+
+@cache
 def judges_optimisers(metric: str) -> bool:
     """Whether this metric's floor is a tolerance for convergence, and no statement about exact draws."""
     kind = built_in(Metric).get(normal_name(metric.partition(":")[0]))
     return kind is not None and issubclass(kind, Optimality)
 
 
-def _join(texts: "pd.Series[str]") -> str:
-    return "; ".join(dict.fromkeys(filter(None, texts)))
-
-
 def _average(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     rows = rows.assign(
-        severity=rows["status"].map(_STATUSES.index), bound=rows["note"].str.contains("lower bound")
-    )
+        severity=pd.Index(_STATUSES).get_indexer(pd.Index(rows["status"])),
+        bound=rows["note"].str.contains("lower bound", regex=False),
+    ).reset_index(drop=True)
     groups = rows.groupby(by, sort=False)
     # The mean of the repeats' intervals is wide for their mean, but covers errors that they share.
-    table = groups[["value", "low", "high", "floor", "evaluations", "seconds", "acceptance"]].mean(
-        skipna=False
-    )
-    table["method"] = groups["method"].agg(_join)
-    table["bound"] = groups["bound"].any()
-    table["settings"] = groups["settings"].first()
+    table = groups[_MEANS].mean(skipna=False)
+    table["method"] = groups["method"].first()
+    if (mixed := groups["method"].transform("nunique") > 1).any():
+        table.update(rows[mixed].groupby(by, sort=False)[["method"]].agg(joined, "; "))
+    table["bound"], table["settings"] = groups["bound"].any(), groups["settings"].first()
     worst = rows.loc[groups["severity"].idxmax()]
-    table["status"], table["note"] = worst["status"].to_numpy(), worst["note"].to_numpy()
-    table["at_floor"] = (table["status"] == "ok") & (table["value"] <= table["floor"])
+    table["status"], table["note"] = worst["status"].array, worst["note"].array
+    table["repeats"] = groups.size()
+    table["soonest"] = groups["seconds"].min() / _CLOCK_SLACK
+    table["latest"] = groups["seconds"].max() * _CLOCK_SLACK
+    value, low, high, floor = (table[column] for column in _MEANS[:4])
+    table["at_floor"] = (table["status"] == "ok") & (value <= floor)
     # Above the floor, but with an interval that reaches zero, a score is neither.
-    scored = (table["status"] == "ok") & table["value"].notna()
-    table["off"] = scored & ~table["at_floor"] & ~(table["low"] <= 0)
+    table["off"] = (table["status"] == "ok") & value.notna() & ~table["at_floor"] & ~(low <= 0)
+    # The ends by which scores are compared. Where there is no interval, the floor stands for the noise.
+    # A lower bound has one end only, which is mirrored. No error is below zero, whatever its estimate.
+    least = low.fillna(value.where(value == np.inf, value - floor.abs()))
+    most = high.where(np.isfinite(high), (2 * value - least).mask(value == np.inf, np.inf))
+    table["least"], table["most"] = least, most.mask((most < 0) & floor.notna(), 0.0)
     return table.reset_index()
 
 
-def curves(results: pd.DataFrame) -> pd.DataFrame:
-    """The mean over repeats at each checkpoint."""
-    return _average(results, [*_CURVE, "checkpoint"]).sort_values("checkpoint", kind="stable")
+def curves(results: pd.DataFrame, also_by: Sequence[str] = ()) -> pd.DataFrame:
+    """The mean over repeats at each checkpoint. `outcome` is the status in which the whole curve ends."""
+    key = [*CURVE, *also_by]
+    table = _average(results, [*key, "checkpoint"])
+    table["curve"] = table.groupby(key, sort=False).ngroup()
+    table = table.sort_values(["curve", "checkpoint"], ignore_index=True)
+    ends = _ends(results, key)[[*key, "status"]].rename(columns={"status": "outcome"})
+    return table.merge(ends, on=key, how="left")
 
 
-def _ranks(rows: pd.DataFrame) -> pd.DataFrame:
-    """The best and the worst place that each method may hold, given who beats whom beyond noise."""
-    value, floor = rows["value"].to_numpy(), rows["floor"].to_numpy()
-    ok, at_floor = (rows["status"] == "ok").to_numpy(), rows["at_floor"].to_numpy()
-    diverged = (rows["status"] == "diverged").to_numpy()
-    with np.errstate(invalid="ignore"):
-        # Where there is no interval, the floor stands for the size of the noise.
-        low = np.where(rows["low"].notna(), rows["low"], np.where(value == np.inf, value, value - floor))
-        high = np.where(np.isfinite(rows["high"]), rows["high"], 2 * value - low)  # a bound has one end only
-    beats = high[:, None] < low
-    beats |= at_floor[:, None] & (floor[:, None] < value) & rows["off"].to_numpy()
-    beats &= ~(at_floor[:, None] & at_floor)
-    beats = ok[:, None] & (beats & ok | diverged)
-    ranked = ok | diverged
-    places = {"rank": 1 + beats.sum(axis=0), "worst_rank": ranked.sum() - beats.sum(axis=1)}
-    return pd.DataFrame(places, index=rows.index, dtype=float)[ranked]
+def _ends(results: pd.DataFrame, key: list[str]) -> pd.DataFrame:
+    return _average(results.groupby([*CURVE, "repeat"], sort=False).tail(1), key)
 
 
-def _cost_to_floor(curve: pd.DataFrame) -> float:
+def never_again(events: "pd.Series[bool]", curve: "pd.Series[int]") -> "pd.Series[bool]":
+    """Whether a checkpoint lies after the last of these events on its curve."""
+    return ~events.iloc[::-1].groupby(curve.iloc[::-1]).cummax().iloc[::-1]
+
+
+def _cost_to_floor(rows: pd.DataFrame) -> "pd.Series[float]":
     """The evaluations at the first checkpoint at the floor after which no interval lies wholly above it."""
-    left = ~curve["at_floor"] & ~(curve["low"] <= curve["floor"])
+    left = ~rows["at_floor"] & ~(rows["low"] <= rows["floor"])
     # While uneven weights leave few effective draws, the floor is so high that being under it says little.
-    reached = curve["at_floor"] & (curve["floor"] <= RAISED_FLOOR * curve["floor"].min())
-    return float(curve["evaluations"][reached & ~left[::-1].cummax()[::-1]].min())
+    usual = rows["floor"] <= RAISED_FLOOR * rows.groupby("curve")["floor"].transform("min")
+    cost = rows["evaluations"].where(rows["at_floor"] & usual & never_again(left, rows["curve"]))
+    return cost.groupby([rows[column] for column in CURVE]).min().rename("evaluations_to_floor")
 
 
-def leaderboard(results: pd.DataFrame) -> pd.DataFrame:
-    """A row for each target, metric and algorithm at the end of the budget.
+def leaderboard(results: pd.DataFrame, averaged: pd.DataFrame | None = None) -> pd.DataFrame:
+    """A row for each target, metric and algorithm at the end of the budget. `averaged` is their `curves`.
 
     A method's place lies between `rank` and `worst_rank`: scores at their floor tie, and so do scores whose
     intervals overlap. One that diverged in any repeat ranks last. One that was skipped or failed has no rank.
     """
-    last = results.groupby([*_CURVE, "repeat"], sort=False).tail(1)
-    table = _average(last, _CURVE)
-    ranks = [_ranks(rows) for _, rows in table.groupby(["target", "metric"], sort=False)]
-    table = table.join(pd.concat(ranks) if ranks else pd.DataFrame(columns=["rank", "worst_rank"]))
-    costs = {key: _cost_to_floor(curve) for key, curve in curves(results).groupby(_CURVE)}
-    table["evaluations_to_floor"] = [costs[key] for key in table[_CURVE].itertuples(index=False, name=None)]
+    table = _ends(results, CURVE).drop(columns=["soonest", "latest"])
+    table = table.join(places(table, ["target", "metric"]))
+    table = table.join(_cost_to_floor(curves(results) if averaged is None else averaged), on=CURVE)
     counted = table["evaluations"] > 0  # another library may use its own gradient
     table["evaluations_to_floor"] = table["evaluations_to_floor"].where(table["at_floor"] & counted)
-    over = table["evaluations"] > _BUDGET_SLACK * results["checkpoint"].max()
+    budget = results.groupby("target")["checkpoint"].max().reindex(table["target"]).to_numpy()
+    over = table["evaluations"] > _BUDGET_SLACK * budget
     table["off_budget"] = (table["status"] == "ok") & (over | ~counted)
     return table
 
 
 def problems(results: pd.DataFrame) -> pd.DataFrame:
-    """What diverged, was skipped or failed, once for each algorithm, target and status."""
-    rows = results[results["status"] != "ok"].drop_duplicates(["algorithm", "target", "status", "metric"])
-    groups = rows.groupby(["status", "algorithm", "target"], sort=False)
-    return groups["note"].agg(_join).reset_index()
+    """What diverged, was skipped or failed: once for each algorithm, target and status, with the metrics
+    that it concerns if others were scored."""
+    key = ["algorithm", "target", "metric"]
+    rows = results[results["status"] != "ok"].drop_duplicates([*key, "status"])
+    asked = results.drop_duplicates(key).groupby(key[:2]).size().to_dict()
+    found: dict[tuple[str, str, str], dict[str, str]] = {}
+    for status, algorithm, target, metric, note in rows[["status", *key, "note"]].to_numpy():
+        found.setdefault((status, algorithm, target), {})[metric] = note
+    lines = [
+        (*pair, "all" if len(notes) == asked[pair[1:]] else ", ".join(notes), joined(notes.values(), "; "))
+        for pair, notes in sorted(found.items(), key=lambda item: -_STATUSES.index(item[0][0]))
+    ]
+    return pd.DataFrame(lines, columns=["status", "algorithm", "target", "metrics", "cause"])

@@ -1,70 +1,128 @@
-"""One target's leaderboard as text, for the terminal and the page."""
+"""All that is worked out from the merged studies, cut into one `Standings` for each target."""
 
-import re
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from samplerbench.reports.leaderboard import judges_optimisers
-from samplerbench.reports.page import number
+from samplerbench.reports.common_time import by_seconds
+from samplerbench.reports.leaderboard import CURVE, curves, judges_optimisers, leaderboard, problems
+from samplerbench.reports.merging import Contest
+from samplerbench.reports.reach import accuracies, reach
+
+Row = dict[Hashable, Any]
 
 
-def _score(row: "pd.Series") -> str:
-    if row["status"] != "ok":
-        return str(row["status"])
-    if row["at_floor"]:
-        reached = "converged" if judges_optimisers(row["metric"]) else "at floor"
-        return f"{reached} ({number(row['floor'], 2)})"
-    if np.isnan(row["low"]) or np.isinf(row["value"]):
-        return number(row["value"])
-    upper = f"{number(row['high'])}]" if np.isfinite(row["high"]) else "∞)"
-    sign = "≥" if row["bound"] else ""
-    return f"{sign}{number(row['value'])} [{number(row['low'])}, {upper}"
+def records(frame: pd.DataFrame) -> list[Row]:
+    """As `to_dict("records")`, which is several times slower on small frames."""
+    return [
+        dict(zip(frame.columns.tolist(), values, strict=True)) for values in frame.to_numpy(object).tolist()
+    ]
 
 
-def _place(row: "pd.Series") -> str:
-    return "–".join(dict.fromkeys(number(row[end]) for end in ("rank", "worst_rank")))
+@dataclass(frozen=True)
+class Standings:
+    contest: Contest
+    stem: str  # of its files
+    family: str
+    dim: int
+    board: pd.DataFrame
+    curves: pd.DataFrame
+    timed_curves: pd.DataFrame
+    by_seconds: pd.DataFrame
+    reach_evaluations: pd.DataFrame
+    reach_seconds: pd.DataFrame
+    overheads: dict[str, str]  # by method
+
+    @property
+    def label(self) -> str:
+        return self.contest.label
+
+    @cached_property
+    def scores(self) -> list[Row]:
+        return records(self.board)
+
+    @cached_property
+    def metrics(self) -> list[str]:
+        return list(dict.fromkeys(row["metric"] for row in self.scores))
+
+    @cached_property
+    def lead(self) -> str:
+        """The first metric that could judge this target."""
+        return str(next((row for row in self.scores if row["status"] == "ok"), self.scores[0])["metric"])
+
+    @cached_property
+    def clocks(self) -> list[str]:
+        return list(self.by_seconds["clock"].unique())
+
+    @cached_property
+    def methods(self) -> list[str]:
+        """In the order of the lead metric, with those that diverged last."""
+
+        def order(row: Row) -> tuple[float, ...]:
+            # Samplers at their floor keep the study's order, which says nothing about merit.
+            cost = row["evaluations_to_floor"] if judges_optimisers(self.lead) else 0.0
+            keys = (
+                row["status"] == "diverged",
+                row["rank"],
+                -np.inf if row["at_floor"] else row["value"],
+                cost,
+            )
+            return tuple(np.inf if key != key else key for key in keys)
+
+        ranked = sorted((row for row in self.scores if row["metric"] == self.lead), key=order)
+        return list(dict.fromkeys(row["algorithm"] for row in (*ranked, *self.scores)))
 
 
-def _settings(spec: str) -> str:
-    pairs = spec.partition(":")[2].replace(",", ", ")
-    return re.sub(r"(?<==)\d+\.\d{9,}", lambda match: f"{float(match[0]):.4g}", pairs)
+class Comparison:
+    """The tables of all targets, each worked out in one pass. `accuracy` replaces the studies' own."""
 
+    def __init__(self, results: pd.DataFrame, contests: Sequence[Contest], accuracy: float | None) -> None:
+        self.results, self.contests = results, contests
+        clocks = results.groupby(CURVE, sort=False)["clock"]
+        self._timed = curves(results, ["clock"])
+        pooled = (clocks.nunique() > 1).rename("pooled")  # repeats that ran on unlike machines
+        self._curves = curves(results) if pooled.any() else self._timed
+        self.board = leaderboard(results, self._curves)
+        self.board["seconds"] = self.board["seconds"].mask(self.board.join(pooled, on=CURVE)["pooled"])
+        self.problems = problems(results)
+        named = {
+            (contest.label, metric): accuracy or folder.study["accuracy"][metric]
+            for contest in contests
+            for folder in reversed(contest.folders)
+            for metric in (folder.study["metrics"] if accuracy else folder.study.get("accuracy", ()))
+        }
+        self._accuracies = accuracies(self.board, named)
 
-def _formatted(values: "pd.Series[float]", form: str) -> "pd.Series[str]":
-    return values.map(lambda value: "–" if np.isnan(value) else format(value, form))
-
-
-def standings(board: pd.DataFrame, target: str) -> pd.DataFrame:
-    """Indexed by algorithm, in the order of the first metric that could judge this target."""
-    rows = board[board["target"] == target]
-    judged = rows[rows["status"] == "ok"]
-    lead = (rows if judged.empty else judged)["metric"].iloc[0]
-    order = rows[rows["metric"] == lead].set_index("algorithm")
-    # Samplers at their floor keep the study's order, which says nothing about merit. Optimisers go by cost.
-    by_cost = judges_optimisers(lead)
-    keys = {
-        "diverged": order["status"] == "diverged",
-        "error": order["value"].mask(order["at_floor"], -np.inf),
-        "cost": order["evaluations_to_floor"] if by_cost else 0.0,
-    }
-    order = order.assign(**keys).sort_values(["diverged", "rank", "error", "cost"], kind="stable")
-    columns = {
-        f"rank in {lead}": order.apply(_place, axis=1),
-        "algorithm": order.index.to_series(),
-        **{
-            str(metric): scores.set_index("algorithm").apply(_score, axis=1)
-            for metric, scores in rows.groupby("metric", sort=False)
-        },
-        f"evaluations to {'converge' if by_cost else 'floor'}": _formatted(
-            order["evaluations_to_floor"], ",.0f"
-        ),
-        "accepted": _formatted(order["acceptance"], ".0%"),
-        "seconds": _formatted(order["seconds"], ".3f"),
-        "settings": order["settings"].map(_settings),
-    }
-    if order["off_budget"].any():
-        spent = _formatted(order["evaluations"], ",.0f")
-        spent = spent.mask(order["off_budget"], spent + " (over budget)")
-        columns["spent"] = spent.mask(order["evaluations"] == 0, "not counted")
-    return pd.DataFrame(columns).reindex(order.index)
+    def standings(self, stems: Sequence[str]) -> list[Standings]:
+        """One for each contest."""
+        if not self.contests:
+            return []
+        tables = (
+            self.board,
+            self._curves,
+            self._timed,
+            by_seconds(self._timed),
+            reach(self._curves, self._accuracies, "evaluations"),
+            reach(self._timed, self._accuracies, "seconds"),
+        )
+        rows_of = [table.groupby("target").indices for table in tables]
+        facts = self.results.groupby("target")[["family", "dim"]].first().to_dict("index")
+        slowed = self.results[self.results["overhead"].fillna("") != ""].drop_duplicates(
+            ["target", "algorithm"]
+        )
+        overheads: dict[str, dict[str, str]] = {}
+        for target, algorithm, overhead in slowed[["target", "algorithm", "overhead"]].to_numpy():
+            overheads.setdefault(target, {})[algorithm] = overhead
+        found = []
+        for contest, stem in zip(self.contests, stems, strict=True):
+            label = contest.label
+            board, averaged, timed, seconds, evaluations_to, seconds_to = (
+                table.take(rows.get(label, [])) for table, rows in zip(tables, rows_of, strict=True)
+            )
+            parts = (board, averaged, timed, seconds, evaluations_to, seconds_to, overheads.get(label, {}))
+            found.append(Standings(contest, stem, facts[label]["family"], facts[label]["dim"], *parts))
+        return found

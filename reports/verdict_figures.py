@@ -1,17 +1,13 @@
-"""The measured points of a verdict, against what was claimed. Build and save these inside `house_style`."""
+"""The measured points of a verdict, against what was claimed."""
 
 import math
 from itertools import cycle
 
 import numpy as np
-import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from samplerbench.claims.results import Finding, Series, describe
-
-_CLAIMED = "#333333"
+from samplerbench.reports.style import COLOURS, INK, ReportFigure, label_axes, log_ticks, short
 
 
 def _draw_slopes(axes: Axes, finding: Finding, series: Series, colour: str) -> None:
@@ -35,7 +31,7 @@ def _draw_slopes(axes: Axes, finding: Finding, series: Series, colour: str) -> N
     if math.isfinite(finding.claimed):
         # A claimed line that leaves the points far behind must not squash them.
         line = np.exp(np.clip(height + finding.claimed * offsets, -700, 700))
-        axes.plot(x[used], line, "--", color=_CLAIMED, linewidth=0.8, scaley=False)
+        axes.plot(x[used], line, "--", color=INK, linewidth=0.8, scaley=False)
 
 
 def _draw_bound(axes: Axes, series: Series, colour: str) -> None:
@@ -48,22 +44,22 @@ def _draw_bound(axes: Axes, series: Series, colour: str) -> None:
         axes.plot(x[shown], np.where(bound > 0, bound, np.nan)[shown], "--", color=colour, linewidth=0.9)
 
 
-def finding_figure(finding: Finding) -> Figure | None:
-    """None where nothing was measured, or only single numbers."""
-    is_bound = bool(finding.curves)
+def drawn_series(finding: Finding) -> list[Series]:
+    """Empty where nothing was measured, or only single numbers."""
     sweeps = [] if finding.form == "value" else finding.series
-    drawn = [
+    return [
         series for series in finding.curves or sweeps if any(0 < p.value < math.inf for p in series.points)
     ]
-    if not drawn:
-        return None
-    figure = Figure(figsize=(4.2, 3.4))
-    axes = figure.add_axes((0.22, 0.14, 0.75, 0.77))
+
+
+def finding_figure(finding: Finding) -> ReportFigure:
+    """Of a finding that has `drawn_series`."""
+    is_bound, drawn = bool(finding.curves), drawn_series(finding)
+    figure = ReportFigure(figsize=(3.1, 2.6))
+    axes = figure.panel(0.57, 0.24, 2.43, 1.93)
     is_linear = finding.form == "exponential" or finding.x_label == "time"
-    axes.set(
-        xscale="linear" if is_linear else "log", yscale="log", xlabel=finding.x_label, ylabel=finding.y_label
-    )
-    for series, colour in zip(drawn, cycle(sns.color_palette("colorblind").as_hex())):
+    axes.set(xscale="linear" if is_linear else "log", yscale="log")
+    for series, colour in zip(drawn, cycle(COLOURS)):
         if is_bound:
             _draw_bound(axes, series, colour)
         else:
@@ -75,14 +71,10 @@ def finding_figure(finding: Finding) -> Figure | None:
         )  # room for the legend
     if math.isfinite(finding.claimed):
         label = "bound" if is_bound else f"claimed slope {finding.claimed:.3g}"
-        axes.plot([], [], "--", color=_CLAIMED, linewidth=0.8, label=label)
+        axes.plot([], [], "--", color=INK, linewidth=0.8, label=label)
     for axis in (axes.yaxis,) if is_linear else (axes.xaxis, axes.yaxis):
-        low, high = axis.get_view_interval()
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 30 * low else (1,), numticks=7))
-        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axis.set_minor_locator(NullLocator())
-    axes.set_title(
-        f"{finding.target}, {finding.variable}: {finding.verdict}"[-60:], loc="left", fontsize="medium"
-    )
-    axes.legend(fontsize="x-small", frameon=False, loc="best")
+        log_ticks(axis)
+    title = f"{short(f'{finding.target}, {finding.variable}', 34)}: {finding.verdict}"
+    label_axes(axes, title, short(finding.x_label, 44), short(finding.y_label, 38))
+    axes.legend(fontsize=7, frameon=False, loc="best")
     return figure

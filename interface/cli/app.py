@@ -12,7 +12,7 @@ COMMANDS = {
     "verify": "Measure convergence-rate claims and judge them.",
     "score": "Score files of draws against a target or other draws.",
     "sample": "Run one algorithm on one target and save the draws.",
-    "report": "Write the report of stored results again.",
+    "report": "Write one report on stored results and verdicts.",
     "compare": "Say what got worse or better between two folders of results.",
     "check": "Run the conformance suites on a plug-in file.",
     "list": "List what is available.",

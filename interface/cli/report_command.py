@@ -3,18 +3,25 @@ from pathlib import Path
 from samplerbench.cli.common import Json
 
 
-def command(folder: Path, /, *, json: Json = False) -> int:
-    """Print the leaderboard of a stored study, and write its report again.
+def command(
+    folder: Path, /, *more: Path, out: Path | None = None, accuracy: float | None = None, json: Json = False
+) -> int:
+    """Print the leaderboards of stored results, and write their report, with its figures and tables.
 
     Parameters
     ----------
     folder
-        The folder that `samplerbench run` wrote.
+        A folder that `samplerbench run` or `samplerbench verify` wrote.
+    more
+        Other such folders, to merge into the same report.
+    out
+        Where to write. By default the folder itself, or `report` if there are several.
+    accuracy
+        The error whose cost is reported, in every metric, instead of the studies' own.
     """
-    from samplerbench.cli.study_output import print_study
-    from samplerbench.reports.study_report import write_study_report
-    from samplerbench.studies.results import load
+    from samplerbench.cli.study_output import print_report
+    from samplerbench.reporting import report
 
-    write_study_report(folder)
-    print_study(load(folder), folder, json)
+    made = report(folder, *more, accuracy=accuracy)
+    print_report(made, made.write(out or (Path("report") if len(made.folders) > 1 else folder)), json)
     return 0

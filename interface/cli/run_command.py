@@ -33,8 +33,10 @@ def command(
         List the cells with an estimate of their time, and store nothing.
     """
     from samplerbench.cli.dry_run_output import print_dry_run
-    from samplerbench.cli.study_output import print_study
+    from samplerbench.cli.study_output import print_report
+    from samplerbench.reporting import report
     from samplerbench.running import run
+    from samplerbench.studies.store import REPORT
 
     with progress_bar() as bar:
         task = bar.add_task("reading the study", total=None)
@@ -58,5 +60,5 @@ def command(
     if dry_run:
         print_dry_run(results, json)
         return 0
-    print_study(results, out, json)
+    print_report(report(out), out / REPORT, json)
     return int((results["status"] == "failed").any())

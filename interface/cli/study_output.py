@@ -1,38 +1,57 @@
-"""The leaderboard in the terminal, for the commands that end in one."""
+"""A report in the terminal, for the commands that end in one."""
 
 import sys
 from pathlib import Path
 
-import pandas as pd
-
+from samplerbench.claims.results import rows
 from samplerbench.cli.common import print_json, print_table
-from samplerbench.reports.leaderboard import judges_optimisers, leaderboard, problems
-from samplerbench.reports.standings import standings
-from samplerbench.studies.store import REPORT, Store
+from samplerbench.reports import overview
+from samplerbench.reports.leaderboard import judges_optimisers
+from samplerbench.reports.report import Report
+from samplerbench.reports.target_tables import by_evaluations, summary_of_costs
+from samplerbench.reports.words import printable
 
-_LEGEND = (
-    "Scores are means over repeats, with 95% intervals. 'at floor' cannot be told from exact draws. "
-    "A range of ranks is a tie. ≥ marks a lower bound. Steps are not tuned."
-)
-_OPTIMISERS_LEGEND = (
-    "Scores are means over starts and repeats, with 95% intervals. 'converged' is within the tolerance. "
-    "A range of ranks is a tie. Steps are not tuned."
-)
+_MOST_ROWS = 400  # more than anyone scrolls through
+_LEGENDS = {
+    False: "Scores are means over repeats, with 95% intervals. 'at floor' cannot be told from exact draws. "
+    "≥ marks a lower bound, and the true errors may be in another order.",
+    True: "Scores are means over starts and repeats, with 95% intervals. 'converged' is within tolerance.",
+}
+_RANKS = "A range of ranks (#) is a tie. Brackets after a cost hold the checkpoints between which it lies."
 
 
-def print_study(results: pd.DataFrame, folder: Path, as_json: bool) -> None:
-    board, trouble = leaderboard(results), problems(results)
-    store = Store(folder)
-    if missing := len(set(store.manifest()["cells"]) - store.keys()):
-        print(f"This study is unfinished; cells missing: {missing}. Run it again.", file=sys.stderr)
+def _print_targets(report: Report) -> None:
+    for standings in report.targets:
+        table = by_evaluations(standings)
+        print_table(table.headers, table.text, title=standings.label)
+        for clock in standings.clocks:
+            headers, lines = summary_of_costs(standings, clock)
+            if lines:
+                print_table(headers, lines, title=f"on {clock}" * (len(standings.clocks) > 1))
+
+
+def _print_lines(*lines: str) -> None:
+    for line in lines:
+        print(printable(line))
+
+
+def print_report(report: Report, page: Path, as_json: bool) -> None:
+    for warning in filter(None, map(overview.unfinished, report.studies)):
+        print(printable(warning), file=sys.stderr)
     if as_json:
-        print_json(board.to_dict("records"))
+        print_json([*report.leaderboard.to_dict("records"), *rows(claim.result for claim in report.claims)])
         return
-    for target in results["target"].unique():
-        table = standings(board, target).drop(columns=["accepted", "settings"])  # the page has room for them
-        print_table(list(table.columns), table.to_numpy().tolist(), title=target)
-    if len(trouble):
-        print_table(list(trouble.columns), trouble.to_numpy().tolist(), title="Diverged, skipped or failed")
-    for of_optimisers in sorted(set(map(judges_optimisers, results["metric"].unique()))):
-        print(_OPTIMISERS_LEGEND if of_optimisers else _LEGEND)
-    print(f"Report: {folder / REPORT}")
+    is_short = sum(len(standings.methods) for standings in report.targets) <= _MOST_ROWS
+    if is_short:
+        _print_targets(report)
+    if report.comparison and (trouble := overview.trouble(report.comparison.problems)).rows:
+        rest = f"The page has {len(trouble.rows) - _MOST_ROWS:,} more." * (len(trouble.rows) > _MOST_ROWS)
+        print_table(trouble.headers, trouble.text[:_MOST_ROWS], title=trouble.caption, caption=rest)
+    if report.targets:
+        kinds = {judges_optimisers(metric) for standings in report.targets for metric in standings.metrics}
+        _print_lines(
+            *(_LEGENDS[kind] for kind in sorted(kinds)), _RANKS if is_short else "The tables are in the page."
+        )
+    for folder in report.studies:
+        _print_lines(f"{folder.name}: " * (len(report.studies) > 1) + overview.tuning_facts(folder))
+    _print_lines(*overview.overheads(report.targets), "", *report.answer_lines, f"Report: {page}")

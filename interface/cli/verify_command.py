@@ -55,7 +55,7 @@ def command(
 
 def _print_verdicts(results: "list[Result]", out: Path) -> None:
     from samplerbench.claims.store import VerdictStore
-    from samplerbench.reports.verdict_report import numbers
+    from samplerbench.reports.verdict_tables import numbers
 
     notes: dict[str, int] = {}
     lines = []

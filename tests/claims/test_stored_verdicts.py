@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import samplerbench as sb
 from samplerbench.claims.results import rows
 from samplerbench.claims.store import VerdictStore
-from samplerbench.reports.verdict_report import write_verdict_report
 
 
 @pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name)
@@ -18,5 +18,5 @@ def test_stored_verdicts_open_and_give_a_report(folder, tmp_path):
         pd.DataFrame(rows(VerdictStore(folder).latest()))[expected.columns], expected
     )
     copy = shutil.copytree(folder, tmp_path / "copy")
-    write_verdict_report(copy)
-    assert (copy / "report.html").read_text(encoding="utf-8").count("<img") == 1  # the one sweep
+    sb.report(copy, out=copy)
+    assert (copy / "report.html").read_text(encoding="utf-8").count("<figure") == 1  # the one sweep

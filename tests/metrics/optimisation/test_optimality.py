@@ -1,10 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import samplerbench as sb
 from samplerbench.core.errors import Unsupported
-from samplerbench.reports.leaderboard import leaderboard
-from samplerbench.reports.standings import standings
+from samplerbench.reports.target_tables import by_evaluations
 from samplerbench.targets.convex_outside_ball.double_well import DoubleWell
 
 METRICS = ["suboptimality", "gradient-norm", "distance-to-minimiser"]
@@ -77,7 +77,9 @@ def test_what_cannot_be_judged_is_refused():
 def test_a_study_lists_converged_optimisers_by_cost_and_calls_none_off(tmp_path):
     target, slow = "gaussian:dim=2,condition=10", "gradient-descent:step=0.001"
     study = {"algorithms": [slow, "gradient-descent", "newton"], "targets": [target], "metrics": METRICS[:1]}
-    table = standings(leaderboard(sb.run(study | {"chains": 32, "evaluations": 400}, tmp_path)), target)
+    sb.run(study | {"chains": 32, "evaluations": 400}, tmp_path)
+    shown = by_evaluations(sb.report(tmp_path).targets[0])
+    table = pd.DataFrame(shown.text, columns=shown.headers).set_index("algorithm")
     assert list(table.index) == ["newton", "gradient-descent", slow]
     assert list(table["rank in suboptimality"]) == ["1–2", "1–2", "3"]
     assert table.loc["newton", "evaluations to converge"] == "4"

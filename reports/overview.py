@@ -1,0 +1,99 @@
+"""What the report says of all targets together: the tables and the remarks at its top."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from samplerbench.reports import entries
+from samplerbench.reports.leaderboard import is_baseline, judges_optimisers
+from samplerbench.reports.sources import StudyFolder
+from samplerbench.reports.standings import Row, Standings
+from samplerbench.reports.table import Entry, Table
+from samplerbench.reports.words import counted, listing, number
+
+_SAMPLERS = ("at the floor of every metric", "borderline", "measurably off", "no score")
+_OPTIMISERS = ("converged by every measure", "by some", "not within the budget", "no score")
+
+
+def _column(scores: Sequence[Row], of_optimisers: bool) -> int:
+    if any(row["status"] != "ok" for row in scores):
+        return 3
+    if all(row["at_floor"] for row in scores):
+        return 0
+    if of_optimisers:
+        return 1 if any(row["at_floor"] for row in scores) else 2
+    return 2 if any(row["off"] for row in scores) else 1
+
+
+def at_the_end(targets: Sequence[Standings], of_optimisers: bool) -> Table:
+    """Who ends at the floor of every metric, and who is off in some."""
+    lines, rows = [], []
+    for standings in targets:
+        by_method: dict[str, list[Row]] = {}
+        for row in standings.scores:
+            is_judged = row["status"] != "skipped" and judges_optimisers(row["metric"]) == of_optimisers
+            if is_judged and not is_baseline(row["algorithm"]):
+                by_method.setdefault(row["algorithm"], []).append(row)
+        columns = {name: _column(scores, of_optimisers) for name, scores in by_method.items()}
+        if columns:
+            texts = [", ".join(name for name, column in columns.items() if column == k) for k in range(4)]
+            lines.append((standings.label, *texts))
+            shown = [Entry(text) if text else entries.NOTHING for text in texts]
+            rows.append([Entry(standings.label, link=standings.stem), *shown])
+    headers = ["target", *(_OPTIMISERS if of_optimisers else _SAMPLERS)]
+    name, caption = ("converged", "Who converges") if of_optimisers else ("at-floor", "Who ends at the floor")
+    return Table(name, caption, pd.DataFrame(lines, columns=headers), headers, rows)
+
+
+def trouble(problems: pd.DataFrame) -> Table:
+    rows = [
+        [
+            Entry(status, tone="muted" if status == "skipped" else "bad"),
+            entries.method(name),
+            *map(Entry, rest),
+        ]
+        for status, name, *rest in problems.to_numpy().tolist()
+    ]
+    return Table("problems", "Diverged, skipped or failed", problems, list(problems.columns), rows)
+
+
+def tuning_facts(folder: StudyFolder) -> str:
+    tuned = [tuning for tuning in folder.tunings if tuning.parameters]
+    if not tuned:
+        return (
+            "Steps are not tuned. Each is the study's own, a default from the target's curvature, or found "
+            "by the method's warm-up, so the results speak of the methods at those settings."
+        )
+    ran = folder.frame[folder.frame["status"].isin(["ok", "diverged"])]
+    pairs = set(map(tuple, ran[["algorithm", "target"]].drop_duplicates().to_numpy()))
+    pairs -= {(tuning.algorithm, tuning.target) for tuning in tuned}
+    untuned = sorted({name for name, _ in pairs if not is_baseline(name)})
+    metrics = listing(sorted({each.metric for each in tuned}))
+    seconds = sum(each.seconds for each in folder.tunings)
+    budgets = sum(each.evaluations for each in tuned) / len(tuned) / folder.study["evaluations"]
+    return (
+        f"Parameters that the study leaves out were tuned on {metrics}, with up to {folder.study['trials']} "
+        f"trials for each method and target, on other seeds than these. That took {number(seconds, 2)} s, "
+        f"and on average {number(budgets, 2)} times a method's budget, which the tables do not charge."
+    ) + f" Not tuned by the study, on some target or all: {listing(untuned)}." * bool(untuned)
+
+
+def conditions(folder: StudyFolder) -> str:
+    chains, budget, repeats = (
+        counted(folder.study[f"{noun}s"], noun) for noun in ("chain", "evaluation", "repeat")
+    )
+    return f"Each method ran {chains} from the same points, with {budget} for a chain, in {repeats}."
+
+
+def unfinished(folder: StudyFolder) -> str:
+    """Empty if it is finished."""
+    told = f"The study in {folder.name} is unfinished; cells missing: {folder.missing}. Run it again."
+    return told * bool(folder.missing)
+
+
+def overheads(targets: Sequence[Standings]) -> list[str]:
+    remarks: dict[str, dict[str, None]] = {}
+    for standings in targets:
+        for name, remark in standings.overheads.items():
+            remarks.setdefault(remark, {})[name] = None
+    return [f"† {listing(list(names))}: {remark}" for remark, names in remarks.items()]

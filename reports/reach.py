@@ -1,0 +1,66 @@
+"""The cost of reaching an accuracy, and of staying there."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from samplerbench.reports.leaderboard import CURVE, is_baseline, judges_optimisers, never_again
+from samplerbench.reports.ranking import places
+
+_ABOVE_FLOOR = 2  # an accuracy this many floors high can be told from the floor
+
+
+def accuracies(board: pd.DataFrame, named: Mapping[tuple[str, str], float]) -> "pd.Series[float]":
+    """By target and metric: the one that is named, or else twice the floor or an optimiser's tolerance."""
+    floors = (
+        board["floor"].where(board["status"] == "ok").groupby([board["target"], board["metric"]]).median()
+    )
+    chosen = [
+        named.get(
+            (target, metric), float(f"{floor * (1 if judges_optimisers(metric) else _ABOVE_FLOOR):.2g}")
+        )
+        for (target, metric), floor in zip(floors.index, floors, strict=True)
+    ]
+    return pd.Series(chosen, floors.index, dtype=float, name="accuracy").where(lambda value: value > 0)
+
+
+def reach(
+    averaged: pd.DataFrame, accuracy: "pd.Series[float]", cost: Literal["evaluations", "seconds"]
+) -> pd.DataFrame:
+    """A row for each curve. `value` is the cost, interpolated between checkpoints.
+
+    `low` is the cost of the last checkpoint whose interval lies wholly above the accuracy, and `high` that of
+    the first later one whose interval lies wholly below. `reached` is "yes", "no" or "cannot tell".
+    """
+    rows = averaged.join(accuracy, on=["target", "metric"])
+    rows = rows[rows["accuracy"].notna() & ~rows["algorithm"].map(is_baseline).astype(bool)]
+    curve, level, spent = rows["curve"], rows["accuracy"], rows[cost]
+    early, late = (rows["soonest"], rows["latest"]) if cost == "seconds" else (spent, spent)
+    is_noise = ~rows["metric"].map(judges_optimisers).astype(bool)
+    above = rows["least"] > level
+    stays = never_again(above, curve) & (rows["status"] == "ok") & ~(is_noise & (rows["floor"] > level))
+    under = stays & (rows["value"] <= level)
+
+    before, last_spent = rows["value"].groupby(curve).shift(), spent.groupby(curve).shift()
+    with np.errstate(all="ignore"):
+        landing = np.fmax(rows["value"], rows["floor"].where(is_noise)).clip(upper=level)
+        share = (np.log(before / level) / np.log(before / landing)).where((before > level) & (landing > 0))
+        crossing = (last_spent ** (1 - share) * spent**share).where(share.notna() & (last_spent > 0), spent)
+
+    ends = rows.groupby("curve").tail(1).set_index("curve")
+    race = ["clock"] if cost == "seconds" else []
+    table = ends[[*CURVE, *race, "accuracy", "bound"]].assign(status=ends["outcome"])
+    table["value"] = crossing.where(under).groupby(curve).first()
+    table["low"] = early.where(above).groupby(curve).last().fillna(0.0)
+    table["high"] = late.where(under & (rows["most"] <= level)).groupby(curve).first().fillna(np.inf)
+    table["reached"] = np.select(
+        [np.isfinite(table["high"]), above.groupby(curve).last()], ["yes", "no"], "cannot tell"
+    )
+    table.loc[(table["status"] == "ok") & ~(ends[cost] > 0), "status"] = "not counted"
+    table.loc[table["status"] != "ok", ["value", "low", "high"]] = np.nan
+    table.loc[table["status"] != "ok", "reached"] = ""
+    # What has not arrived by a checkpoint is later than what has arrived by then.
+    table = table.assign(least=np.nextafter(table["low"], np.inf), most=table["high"], at_floor=False)
+    return table.join(places(table, ["target", "metric", *race])).reset_index(drop=True)

@@ -1,0 +1,37 @@
+"""A stored study as a file that runs it again."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from samplerbench.studies.study import Study
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(f"{_key(key)} = {_toml(item)}" for key, item in value.items()) + " }"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _key(key: str) -> str:
+    return key if key.isascii() and key.isidentifier() else _toml(key)
+
+
+def _target(entry: Mapping[str, Any]) -> str:
+    start = entry["start"]
+    if start is None or (
+        isinstance(start, Mapping) and "scale" in start
+    ):  # only a target's own start is free
+        return f"    {_toml(entry['spec'])},"
+    if isinstance(start, str) and start != "target":
+        return f"    {_toml({'spec': entry['spec'], 'start': 'FILE'})},  # {start}"
+    return f"    {_toml({'spec': entry['spec'], 'start': start})},"
+
+
+def study_file(study: Mapping[str, Any]) -> str:
+    stated = {"tune": False, **study}  # format 1 knew no tuning
+    keys = [
+        key for key in Study.model_fields if key != "targets" and stated.get(key) not in (None, "", [], {})
+    ]
+    lines = [f"{key} = {_toml(stated[key])}" for key in keys]
+    return "\n".join([*lines, "targets = [", *map(_target, study["targets"]), "]"])

@@ -1,0 +1,136 @@
+"""The section of a target or a claim: its tables, and its figures, which are drawn on demand."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from samplerbench.claims.results import joined
+from samplerbench.reports import target_tables, verdict_tables
+from samplerbench.reports.draw_figures import draws_figure, modes_figure
+from samplerbench.reports.error_figures import Cost, drawable, error_figure
+from samplerbench.reports.standings import Standings
+from samplerbench.reports.style import ReportFigure, Styles, house_style
+from samplerbench.reports.table import Table
+from samplerbench.reports.tuning_figure import tuning_figure
+from samplerbench.reports.verdict_figures import drawn_series, finding_figure
+from samplerbench.reports.verdict_tables import Judged
+
+
+class Drawing(NamedTuple):
+    name: str  # of its files
+    caption: str
+    function: Callable[..., ReportFigure]
+    arguments: tuple[Any, ...]  # all that the figure depends on
+    suffix: str = "svg"  # of the image in the page
+
+    def figure(self) -> ReportFigure:
+        with house_style():
+            return self.function(*self.arguments)
+
+
+class Part(NamedTuple):
+    title: str
+    drawings: list[Drawing]
+    tables: list[Table]
+    folded: bool = False  # hidden until it is asked for
+
+
+def _own(styles: Styles, names: Iterable[str]) -> Styles:
+    present = set(names)
+    return {name: style for name, style in styles.items() if name in present}
+
+
+def _errors(standings: Standings, styles: Styles, clock: str | None) -> list[Drawing]:
+    cost: Cost = "evaluations" if clock is None else "seconds"
+    timed = standings.timed_curves
+    curves = drawable(standings.curves if clock is None else timed[timed["clock"] == clock], cost)
+    name = f"{standings.stem}_error-by-{cost}" + (
+        "" if clock is None else target_tables.clock_suffix(standings, clock)
+    )
+    caption = f"Error against {cost}{f' ({clock})' * bool(clock)}, with 95% bands and the floor in grey."
+    own = _own(styles, (method for by_method in curves.values() for method in by_method))
+    return [Drawing(name, caption, error_figure, (curves, cost, own))] * bool(curves)
+
+
+def _draws(standings: Standings, styles: Styles) -> list[Drawing]:
+    portrait, stem = standings.contest.portrait, standings.stem
+    glimpses, shares = standings.contest.glimpses, target_tables.mode_shares(standings)
+    caption = "Final draws of the first repeat"
+    if "density" not in portrait:
+        caption += ". The true density is not known."
+    elif standings.dim == 1:
+        caption += ", over the true density in grey."
+    else:
+        truth = (
+            "true marginal of the first and last coordinates, smoothed from draws"
+            if portrait["smoothed"]
+            else "true density"
+        )
+        caption += f" (up to 300), over the {truth}. The shades hold 50%, 90% and 99% of the mass."
+    arguments = (portrait, glimpses, _own(styles, glimpses))
+    # Thousands of points weigh less as pixels.
+    draws = Drawing(f"{stem}_draws", caption, draws_figure, arguments, "svg" if standings.dim == 1 else "png")
+    caption = "Mode weights in the first repeat. Dotted lines continue the true ones."
+    modes = Drawing(
+        f"{stem}_modes", caption, modes_figure, (portrait.get("modes"), shares, _own(styles, shares))
+    )
+    return [draws] * bool(glimpses) + [modes] * bool(shares)
+
+
+def _tuning(standings: Standings, styles: Styles) -> list[Drawing]:
+    tuned = {
+        name: tuning
+        for name, tuning in standings.contest.tunings.items()
+        if tuning.parameters and name in styles
+    }
+    metrics = joined((each.metric for each in tuned.values()), " or ")
+    caption = (
+        f"How the geometric mean of {metrics} over the run depends on the value tried. A point at 20 is "
+        "worse still, or blew up. Points without a line belong to a search over several parameters."
+    )
+    return [Drawing(f"{standings.stem}_tuning", caption, tuning_figure, (tuned, _own(styles, tuned)))] * bool(
+        tuned
+    )
+
+
+def _filled(parts: Iterable[Part]) -> list[Part]:
+    kept = (part._replace(tables=[table for table in part.tables if table.rows]) for part in parts)
+    return [part for part in kept if part.drawings or part.tables]
+
+
+def target_parts(standings: Standings, styles: Styles) -> list[Part]:
+    clocks = standings.clocks
+    timed = [drawing for clock in clocks for drawing in _errors(standings, styles, clock)]
+    return _filled(
+        [
+            Part(
+                "By evaluations", _errors(standings, styles, None), [target_tables.by_evaluations(standings)]
+            ),
+            Part(
+                "By seconds", timed, [target_tables.by_seconds(standings, clock) for clock in clocks if timed]
+            ),
+            Part("To an accuracy", [], [target_tables.to_accuracy(standings)]),
+            Part("Draws", _draws(standings, styles), []),
+            Part("Tuning", _tuning(standings, styles), [target_tables.tuning(standings)]),
+            Part(
+                "Settings and shares",
+                [],
+                [target_tables.settings(standings), target_tables.modes(standings)],
+                True,
+            ),
+        ]
+    )
+
+
+def claim_parts(claim: Judged) -> list[Part]:
+    drawings = [
+        Drawing(
+            f"{claim.stem}_{k + 1}",
+            f"{each.y_label} against {each.x_label} on {each.target}",
+            finding_figure,
+            (each,),
+        )
+        for k, each in enumerate(claim.result.findings)
+        if drawn_series(each)
+    ]
+    measured = Part("The measured points", [], [verdict_tables.points(claim)], folded=True)
+    return _filled([Part("", drawings, [verdict_tables.verdicts(claim)]), measured])

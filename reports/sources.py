@@ -1,0 +1,78 @@
+"""The folders behind a report."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from samplerbench.claims.results import Result
+from samplerbench.claims.store import VerdictStore
+from samplerbench.core.errors import Error
+from samplerbench.studies.results import Results
+from samplerbench.studies.store import MANIFEST
+from samplerbench.studies.tuning.record import Tuning
+
+
+@dataclass(frozen=True)
+class StudyFolder:
+    path: Path  # resolved
+    name: str
+    manifest: Mapping[str, Any]
+    frame: pd.DataFrame
+    tunings: Sequence[Tuning]
+    glimpses: Mapping[str, Mapping[str, Any]]  # by target, and then by algorithm
+    portraits: Mapping[str, Any]
+    missing: int
+
+    @property
+    def study(self) -> Mapping[str, Any]:
+        return dict(self.manifest["study"])
+
+
+@dataclass(frozen=True)
+class VerdictFolder:
+    path: Path  # resolved
+    name: str
+    results: Sequence[Result]
+    runs: Sequence[tuple[str, str]]  # the time and the release of each
+
+
+def holds_results(folder: Path) -> bool:
+    return (folder / MANIFEST).exists() or bool(VerdictStore(folder).runs())
+
+
+def _read(folder: Path, name: str) -> StudyFolder | VerdictFolder:
+    store = VerdictStore(folder)
+    if not (folder / MANIFEST).exists():
+        if runs := store.runs():
+            return VerdictFolder(
+                folder.resolve(), name, store.latest(), [(run.time, run.samplerbench) for run in runs]
+            )
+        raise Error(f"{folder} holds no results. Name a folder that `samplerbench run` or `verify` wrote.")
+    results = Results(folder)
+    glimpses: dict[str, dict[str, Any]] = {}
+    for (algorithm, target, _), details in results.details.items():
+        if details.get("glimpse"):
+            glimpses.setdefault(target, {})[algorithm] = details["glimpse"]
+    return StudyFolder(
+        folder.resolve(),
+        name,
+        results.manifest,
+        results.frame,
+        results.tunings,
+        glimpses,
+        results.portraits,
+        results.missing,
+    )
+
+
+def read_folders(folders: Sequence[Path]) -> list[StudyFolder | VerdictFolder]:
+    """Each is named by the last part of its path, or by all of it where two share that."""
+    folders = list({folder.resolve(): folder for folder in folders}.values())
+    names = Counter(folder.resolve().name for folder in folders)
+    return [
+        _read(folder, str(folder) if names[name := folder.resolve().name] > 1 else name) for folder in folders
+    ]

@@ -1,0 +1,102 @@
+"""A table of the report: its numbers, and its text for the page, LaTeX and the terminal."""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, NamedTuple
+
+import pandas as pd
+from pylatexenc.latexencode import UnicodeToLatexEncoder, get_builtin_uni2latex_dict
+
+from samplerbench.reports.words import printable
+
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")  # how a spreadsheet's formula may begin
+_LINE = 100  # characters of a footnote's size that fit across a page
+_WRAPPED = 30  # a column of longer entries may be set as paragraphs
+# What pylatexenc leaves alone or writes for font encodings that a paper does not load.
+_SYMBOLS = {
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "`": r"\`{}",
+    "[": "{[}",
+    "*": "{*}",
+    "√": r"$\surd$",
+}
+_PLAIN_LATEX = re.compile(
+    r"[ -~¡-ª¬-·¹º¼-ÏÑ-Ýß-ïñ-ýÿ-ăĆ-ďĚěŁłŃ-ňŐ-šŹ-žΑ-ΡΣ-Ωα-ω–—‘’“”†…′‖₀-₉⁰⁴-⁹⁻→−∇∞∫≈≤≥⟨⟩]"
+)
+
+
+class Entry(NamedTuple):
+    text: str
+    key: float | None = None  # by which a column of numbers sorts
+    tone: Literal["", "good", "bad", "muted"] = ""
+    method: bool = False  # the text is a method's name, and gets its marker
+    link: str = ""  # to a section of the page
+    typeset: bool = False  # the text has our own LaTeX between $ signs
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # of its files
+    caption: str
+    frame: pd.DataFrame
+    headers: Sequence[str]
+    rows: Sequence[Sequence[Entry]]
+
+    @property
+    def text(self) -> list[list[str]]:
+        return [[entry.text for entry in row] for row in self.rows]
+
+    def csv(self) -> str:
+        """The frame. A text that a spreadsheet would run as a formula gets an apostrophe in front."""
+
+        def guarded(value: object) -> object:
+            return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+        frame = self.frame.rename(columns=guarded)
+        for column, kind in frame.dtypes.items():
+            if kind.kind == "O" and any(guarded(value) is not value for value in frame[column].tolist()):
+                frame[column] = frame[column].map(guarded)
+        return frame.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+
+    def latex(self) -> str:
+        """A `tabular`, for the package booktabs."""
+        widths = [max(map(len, column)) for column in zip(self.headers, *self.text, strict=True)]
+        long = sum(width for width in widths if width > _WRAPPED)
+        room = max(0.9 - (sum(widths) - long + 2 * len(widths)) / _LINE, 0.35)
+        columns = "".join(
+            f"p{{{max(room * width / long, 0.15):.2f}\\linewidth}}"
+            if width > _WRAPPED and sum(widths) > _LINE
+            else "l"
+            for width in widths
+        )
+        lines = [
+            " & ".join(map(_latex_of, row)) + r" \\"
+            for row in ([Entry(text) for text in self.headers], *self.rows)
+        ]
+        head = [f"% {printable(self.caption)}", rf"\begin{{tabular}}{{{columns}}}", r"\toprule", lines[0]]
+        return "\n".join([*head, r"\midrule", *lines[1:], r"\bottomrule", r"\end{tabular}", ""])
+
+
+@cache
+def _latex_letter(letter: str) -> str:
+    if letter in _SYMBOLS:
+        return _SYMBOLS[letter]
+    if _PLAIN_LATEX.match(letter) and (letter.isascii() or ord(letter) in get_builtin_uni2latex_dict()):
+        return str(UnicodeToLatexEncoder(replacement_latex_protection="braces-all").unicode_to_latex(letter))
+    return rf"\texttt{{U+{ord(letter):04X}}}"
+
+
+def _latex_text(text: str) -> str:
+    escaped = "".join(map(_latex_letter, unicodedata.normalize("NFC", printable(text))))
+    return re.sub("-(?=-)", "-{}", escaped)  # two hyphens would become a dash
+
+
+def _latex_of(entry: Entry) -> str:
+    if not entry.typeset:
+        return _latex_text(entry.text)
+    return "$".join(part if k % 2 else _latex_text(part) for k, part in enumerate(entry.text.split("$")))

@@ -1,0 +1,256 @@
+"""The tables of one target."""
+
+import math
+from collections.abc import Sequence
+
+import pandas as pd
+
+from samplerbench.reports import entries
+from samplerbench.reports.entries import NOTHING
+from samplerbench.reports.leaderboard import is_baseline, judges_optimisers
+from samplerbench.reports.standings import Row, Standings, records
+from samplerbench.reports.table import Entry, Table
+from samplerbench.reports.words import number
+from samplerbench.studies.tuning.record import NEARLY_AS_GOOD, Searched
+
+_RANKED = ["target", "metric", "algorithm", "status", "rank", "worst_rank"]
+_SCORE = ["value", "low", "high", "floor", "at_floor", "bound"]
+_TUNING = ["target", "algorithm", "parameter", *list(Searched.model_fields)[1:]]
+_EFFORT = ["metric", "trials", "evaluations", "seconds", "note"]
+_MOST_MODES_SHOWN = 8
+
+
+def by_key(rows: Sequence[Row], *columns: str) -> dict[tuple[str, ...], Row]:
+    return {tuple(row[column] for column in columns): row for row in rows}
+
+
+def marked(entry: Entry, name: str, standings: Standings) -> Entry:
+    """A dagger on a time that an adapter distorts."""
+    return (
+        entry._replace(text=f"{entry.text} †")
+        if name in standings.overheads and entry.key is not None
+        else entry
+    )
+
+
+def _spent(row: Row) -> Entry:
+    if row["evaluations"] == 0:
+        return Entry("not counted", tone="bad")
+    entry = entries.quantity(row["evaluations"], ",.0f")
+    return Entry(f"{entry.text} (over budget)", entry.key, "bad") if row["off_budget"] else entry
+
+
+def by_evaluations(standings: Standings) -> Table:
+    lead, scores = standings.lead, by_key(standings.scores, "algorithm", "metric")
+    show_spent = any(row["off_budget"] for row in standings.scores)
+    rows = []
+    for name in standings.methods:
+        own = scores.get((name, lead))
+        row = [entries.place(own), entries.method(name)]
+        row += [entries.score(scores.get((name, metric))) for metric in standings.metrics]
+        row.append(entries.quantity(own["evaluations_to_floor"], ",.0f") if own else NOTHING)
+        rows.append(row + [_spent(own) if own else NOTHING] * show_spent)
+    goal = "converge" if judges_optimisers(lead) else "floor"
+    return Table(
+        f"{standings.stem}_by-evaluations",
+        f"Error after {standings.contest.conditions['budget']:,} evaluations for a chain",
+        standings.board[[*_RANKED, *_SCORE, "evaluations", "evaluations_to_floor", "off_budget", "repeats"]],
+        [
+            f"rank in {lead}",
+            "algorithm",
+            *standings.metrics,
+            f"evaluations to {goal}",
+            *["spent"] * show_spent,
+        ],
+        rows,
+    )
+
+
+def clock_suffix(standings: Standings, clock: str) -> str:
+    return f"-{standings.clocks.index(clock) + 1}" if len(standings.clocks) > 1 else ""
+
+
+def by_seconds(standings: Standings, clock: str) -> Table:
+    frame = standings.by_seconds[standings.by_seconds["clock"] == clock]
+    timed, lead = records(frame), standings.lead
+    scores = by_key(timed, "algorithm", "metric")
+    rows = [
+        [
+            marked(entries.place(scores.get((name, lead))), name, standings),
+            entries.method(name),
+            *(entries.score(scores.get((name, metric))) for metric in standings.metrics),
+            marked(entries.quantity(seconds), name, standings),
+        ]
+        for name, seconds in {row["algorithm"]: row["seconds"] for row in timed[::-1]}.items()
+    ][::-1]
+    rows.sort(key=lambda row: (row[0].key or math.inf, row[2 + standings.metrics.index(lead)].key or 0))
+    time, several = number(timed[0]["time"], 2), len(standings.clocks) > 1
+    return Table(
+        f"{standings.stem}_by-seconds{clock_suffix(standings, clock)}",
+        f"Error after {time} s, when the quickest has spent its budget" + f" ({clock})" * several,
+        frame[[*_RANKED, *_SCORE, "time", "seconds", "clock"]].assign(
+            overhead=[standings.overheads.get(row["algorithm"], "") for row in timed]
+        ),
+        [f"rank in {lead}", "algorithm", *standings.metrics, "seconds for the budget"],
+        rows,
+    )
+
+
+def to_accuracy(standings: Standings) -> Table:
+    """The lead metric in rows; in the frame, every metric."""
+    counted, timed = standings.reach_evaluations, standings.reach_seconds
+    own = [row for row in records(counted) if row["metric"] == standings.lead]
+    seconds = by_key(records(timed), "algorithm", "metric", "clock")
+    own.sort(key=lambda row: (entries.place(row).key or math.inf, entries.cost(row).key or math.inf))
+    rows, headers = [], ["algorithm", "evaluations", "rank"]
+    for row in own:
+        name = row["algorithm"]
+        rows.append([entries.method(name), entries.cost(row), entries.place(row)])
+        for clock in standings.clocks:
+            time = seconds.get((name, standings.lead, clock))
+            rows[-1] += [marked(entries.cost(time), name, standings), entries.place(time)]
+    for clock in standings.clocks:
+        headers += [f"seconds ({clock})" if len(standings.clocks) > 1 else "seconds", "rank in seconds"]
+    accuracy = number(own[0]["accuracy"] if own else None)
+    frame = pd.concat([counted.assign(cost="evaluations"), timed.assign(cost="seconds")], ignore_index=True)
+    return Table(
+        f"{standings.stem}_to-accuracy",
+        f"Cost of reaching {standings.lead} ≤ {accuracy}, and staying there",
+        frame[[*_RANKED, "accuracy", "cost", "reached", "value", "low", "high", "bound", "clock"]],
+        headers,
+        rows,
+    )
+
+
+def span(low: float, high: float) -> Entry:
+    return Entry(" to ".join(dict.fromkeys(map(number, (low, high)))), high / low if low > 0 else None)
+
+
+def tuning(standings: Standings) -> Table:
+    lines, rows = [], []
+    ran = {row["algorithm"] for row in standings.scores if row["status"] != "skipped"}
+    for name, tuned in standings.contest.tunings.items():
+        if name not in ran:
+            continue
+        effort = (tuned.metric, len(tuned.trials), tuned.evaluations, tuned.seconds, tuned.note)
+        spent = [entries.quantity(tuned.evaluations, ",.0f"), entries.quantity(tuned.seconds)]
+        for k, found in enumerate(tuned.parameters):
+            lines.append((standings.label, name, *found.model_dump().values(), *effort))
+            remark = " ".join(filter(None, ("On the edge." * found.on_edge, "" if k else tuned.note)))
+            choice = [Entry(found.name), entries.quantity(found.value), span(found.good_low, found.good_high)]
+            told = Entry(remark, tone="bad" if found.on_edge else "muted")
+            rows.append(
+                [
+                    entries.method(name),
+                    *choice,
+                    span(found.low, found.high),
+                    *([Entry("")] * 2 if k else spent),
+                    told,
+                ]
+            )
+        if not tuned.parameters:
+            lines.append((standings.label, name, "", *[None] * (len(_TUNING) - 3), *effort))
+            rows.append([entries.method(name), *[NOTHING] * 4, *spent, Entry(tuned.note, tone="muted")])
+    near = f"within {NEARLY_AS_GOOD - 1:.0%} of best"
+    return Table(
+        f"{standings.stem}_tuning",
+        "Tuned parameters, and what each method's tuning cost",
+        pd.DataFrame(lines, columns=[*_TUNING, *_EFFORT]),
+        ["algorithm", "parameter", "chosen", near, "searched", "evaluations", "seconds", "remark"],
+        rows,
+    )
+
+
+def settings(standings: Standings) -> Table:
+    frame = standings.board.drop_duplicates("algorithm")[
+        ["target", "algorithm", "settings", "acceptance", "repeats"]
+    ]
+    rows = [
+        [
+            entries.method(row["algorithm"]),
+            entries.settings(row["settings"]),
+            entries.quantity(row["acceptance"], ".0%"),
+            entries.quantity(row["repeats"]),
+        ]
+        for row in records(frame)
+    ]
+    headers = ["algorithm", "settings", "accepted", "repeats"]
+    return Table(f"{standings.stem}_settings", "The settings at which each method ran", frame, headers, rows)
+
+
+def mode_shares(standings: Standings) -> dict[str, list[float]]:
+    """By method. Empty unless the target has modes."""
+    truth = standings.contest.portrait.get("modes", ())
+    glimpses = standings.contest.glimpses
+    return {
+        name: seen["modes"] for name, seen in glimpses.items() if len(seen.get("modes", ())) == len(truth) > 1
+    }
+
+
+def modes(standings: Standings) -> Table:
+    shares, truth = mode_shares(standings), standings.contest.portrait.get("modes", [])
+    lines = [
+        (standings.label, name, k + 1, share, truth[k])
+        for name, own in shares.items()
+        for k, share in enumerate(own)
+    ]
+    shown = min(len(truth), _MOST_MODES_SHOWN)
+    rows = [
+        [label, *(entries.quantity(share, ".1%") for share in own[:shown])]
+        for label, own in [
+            (Entry("true weight"), truth),
+            *((entries.method(name), own) for name, own in shares.items()),
+        ]
+    ]
+    return Table(
+        f"{standings.stem}_modes",
+        "Share of the final draws in each mode, in the first repeat"
+        + f" (the first {shown} modes)" * (shown < len(truth)),
+        pd.DataFrame(lines, columns=["target", "algorithm", "mode", "share", "weight"]),
+        ["algorithm", *(f"mode {k + 1}" for k in range(shown))],
+        rows if shares else [],
+    )
+
+
+def _choice(found: Searched) -> str:
+    near = f" ({span(found.good_low, found.good_high).text})" * (found.good_low < found.good_high)
+    return f"{found.name}={number(found.value)}{near}{' on the edge' * found.on_edge}"
+
+
+def summary_of_costs(standings: Standings, clock: str) -> tuple[list[str], list[list[str]]]:
+    """For the terminal: the lead metric's columns of the other tables, with the rank in front of each."""
+    lead = standings.lead
+    counted = by_key(records(standings.reach_evaluations), "algorithm", "metric")
+    timed, scores = (
+        by_key(records(frame), "algorithm", "metric", "clock")
+        for frame in (standings.reach_seconds, standings.by_seconds)
+    )
+
+    def ranked(entry: Entry, row: Row | None) -> str:
+        return entry.text if entries.place(row) is NOTHING else f"#{entries.place(row).text} {entry.text}"
+
+    rows, accuracy, time = [], None, None
+    for name in standings.methods:
+        if is_baseline(name) or (score := scores.get((name, lead, clock))) is None:
+            continue
+        count, seconds = counted.get((name, lead)), timed.get((name, lead, clock))
+        accuracy, time = count and count["accuracy"], score["time"]
+        tuned = standings.contest.tunings.get(name)
+        costs = [
+            ranked(entries.cost(count), count),
+            ranked(marked(entries.cost(seconds), name, standings), seconds),
+        ]
+        row = [name, *costs, ranked(marked(entries.score(score), name, standings), score)]
+        rows.append(
+            row
+            + [", ".join(map(_choice, tuned.parameters if tuned else ())) or "–"]
+            * bool(standings.contest.tunings)
+        )
+    goal = f"{lead} ≤ {number(accuracy)}" if accuracy else "an accuracy"
+    headers = [
+        "algorithm",
+        f"evaluations to {goal}",
+        f"seconds to {goal}",
+        f"{lead} after {number(time, 2)} s",
+    ]
+    return headers + ["tuned (nearly as good)"] * bool(standings.contest.tunings), rows

@@ -1,0 +1,135 @@
+"""The claims of a report, with their tables and the sentences on them."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from samplerbench.claims import catalogue
+from samplerbench.claims.results import COLUMNS, Finding, Result, describe, rows
+from samplerbench.reports.sources import VerdictFolder
+from samplerbench.reports.table import Entry, Table
+from samplerbench.reports.words import Stems, counted, listing, number
+
+
+class Judged(NamedTuple):
+    result: Result  # with a name that no other has
+    stem: str
+
+    @property
+    def statement(self) -> Entry:
+        typeset = catalogue.typeset(self.result.statement)
+        return Entry(typeset or self.result.statement, typeset=typeset is not None)
+
+
+def judged_claims(folders: Sequence[VerdictFolder], stems: Stems) -> list[Judged]:
+    """A result that stands in two folders is kept once. Others of one name are told apart."""
+    found = {}
+    for folder in folders:
+        for result in folder.results:
+            found.setdefault(result.model_dump_json(), (result, folder.name))
+    names = Counter(result.claim for result, _ in found.values())
+    claims, taken = [], Counter[str]()
+    for result, name in found.values():
+        label = result.claim
+        if names[label] > 1:
+            label += f" [{name if len(folders) > 1 else result.settings['algorithm']}]"
+        taken[label] += 1
+        label += f" ({taken[label]})" * (taken[label] > 1)
+        claims.append(Judged(result.model_copy(update={"claim": label}), stems(f"claim-{label}")))
+    return claims
+
+
+def numbers(finding: Finding) -> tuple[str, str, str]:
+    """The claimed value, the measured one and its interval, for a table."""
+
+    def show(value: float) -> str:
+        return f"{round(value, 3) + 0.0:.3f}" if finding.form == "order" else number(value, 4)
+
+    if finding.form == "bound":
+        return "ratio ≥ 1", number(finding.measured, 4), "–"
+    is_limit = finding.form == "order" and math.isnan(finding.claimed)
+    claimed = "→ 0" if is_limit else number(finding.claimed)
+    if math.isnan(finding.measured):
+        return claimed, "–", "–"
+    return claimed, show(finding.measured), f"{show(finding.low)} to {show(finding.high)}"
+
+
+def _verdict(text: str, words: Sequence[str]) -> Entry:
+    if "violated" in words:
+        return Entry(text, tone="bad")
+    return Entry(
+        text, tone="good" if {"tight", "holds"} & set(words) and "inconclusive" not in words else "muted"
+    )
+
+
+def all_verdicts(claims: Sequence[Judged]) -> Table:
+    lines = []
+    for claim in claims:
+        counts = Counter(finding.verdict for finding in claim.result.findings)
+        told = _verdict(", ".join(f"{count} {word}" for word, count in counts.most_common()), list(counts))
+        lines.append([Entry(claim.result.claim, link=claim.stem), claim.statement, told])
+    frame = pd.DataFrame(rows(claim.result for claim in claims), columns=list(COLUMNS))
+    return Table("verdicts", "The verdicts on each claim", frame, ["claim", "statement", "verdicts"], lines)
+
+
+def verdicts(claim: Judged) -> Table:
+    lines = [
+        [
+            Entry(each.target),
+            Entry(each.variable),
+            *map(Entry, numbers(each), (each.claimed, each.measured, each.low)),
+            _verdict(each.verdict, [each.verdict]),
+            Entry(each.method),
+            Entry(each.note, tone="muted"),
+        ]
+        for each in claim.result.findings
+    ]
+    headers = ["target", "variable", "claimed", "measured", "interval", "verdict", "method", "note"]
+    frame = pd.DataFrame(rows([claim.result]), columns=list(COLUMNS))
+    return Table(f"{claim.stem}_verdicts", "Verdicts", frame, headers, lines)
+
+
+def points(claim: Judged) -> Table:
+    lines, shown = [], []
+    for finding in claim.result.findings:
+        for series in finding.series:
+            for point in series.points:
+                use = point.left_out or ("judged" if point.fitted else "before the last window")
+                texts = (finding.target, finding.variable, describe(series.held))
+                lines.append((*texts, point.x, describe(point.details), point.value, point.error, use))
+                measured = [
+                    Entry(number(point.value, 5), point.value),
+                    Entry(number(point.error, 2), point.error),
+                ]
+                shown.append(
+                    [*map(Entry, texts), Entry(describe(point.details), point.x), *measured, Entry(use)]
+                )
+    headers = ["target", "variable", "held", "at", "value", "error", "use"]
+    frame = pd.DataFrame(lines, columns=[*headers[:3], "x", *headers[3:]])
+    return Table(f"{claim.stem}_points", "The measured points", frame, headers, shown)
+
+
+def _where(finding: Finding) -> str:
+    claimed, measured, _ = numbers(finding)
+    return f"in {finding.variable} on {finding.target} (measured {measured}, claimed {claimed})"
+
+
+def sentences(claims: Sequence[Judged]) -> list[str]:
+    """Which claims were violated and where, and what became of the rest."""
+    violated, rest = [], dict[str, list[str]]()
+    for result, _ in claims:
+        words = {finding.verdict for finding in result.findings}
+        if broken := [each for each in result.findings if each.verdict == "violated"]:
+            violated.append(f"{result.claim} is violated {listing(list(map(_where, broken)), 4)}.")
+        elif words <= {"not-applicable"}:
+            rest.setdefault("Not applicable to any of the targets", []).append(result.claim)
+        elif "inconclusive" in words:
+            rest.setdefault("Inconclusive, in whole or in part", []).append(result.claim)
+    upheld = len(claims) - len(violated) - sum(map(len, rest.values()))
+    verb = "are" if violated[1:] else "is"
+    head = f"Of {counted(len(claims), 'claim')}, {len(violated) or 'none'} {verb} violated"
+    head += f", and {upheld} held in every case that was measured." if upheld else "."
+    return [head, *violated, *(f"{title}: {listing(names)}." for title, names in rest.items())]

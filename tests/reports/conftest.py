@@ -1,0 +1,78 @@
+"""Made-up studies, whose errors are known functions of the cost."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from samplerbench.core.seeds import derive_seed
+from samplerbench.reports.sources import StudyFolder
+
+BUDGETS = [2**k for k in range(11)]
+
+
+def _rows(algorithm, error, *, pace=1e-3, width=0.05, floor=0.001, target="t", repeats=(0,), **changes):
+    """`error` is a number or a function of the evaluations, `pace` the seconds for one, `width` relative."""
+    for repeat in repeats:
+        for budget in changes.get("budgets", BUDGETS):
+            value = error(budget) if callable(error) else error
+            yield {
+                "algorithm": algorithm,
+                "target": target,
+                "repeat": repeat,
+                "seed": derive_seed(algorithm, target, repeat) % 2**62,
+                "checkpoint": budget,
+                "evaluations": float(budget),
+                "steps": float(budget),
+                "seconds": pace * budget,
+                "metric": "w2",
+                "value": float(value),
+                "low": value * (1 - width),
+                "high": value * (1 + width),
+                "floor": floor,
+                "method": "",
+                "status": "ok",
+                "note": "",
+                "acceptance": np.nan,
+                "interacting": False,
+                "settings": algorithm,
+                "family": "unknown",
+                "dim": 2,
+                "overhead": "",
+                "machine": "desk",
+                "threads": 1,
+            } | {key: value for key, value in changes.items() if key != "budgets"}
+
+
+def _folder(*methods, name="a", source="0", start=3.0, data="", tunings=(), glimpses=None, **study):
+    frame = pd.DataFrame([row for method in methods for row in method])
+    study = {
+        "name": name,
+        "description": "",
+        "chains": 64,
+        "evaluations": int(frame["checkpoint"].max()),
+        "checkpoints": len(BUDGETS),
+        "repeats": 1,
+        "tune": bool(tunings),
+        "trials": 8,
+        "accuracy": {},
+        "algorithms": list(frame["algorithm"].unique()),
+        "metrics": list(frame["metric"].unique()),
+        "targets": [
+            {"spec": spec, "start": start, "data": data, "code": ""} for spec in frame["target"].unique()
+        ],
+    } | study
+    machine = {"system": "", "processor": "", "cores": 1, "memory_gib": 1}
+    manifest = {"format": 2, "study": study, "versions": {"source": source}, "machine": machine}
+    return StudyFolder(Path("/nowhere", name), name, manifest, frame, tunings, glimpses or {}, {}, 0)
+
+
+@pytest.fixture(scope="session")
+def rows():
+    return _rows
+
+
+@pytest.fixture(scope="session")
+def folder():
+    return _folder
