@@ -7,7 +7,6 @@ from pathlib import Path
 
 import nox
 
-PROJECT = nox.project.load_toml("pyproject.toml")
 ROOT = Path(__file__).parent.resolve()
 
 nox.options.default_venv_backend = "uv|venv"
@@ -19,8 +18,13 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 EXTRAS = "[arviz,dask,emcee,jax]"
 
 
+def project() -> dict:
+    """Read on demand, since `compare` must run on a commit that broke it."""
+    return nox.project.load_toml(ROOT / "pyproject.toml")
+
+
 def install(session: nox.Session, *groups: str, extras: str = "") -> None:
-    tools = nox.project.dependency_groups(PROJECT, *groups) if groups else ()
+    tools = nox.project.dependency_groups(project(), *groups) if groups else ()
     session.install("-c", "constraints.txt", "-e", f".{extras}", *tools)
 
 
@@ -38,7 +42,7 @@ def install_asv(session: nox.Session) -> None:
 @nox.session
 def lint(session: nox.Session) -> None:
     """ruff, on all code."""
-    session.install("-c", "constraints.txt", *nox.project.dependency_groups(PROJECT, "lint"))
+    session.install("-c", "constraints.txt", *nox.project.dependency_groups(project(), "lint"))
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
 
@@ -52,7 +56,7 @@ def types(session: nox.Session) -> None:
     with tempfile.TemporaryDirectory() as folder:
         package = Path(folder, "samplerbench")
         package.mkdir()
-        for name, source in PROJECT["tool"]["setuptools"]["package-dir"].items():
+        for name, source in project()["tool"]["setuptools"]["package-dir"].items():
             linked = (ROOT / source).iterdir() if name == package.name else [ROOT / source]
             for path in linked:
                 (package / path.name).symlink_to(path)
@@ -97,10 +101,14 @@ def asv(session: nox.Session) -> None:
 @nox.session(default=False)
 def compare(session: nox.Session) -> None:
     """Compare two commits on the asv suite: `nox -s compare -- OLD NEW`."""
-    install(session, "benchmark")
+    # nox would turn every failure into status 1, which is that of a regression.
+    try:
+        session.install("-c", "constraints.txt", "asv")  # and not the project, which may be broken
+    except nox.command.CommandFailed:
+        raise SystemExit(2) from None
     command = [Path(session.bin, "python"), "-m", "benchmarks.commits", *session.posargs]
     if status := subprocess.call(command):
-        raise SystemExit(status)  # nox would turn every failure into status 1
+        raise SystemExit(status)
 
 
 @nox.session(default=False)

@@ -19,7 +19,8 @@ CLEAN, REGRESSION, NOT_COMPARED, BROKEN_BUILD, FAILING = range(5)
 
 def _line(case: Case) -> str:
     old, new = case.values
-    before, after = (human_value(value, case.unit) for value in (old, new))
+    has_prefixes = case.unit in ("seconds", "bytes")
+    before, after = (human_value(each, case.unit) if has_prefixes else f"{each:#.4g}" for each in (old, new))
     return f"  {new / old:5.2f}×  {before:>8} → {after:<8}  {case.name}"
 
 
@@ -61,7 +62,7 @@ def main() -> int:
         new = old if new_commit == old_commit else Build(new_commit, "new")
         return report(compare(old.measure, new.measure, arguments.bench, arguments.seeds))
     except BrokenBuild as error:
-        print(f"\nBROKEN BUILD: {error} The cause is above.")
+        print(f"\nBROKEN BUILD: {error}")
         return BROKEN_BUILD
     except UserError as error:
         print(f"\nNOT COMPARED: {error}")

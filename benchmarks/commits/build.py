@@ -9,6 +9,7 @@ import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from tomllib import TOMLDecodeError
 
 import asv.plugin_manager  # noqa: F401, as it registers git and virtualenv
 from asv.benchmarks import Benchmarks
@@ -41,12 +42,17 @@ class Build:
         self._conf = conf = Config.load()
         conf.env_dir = str(Path(conf.env_dir, slot))
         conf.branches = []  # or asv would try these when the commit is broken
-        (self._environment,) = get_environments(conf, None)
+        try:
+            (self._environment,) = get_environments(conf, None)
+        except TOMLDecodeError as error:  # asv reads the requirements of a build from the working tree
+            raise BrokenBuild(f"pyproject.toml cannot be read: {error}.") from None
         self._environment.create()
         try:
             found = Benchmarks.discover(conf, get_repo(conf), [self._environment], [commit])
         except (UserError, ProcessError):
-            raise BrokenBuild(f"The {slot} commit, {commit[:8]}, cannot be built or imported.") from None
+            raise BrokenBuild(
+                f"The {slot} commit, {commit[:8]}, cannot be built or imported. See above."
+            ) from None
         self._benchmarks = list(found.values())
 
     def measure(self, patterns: Sequence[str], seed: int) -> dict[str, Reading]:

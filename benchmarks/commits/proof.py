@@ -20,6 +20,11 @@ from .judge import compare
 ULA = "algorithms/overdamped/ula.py"
 TIMES, ACCURACY = r"Algorithms.time_call\('ula'", r"track_too_(wide|narrow)\('ula'"
 END, NOISE_SCALE = r"\Z", r"(?=math\.sqrt\(2)"
+BREAKAGES = {
+    "Unreadable pyproject.toml": ("pyproject.toml", END, "["),
+    "A folder that the wheel cannot find": ("pyproject.toml", '(?<= = ")(?=laws")', "missing-"),
+    "Syntax error": (ULA, END, "("),
+}
 HALF_AS_LONG_AGAIN = """
 def sample(*arguments, _sample=sample, **options):
     from time import perf_counter
@@ -60,8 +65,8 @@ def faults() -> Iterator[bool]:
         plant = (ULA, NOISE_SCALE, f"{scale} * ")
         yield _told(f"Noise scale × {scale}", plant, ACCURACY, REGRESSION, f"REGRESSION.*too_{side}")
     yield _told("Noise scale NaN", (ULA, NOISE_SCALE, "math.nan * "), ACCURACY, FAILING, "FAILING BENCHMARK")
-    yield _told("Broken packaging", ("pyproject.toml", END, "["), ACCURACY, BROKEN_BUILD, "BROKEN BUILD")
-    yield _told("Broken import", (ULA, END, "("), ACCURACY, BROKEN_BUILD, "BROKEN BUILD")
+    for fault, plant in BREAKAGES.items():
+        yield _told(fault, plant, ACCURACY, BROKEN_BUILD, "BROKEN BUILD")
 
 
 def timing(comparisons: int) -> Iterator[bool]:
