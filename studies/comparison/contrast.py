@@ -14,8 +14,8 @@ from samplerbench.studies.comparison.finding import Finding, Verdict
 
 Family = Literal["moments", "scores", "time"]
 
-# The chance of any false alarm in a family. Bonferroni's rule shares it among the family's tests.
-LEVELS: dict[Family, float] = {"moments": 0.01, "scores": 0.005, "time": 0.005}
+# The chance of any false verdict in a family. Bonferroni's rule shares it among the family's tests.
+LEVELS: dict[Family, float] = {"moments": 0.01, "scores": 0.005, "time": 0.01}
 _POWER = 0.8
 
 

@@ -42,20 +42,19 @@ class Pace:
         evaluations = seconds = 0.0
         while True:
             before = _yardstick()
-            began, cpu = time.perf_counter(), time.process_time()
+            began = time.process_time()
             if (reached := next(checkpoints, None)) is None:
                 break
-            cpu, elapsed = time.process_time() - cpu, time.perf_counter() - began
+            cpu_seconds = time.process_time() - began
             budget, run = reached
             if run.algorithm.kind == "external":  # which runs afresh for each budget
                 evaluations = seconds = 0.0
-            stepping = run.seconds - seconds
             self.record["stretches"].append(
                 {
                     "checkpoint": budget,
                     "evaluations": run.evaluations - evaluations,
-                    "seconds": stepping,
-                    "cpu_seconds": cpu * min(stepping / elapsed, 1.0),
+                    "seconds": run.seconds - seconds,
+                    "cpu_seconds": cpu_seconds,
                     "yardstick": (before + _yardstick()) / 2,
                 }
             )

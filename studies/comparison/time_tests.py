@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from samplerbench.core.arrays import Array
-from samplerbench.studies.comparison.contrast import Contrast, Noise, noise_between
+from samplerbench.studies.comparison.contrast import Contrast, Noise
 from samplerbench.studies.comparison.finding import Finding
 from samplerbench.studies.comparison.pairs import Details, Pair, Runs
 
@@ -16,7 +16,8 @@ _LEAST = math.log(1.25)
 _DRIFT = 0.05  # what the yardstick misses
 _DRIFT_SHARE = 0.3  # of what it sees, since no sampler slows down quite as it does
 _JITTER_SECONDS = 5e-4  # for a cell
-_LONE_RUN = 0.1  # stands in for the spread where there is one repeat a side
+
+_USUAL_SPREAD = Noise(0.08, 4)  # between repeats; it steadies an estimate from only a few of them
 _BUSY_CORES = 0.25  # taken by others from those that the cell could use
 
 _CLOCKS = {"cpu_seconds": "CPU seconds", "seconds": "seconds"}
@@ -45,6 +46,13 @@ class _Times(NamedTuple):
         return np.log(self.seconds / self.evaluations / self.yardsticks)
 
 
+def _noise_of_repeats(before: Array, after: Array) -> Noise:
+    squares = sum(len(side) * side.var() for side in (before, after))
+    freedom = len(before) + len(after) - 2 + _USUAL_SPREAD.freedom
+    variance = (squares + _USUAL_SPREAD.freedom * _USUAL_SPREAD.error**2) / freedom
+    return Noise(math.sqrt(variance * (1 / len(before) + 1 / len(after))), freedom)
+
+
 def _contrast(quantity: str, was: _Times, now: _Times) -> Finding | Contrast:
     if not all((column > 0).all() for column in (*was, *now)):
         return Finding("time", quantity, note="A cell made no evaluations, or was too short for the clock.")
@@ -52,7 +60,7 @@ def _contrast(quantity: str, was: _Times, now: _Times) -> Finding | Contrast:
     drift = float(np.log(now.yardsticks).mean() - np.log(was.yardsticks).mean())
     shortest = min(was.seconds.mean(), now.seconds.mean())
     shared = math.hypot(_DRIFT, _DRIFT_SHARE * drift, _JITTER_SECONDS / shortest)
-    noise = (noise_between(was.log_costs, now.log_costs) or Noise(_LONE_RUN)).plus(shared)
+    noise = _noise_of_repeats(was.log_costs, now.log_costs).plus(shared)
     old = math.exp(np.log(was.seconds / was.evaluations).mean())
     row = Finding("time", quantity, old=old, new=old * math.exp(change))
     return Contrast(row, "time", change, [noise], _LEAST, logarithmic=True)
