@@ -141,7 +141,8 @@ class CellRunner:
                 outcome = blown_up or self._score(metric.item, run, interacting)
                 yield progress | outcome | {"metric": metric.label}
         if blown_up is None:
-            details |= _details(cell, run) | evidence_of(cell, run, pace)
+            details |= _details(cell, run)
+        details |= evidence_of(cell, run, pace)
 
     def _score(self, metric: Metric, run: Run, interacting: bool) -> Row:
         try:

@@ -18,7 +18,7 @@ def _control(cell: Cell, default: Algorithm) -> dict[str, Any]:
     chains = Chains(default, target, cell.start_points(), cell.seed)
     for _, run in pace.watch(chains.checkpoints(cell.budgets_for(cell.study.budgets))):
         if run.diverged.any():
-            return {}
+            return {"diverged": True}
     return {"moments": moments_of(run, target), "pace": pace.record}
 
 

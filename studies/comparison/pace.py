@@ -1,64 +1,82 @@
 """Times a cell beside a fixed piece of work, so that a slower machine is not taken for slower code."""
 
+import platform
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
 
 from samplerbench.core.driver import Run
-from samplerbench.core.resources import usable_cores
 
-_YARDSTICK_SIZE, _YARDSTICK_PASSES = 1024, 200  # in the first-level cache, and about half a millisecond
+_SCHEDULER = Path("/proc/thread-self/schedstat")
+# Yardsticks compare only where this is equal, so a change to `_yardstick` raises the first number.
+_YARDSTICK_VERSION = [1, *platform.python_version_tuple()[:2], *np.__version__.split(".")[:2]]
 
 
 def _yardstick() -> float:
-    """CPU seconds for some arithmetic. Stored values are comparable only while this stays as it is."""
-    x, y = np.ones((2, _YARDSTICK_SIZE))
-    for passes in (_YARDSTICK_PASSES // 10, _YARDSTICK_PASSES):  # the first only warms up
+    """CPU seconds for about a millisecond of small and large array work, and of the interpreter's.
+
+    Other work on a machine slows these by different factors, as it does samplers.
+    """
+    small, (x, y) = np.ones((64, 2)), np.ones((2, 2**15))
+    for passes in (1, 12):  # the first only warms up
         began = time.process_time()
         for _ in range(passes):
-            np.multiply(x, x, out=y)
-            np.add(x, y, out=y)
-            np.sqrt(y, out=y)
+            centred = small - small.mean(axis=0)
+            np.concatenate([centred, np.where(centred > 0, centred, 1)]).std()
+            np.add(x, np.multiply(x, x, out=y), out=y)
+            max(str(k) + "a" for k in range(128))
     return time.process_time() - began
 
 
+def _queued_seconds() -> float | None:
+    """How long this thread has waited for a core, where the system says."""
+    try:
+        return int(_SCHEDULER.read_bytes().split()[1]) / 1e9
+    except OSError:
+        return None
+
+
 def _others_seconds() -> float:
-    """A clock of the CPU time that all other processes use."""
+    """The CPU time that all other processes have used."""
     times = psutil.cpu_times()
-    return float(times.user + times.system + getattr(times, "steal", 0.0)) - time.process_time()
+    return float(times.user + times.system + getattr(times, "nice", 0.0)) - time.process_time()
+
+
+def _clocks() -> tuple[float, float, float]:
+    return time.perf_counter(), time.process_time(), _queued_seconds() or 0.0
 
 
 class Pace:
     """`watch` a cell's checkpoints, and then store `record`."""
 
     def __init__(self) -> None:
-        self.record: dict[str, Any] = {"stretches": []}
+        self.record: dict[str, Any] = {
+            "yardstick": _YARDSTICK_VERSION,
+            "queue_known": _queued_seconds() is not None,
+            "stretches": [],
+        }
 
     def watch(self, checkpoints: Iterator[tuple[int, Run]]) -> Iterator[tuple[int, Run]]:
-        first, others = time.perf_counter(), _others_seconds()
-        evaluations = seconds = 0.0
+        first, others, spent = time.perf_counter(), _others_seconds(), 0.0
         while True:
-            before = _yardstick()
-            began = time.process_time()
+            yardstick, began = _yardstick(), _clocks()
             if (reached := next(checkpoints, None)) is None:
                 break
-            cpu_seconds = time.process_time() - began
-            budget, run = reached
-            if run.algorithm.kind == "external":  # which runs afresh for each budget
-                evaluations = seconds = 0.0
+            seconds, cpu, queued = (now - then for now, then in zip(_clocks(), began, strict=True))
+            _, run = reached
             self.record["stretches"].append(
                 {
-                    "checkpoint": budget,
-                    "evaluations": run.evaluations - evaluations,
-                    "seconds": run.seconds - seconds,
-                    "cpu_seconds": cpu_seconds,
-                    "yardstick": (before + _yardstick()) / 2,
+                    "evaluations": run.evaluations - spent,
+                    "seconds": seconds - queued,
+                    "cpu_seconds": cpu,
+                    "queued": queued,
+                    "yardstick": yardstick,
                 }
             )
-            evaluations, seconds = run.evaluations, run.seconds
+            spent = 0.0 if run.algorithm.kind == "external" else run.evaluations  # it begins again each time
             yield reached
-        busy = (_others_seconds() - others) / (time.perf_counter() - first)
-        self.record["free_cores"] = usable_cores() - max(busy, 0.0)
+        self.record["others_cores"] = (_others_seconds() - others) / (time.perf_counter() - first)

@@ -49,6 +49,10 @@ class Pair:
         return bool(self.rows["interacting"].any())
 
     @property
+    def diverged(self) -> bool:
+        return bool((self.last_rows["status"] == "diverged").any())
+
+    @property
     def start(self) -> object:
         return next(entry["start"] for entry in self.study["targets"] if entry["spec"] == self.target)
 

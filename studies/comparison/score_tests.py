@@ -112,4 +112,9 @@ def tuning_contrast(old: Pair, new: Pair) -> Finding | Contrast:
     before, after = map(fmean, losses)
     row = Finding("accuracy", f"tuned {new.tuning.metric}", old=math.exp(before), new=math.exp(after))
     noise = Noise(math.sqrt(sum(map(pvariance, losses)))).plus(_SEARCH_NOISE)
-    return Contrast(row, "scores", after - before, [noise], _LEAST_LOSS, logarithmic=True)
+    # The loss counts an error below the floor as the floor, which is itself an estimate.
+    floors = [
+        pair.last_rows["floor"][pair.last_rows["metric"] == new.tuning.metric].min() for pair in (old, new)
+    ]
+    moved = abs(math.log(floors[1] / floors[0])) if all(floor > 0 for floor in floors) else 0.0
+    return Contrast(row, "scores", after - before, [noise], _LEAST_LOSS + moved, logarithmic=True)

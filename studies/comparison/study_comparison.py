@@ -97,24 +97,43 @@ def _retuned(old: Pair, new: Pair) -> Iterator[Row]:
     """Biases differ with the tuned parameters, so the sharp tests are made at the default ones."""
     yield from _noted([tuning_contrast(old, new)], f"Tuned to {old.runs.settings}, then {new.runs.settings}.")
     runs = before, after = old.control, new.control
-    if before.settings == after.settings and before.each("pace") and after.each("pace"):
-        rows = [*_moments(old, new, runs), *time_contrasts(old, new, runs)]
-        yield from _noted(rows, f"At the default settings, {after.settings}.")
-        return
+    if before.settings == after.settings and before.each("pace"):
+        if after.each("pace"):
+            rows = [*_moments(old, new, runs), *time_contrasts(old, new, runs)]
+            yield from _noted(rows, f"At the default settings, {after.settings}.")
+            return
+        if all(details.get("diverged") for details in after.details):
+            note = f"Every repeat now blows up at the default settings, {after.settings}."
+            yield Finding("cells", "defaults", "worse", note=note)
+            return
     note = "The tuned settings differ, and the default ones differ or blow up. Fix them in the spec."
     yield Finding("accuracy", "moments", note=note)
     yield Finding("time", "seconds", note=note)
 
 
+def _tuned_to_the_brink(pair: Pair) -> bool:
+    """The best step can be one at which a chain blows up now and then, which no trial happened to show."""
+    sound_at_defaults = pair.runs.each("control") and pair.control.each("moments")
+    return bool(sound_at_defaults) and set(pair.last_rows["status"]) == {"ok", "diverged"}
+
+
 def _compare_pair(old: Pair, new: Pair) -> Iterator[Row]:
-    yield from _statuses(old, new)
-    if any(_trouble(pair.last_rows) and not pair.runs.each("moments") for pair in (old, new)):
-        return
+    troubled = [pair for pair in (old, new) if _trouble(pair.last_rows)]
+    unlucky = (
+        bool(troubled) and old.study["seed"] != new.study["seed"] and all(map(_tuned_to_the_brink, troubled))
+    )
+    if unlucky:
+        note = f"{_trouble(troubled[-1].last_rows)} Tuning under another seed can do that. Fix the step."
+        yield Finding("cells", "status", note=note)
+    else:
+        yield from _statuses(old, new)
+        if any(pair.diverged or not pair.runs.each("moments") for pair in troubled):
+            return
     if obstacle := _obstacle(old, new):
         yield Finding("cells", "setting", note=obstacle)
         return
     runs = before, after = old.runs, new.runs
-    if before.settings != after.settings and (old.tuning or new.tuning):
+    if unlucky or (before.settings != after.settings and (old.tuning or new.tuning)):
         yield from _retuned(old, new)
         return
     rows = [*_moments(old, new, runs), *score_contrasts(old, new), *time_contrasts(old, new, runs)]

@@ -14,11 +14,13 @@ from samplerbench.studies.comparison.pairs import Details, Pair, Runs
 _LEAST = math.log(1.25)
 # Noise that all repeats of a run share, so that their spread cannot show it. Each is on the log scale.
 _DRIFT = 0.05  # what the yardstick misses
+_CROWDED_DRIFT = 0.1  # and misses besides, where other processes keep pushing the cell out of the caches
 _DRIFT_SHARE = 0.3  # of what it sees, since no sampler slows down quite as it does
 _JITTER_SECONDS = 5e-4  # for a cell
 
 _USUAL_SPREAD = Noise(0.08, 4)  # between repeats; it steadies an estimate from only a few of them
-_BUSY_CORES = 0.25  # taken by others from those that the cell could use
+_IDLE_CORES = 0.25
+_NEAR = 5
 
 _CLOCKS = {"cpu_seconds": "CPU seconds", "seconds": "seconds"}
 
@@ -29,16 +31,21 @@ class _Times(NamedTuple):
     seconds: Array
     evaluations: Array  # of all chains
     yardsticks: Array
+    crowding: float  # the share of the time that was spent waiting for a core
 
     @classmethod
     def of(cls, paces: list[Details], clock: str, chains: int) -> "_Times":
         # The first stretch pays for whatever is done once.
         repeats = [pace["stretches"][1:] or pace["stretches"] for pace in paces]
-        return cls(
-            np.array([sum(each[clock] for each in stretches) for stretches in repeats]),
-            np.array([chains * sum(each["evaluations"] for each in stretches) for stretches in repeats]),
-            np.array([np.median([each["yardstick"] for each in stretches]) for stretches in repeats]),
-        )
+
+        def totals(key: str) -> Array:
+            return np.array([sum(each[key] for each in stretches) for stretches in repeats])
+
+        # The yardsticks beside the last, longest stretches say most about the machine at that time.
+        yardsticks = [np.median([each["yardstick"] for each in stretches[-_NEAR:]]) for stretches in repeats]
+        queued = totals("queued").sum()
+        crowding = float(queued and queued / (queued + totals("seconds").sum()))
+        return cls(totals(clock), chains * totals("evaluations"), np.array(yardsticks), crowding)
 
     @property
     def log_costs(self) -> Array:
@@ -54,39 +61,46 @@ def _noise_of_repeats(before: Array, after: Array) -> Noise:
 
 
 def _contrast(quantity: str, was: _Times, now: _Times) -> Finding | Contrast:
-    if not all((column > 0).all() for column in (*was, *now)):
+    if not all((column > 0).all() for column in (*was[:3], *now[:3])):
         return Finding("time", quantity, note="A cell made no evaluations, or was too short for the clock.")
     change = float(now.log_costs.mean() - was.log_costs.mean())
     drift = float(np.log(now.yardsticks).mean() - np.log(was.yardsticks).mean())
     shortest = min(was.seconds.mean(), now.seconds.mean())
-    shared = math.hypot(_DRIFT, _DRIFT_SHARE * drift, _JITTER_SECONDS / shortest)
+    missed = _DRIFT + _CROWDED_DRIFT * max(was.crowding, now.crowding)
+    shared = math.hypot(missed, _DRIFT_SHARE * drift, _JITTER_SECONDS / shortest)
     noise = _noise_of_repeats(was.log_costs, now.log_costs).plus(shared)
     old = math.exp(np.log(was.seconds / was.evaluations).mean())
     row = Finding("time", quantity, old=old, new=old * math.exp(change))
     return Contrast(row, "time", change, [noise], _LEAST, logarithmic=True)
 
 
-def _obstacle(old: Pair, new: Pair) -> str:
-    for column, what in (
-        ("machine", "on different machines"),
-        ("threads", "on different numbers of threads"),
-    ):
+def _obstacle(old: Pair, new: Pair, paces: list[list[Details]]) -> str:
+    if not all(paces):
+        return "A folder has no record of the machine's speed."
+    for column, what in (("machine", "different machines"), ("threads", "different numbers of threads")):
         if len({*old.rows[column], *new.rows[column]}) > 1:
-            return f"The cells ran {what}."
+            return f"The cells ran on {what}."
+    if len({tuple(pace["yardstick"]) for side in paces for pace in side}) > 1:
+        return "The machine's speed was measured with different versions of Python, NumPy or samplerbench."
     if any(old.study[key] != new.study[key] for key in ("chains", "evaluations")):
         return "The cost of an evaluation depends on the chains and the budget, which differ."
     return ""
 
 
+def _undisturbed(pace: Details, threads: int) -> bool:
+    """Waiting for a core is known for one thread at most. Any more need a machine that is otherwise idle."""
+    return bool((pace["queue_known"] and threads == 1) or pace["others_cores"] < _IDLE_CORES)
+
+
 def time_contrasts(old: Pair, new: Pair, runs: tuple[Runs, Runs]) -> Iterator[Finding | Contrast]:
-    """CPU time holds on a busy machine. Only the clock on the wall sees waiting, or threads that idle."""
+    """CPU time holds on a busy machine. Only the clock on the wall sees sleeping, or threads that idle."""
     paces = [each.each("pace") for each in runs]
-    if obstacle := _obstacle(old, new) if all(paces) else "A folder has no record of the machine's speed.":
+    if obstacle := _obstacle(old, new, paces):
         yield Finding("time", "seconds", note=obstacle)
         return
-    free = min(pace["free_cores"] for side in paces for pace in side)
+    undisturbed = all(_undisturbed(pace, new.rows["threads"].iloc[0]) for side in paces for pace in side)
     for clock, quantity in _CLOCKS.items():
-        if clock == "seconds" and free < new.rows["threads"].iloc[0] - _BUSY_CORES:
+        if clock == "seconds" and not undisturbed:
             yield Finding("time", quantity, note="The machine was busy, so only CPU time is compared.")
         else:
             yield _contrast(quantity, *(_Times.of(side, clock, new.study["chains"]) for side in paces))
