@@ -62,7 +62,7 @@ def nuts_chain(log_density: Any, dim: int, warmup: int, max_depth: int, acceptan
     return Chain(init, step)
 
 
-@external_nuts(libraries=_LIBRARIES)
+@external_nuts("blackjax")
 def blackjax_nuts(
     target: MeteredTarget,
     start: Array,

@@ -35,7 +35,7 @@ def nuts_chain(log_density: Any, dim: int, warmup: int, max_depth: int, acceptan
     return Chain(init, step)
 
 
-@external_nuts(libraries=("numpyro", "jax"))
+@external_nuts("numpyro")
 def numpyro_nuts(
     target: MeteredTarget,
     start: Array,
