@@ -1,14 +1,7 @@
-import tomllib
-from importlib.resources import files
-
 import pytest
 
 import samplerbench as sb
-
-CLAIMS = {
-    claim["name"]: claim
-    for claim in tomllib.loads((files("samplerbench.claims") / "particles.toml").read_text("utf-8"))["claim"]
-}
+from samplerbench.claims import catalogue
 
 
 @pytest.mark.parametrize(
@@ -41,7 +34,7 @@ def test_the_catalogue(name, verdict, measured):
     ],
 )
 def test_a_false_version_is_violated(name, changes):
-    assert set(sb.verify(CLAIMS[name] | changes).verdict) == {"violated"}
+    assert set(sb.verify(catalogue.entry(name) | changes).verdict) == {"violated"}
 
 
 @pytest.mark.parametrize(
@@ -55,6 +48,6 @@ def test_a_false_version_is_violated(name, changes):
     ],
 )
 def test_what_cannot_be_measured_gets_no_verdict(name, changes, verdict, reason):
-    frame = sb.verify(CLAIMS[name] | changes)
+    frame = sb.verify(catalogue.entry(name) | changes)
     assert set(frame.verdict) == {verdict}
     assert frame.note.str.contains(reason).all()

@@ -1,15 +1,13 @@
-import tomllib
-from importlib.resources import files
-
 import numpy as np
 import pytest
 from scipy import stats
 from scipy.integrate import cumulative_simpson
 
 import samplerbench as sb
+from samplerbench.claims import catalogue
 from samplerbench.laws.discrete_noise import sde_bias
 
-CLAIMS = tomllib.loads((files("samplerbench.claims") / "stochastic.toml").read_text("utf-8"))["claim"]
+CLAIMS = [catalogue.entry(name) for name in ("sgd-clt", "exponential-weights-regret")]
 
 
 def bias(spec, target="gaussian"):
