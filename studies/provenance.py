@@ -16,7 +16,7 @@ from llvmlite.binding import get_host_cpu_name
 from samplerbench.core.plugins import modules_beside
 from samplerbench.core.resources import machine_cores
 
-PACKAGES_THAT_MAKE_NUMBERS = ("numpy", "scipy", "numba", "llvmlite", "pot", "scikit-learn")
+PACKAGES_THAT_MAKE_NUMBERS = ("numpy", "scipy", "numba", "llvmlite", "pot")
 _PACKAGES = ("samplerbench", *PACKAGES_THAT_MAKE_NUMBERS, "pandas", "pyarrow")
 _FOLDERS_THAT_MAKE_NUMBERS = ("core", "targets", "algorithms", "metrics", "studies")
 _STUDY_FILES_THAT_MAKE_NONE = {
