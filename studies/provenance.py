@@ -23,6 +23,7 @@ _STUDY_FILES_THAT_MAKE_NONE = {
     *("built_in", "comparison", "conformance", "execution"),
     *("cell_files.py", "manifest.py", "provenance.py", "results.py", "runner.py", "store.py"),
 }
+_first_seen_version = cache(metadata.version)
 
 
 def digest_of(files: Iterable[Path]) -> str:
@@ -47,10 +48,10 @@ def built_in_digest() -> str:
     return digest_of([*files, *stored])
 
 
-@cache
 def version_of(package: str) -> str:
+    """As it was first seen, since that is what stays imported."""
     try:
-        return metadata.version(package)
+        return _first_seen_version(package)
     except metadata.PackageNotFoundError:
         return "none"
 

@@ -29,6 +29,8 @@ _SET_UP_MODULES = {
     "importlib._bootstrap",
     "numba.core.dispatcher",
     "jax._src.compiler",
+    "jax._src.interpreters.partial_eval",
+    "jax._src.interpreters.mlir",
     "samplerbench.metrics.estimation.floors",
 }
 

@@ -67,9 +67,14 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle has no
         self._reloaded = {id(entry) for entry in reloaded}
         self.modules: set[str] = set()
 
+    def _note_module_of(self, value: object) -> None:
+        if isinstance(value, ModuleType):
+            self.modules.add(value.__name__)
+        elif isinstance(value, FunctionType | type):
+            self.modules.add(value.__module__ or "")
+
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, FunctionType | type | ModuleType):
-            self.modules.add(value.__name__ if isinstance(value, ModuleType) else value.__module__ or "")
+        self._note_module_of(value)
         if id(value) in self._reloaded:
             return _reloaded, (value.role, value.name)
         if value is dataclasses.MISSING:

@@ -31,5 +31,6 @@ def require_versions(theirs: Mapping[str, str]) -> None:
     ours = shared_versions(theirs.keys() - _base().keys())
     if other := [f"{name} {ours[name]}, not {theirs[name]}" for name in theirs if ours[name] != theirs[name]]:
         raise Error(
-            f"It has {'; '.join(other)}. Install the same versions everywhere, and start the study again."
+            f"It has {'; '.join(other)}. "
+            "Install the same everywhere, or restart Python if the installation has just changed."
         )

@@ -20,10 +20,23 @@ from samplerbench.studies.execution.messages import Job, Order, Outcome
 Abandoned = Callable[[], bool]  # whether nobody waits for the job any longer
 
 _MOST_SET_UP = 600.0  # seconds of a job that the time limit leaves out, so that a hang there ends too
-# Linux kills a worker when the thread that started it ends, so all are started by one that stays.
-_STARTER = ThreadPoolExecutor(1, "samplerbench-starter")
-_IDLE: "list[_Worker]" = []  # kept between jobs and studies, since a start takes seconds
-_IDLE_LOCK = threading.Lock()
+
+
+class _Household:
+    """The workers of one process."""
+
+    def __init__(self) -> None:
+        # Linux kills a worker when the thread that started it ends, so all are started by one that stays.
+        self.starter = ThreadPoolExecutor(1, "samplerbench-starter")
+        self.idle: list[_Worker] = []  # kept between jobs and studies, since a start takes seconds
+        self.lock = threading.Lock()
+
+
+_HOUSEHOLDS: dict[int, _Household] = {}  # by process, since a fork cannot use its parent's
+
+
+def _household() -> _Household:
+    return _HOUSEHOLDS.get(os.getpid()) or _HOUSEHOLDS.setdefault(os.getpid(), _Household())
 
 
 def _death(code: int | None) -> Outcome:
@@ -47,7 +60,7 @@ class _Worker:
             env=thread_variables(threads) | {"PYTHONSAFEPATH": "1"},
         )
         multiprocessing.current_process().daemon = False  # as a Dask worker is, it could have no children
-        _STARTER.submit(self._process.start).result()
+        _household().starter.submit(self._process.start).result()
         theirs.close()
 
     @property
@@ -114,13 +127,14 @@ class _Worker:
 
 
 def _take(order: Order) -> _Worker:
-    with _IDLE_LOCK:
-        for worker in [worker for worker in _IDLE if not worker.is_ready or worker.threads != order.threads]:
-            _IDLE.remove(worker)
+    idle = _household().idle
+    with _household().lock:
+        for worker in [worker for worker in idle if not worker.is_ready or worker.threads != order.threads]:
+            idle.remove(worker)
             worker.stop()
-        if _IDLE:
-            _IDLE.sort(key=lambda worker: worker.briefed_for == order.name)
-            return _IDLE.pop()
+        if idle:
+            idle.sort(key=lambda worker: worker.briefed_for == order.name)
+            return idle.pop()
     return _Worker(order.threads)
 
 
@@ -129,6 +143,6 @@ def perform(order: Order, job: Job, place: str, abandoned: Abandoned) -> Outcome
     worker = _take(order)
     outcome = worker.perform(order, job, place, abandoned)
     if worker.is_ready:
-        with _IDLE_LOCK:
-            _IDLE.append(worker)
+        with _household().lock:
+            _household().idle.append(worker)
     return outcome
