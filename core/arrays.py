@@ -13,6 +13,8 @@ Indices = NDArray[np.int64]
 Words = NDArray[np.uint64]
 
 _CACHE_LINE = 64
+_TILE = 2**14  # numbers
+_FLOAT = np.dtype(np.float64)
 
 
 def aligned_zeros(*shape: int) -> Array:
@@ -23,14 +25,26 @@ def aligned_zeros(*shape: int) -> Array:
     return padded[skip : skip + size].reshape(shape)
 
 
+def column_major(points: Array) -> Array:
+    """A copy in which each coordinate is contiguous. NumPy's own is slow once the rows outgrow the cache."""
+    if points.size <= _TILE or points.flags.f_contiguous:
+        return points.copy(order="F")
+    copy, rows = np.empty(points.shape, order="F"), max(64, _TILE // points.shape[1])
+    for first in range(0, len(points), rows):
+        copy[first : first + rows] = points[first : first + rows]
+    return copy
+
+
 def as_columns(points: Array) -> Array:
     """Rows of points as the (dim, n) array that kernels take, copied only if its layout differs."""
     # To Numba a read-only array is another type, which the kernel was not compiled for.
-    return np.require(points.T, requirements=["C", "W", "A"])
+    return (points if points.flags.f_contiguous and points.flags.behaved else column_major(points)).T
 
 
 def as_floats(value: object, what: str) -> Array:
     """`value` as float64. Unlike a cast, this refuses None, text and complex numbers."""
+    if type(value) is np.ndarray and value.dtype is _FLOAT:  # a NumPy sampler comes here often in each step
+        return value
     try:
         array = np.asarray(value)
     except ValueError as error:

@@ -22,9 +22,9 @@ def product(out: Array, a: Array, b: Array, keep: float) -> None:
     # BLAS is column-major, so it is asked for outᵀ = bᵀaᵀ. It takes every argument by its address.
     integers, factors = np.empty(8, np.int32), np.empty(2)
     factors[0], factors[1] = 1.0, keep
-    for k, matrix in enumerate((b, a)):
-        row, column = matrix.strides[0] // 8, matrix.strides[1] // 8
-        plain = column == 1 and row >= matrix.shape[1]
+    for k, (strides, shape) in enumerate(((b.strides, b.shape), (a.strides, a.shape))):
+        row, column = strides[0] // 8, strides[1] // 8
+        plain = column == 1 and row >= shape[1]
         integers[k], integers[5 + k] = (_PLAIN, row) if plain else (_TRANSPOSED, column)
     integers[2], integers[3], integers[4] = out.shape[1], out.shape[0], a.shape[1]
     integers[7] = out.strides[0] // 8

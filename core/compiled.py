@@ -4,13 +4,14 @@ import hashlib
 import inspect
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, is_jitted
@@ -24,6 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 VECTOR = types.float64[::1]
 MATRIX = types.float64[:, ::1]
 
+_TYPES: dict[Hashable, Any] = {}
 _COMPILERS = (__name__, KernelCompiler.__module__, each.__module__)  # every kernel depends on these
 
 
@@ -96,9 +98,24 @@ def address(kernel: Any, *argument_types: Any) -> int:
     return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
 
 
+@cache
+def entry(kernel: Any, *argument_types: Any) -> Callable[..., Any]:
+    """`kernel` for Python to call, loaded now so that no clock includes it. Arguments are not checked."""
+    return cast(Callable[..., Any], kernel.compile(argument_types))
+
+
+def _form(value: object) -> Hashable:
+    """All that the Numba type of an array, a float, a small integer or a struct of them depends on."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num
+    return (type(value), *map(_form, value)) if isinstance(value, tuple) else type(value)
+
+
 def type_of(value: object) -> Any:
-    """The Numba type of an example value."""
-    return numba.typeof(value)
+    """The Numba type of an example value. Remembered, since exact laws set up thousands of short runs."""
+    if (form := _form(value)) not in _TYPES:
+        _TYPES[form] = numba.typeof(value)
+    return _TYPES[form]
 
 
 @primitive

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from samplerbench.core.algorithm import Algorithm
-from samplerbench.core.arrays import Array, Mask, as_count
+from samplerbench.core.arrays import Array, Mask, as_count, column_major
 from samplerbench.core.engine.ensemble import Ensemble, Setup
 from samplerbench.core.errors import Error
 from samplerbench.core.external import ExternalEnsemble
@@ -84,7 +84,7 @@ class Chains:
         self.algorithm, self.target = algorithm, target
         x, target = free_start(x, target), target.free
         with np.errstate(all="ignore"):
-            self._start_potential = target.potential(x.copy(order="F"))
+            self._start_potential = target.potential(column_major(x))
             if len(x) == target.dim > 1:  # a square array hides a function that mixes up the axes
                 target.potential(np.vstack([x, x[0]]))
                 if "gradient" in target.offers:
@@ -104,11 +104,11 @@ class Chains:
         )
 
     def _diverged(self, x: Array, natural: Array, log_weights: Array | None) -> Mask:
-        diverged: Mask = ~(np.abs(natural).max(axis=1) < _OUT_OF_RANGE)
+        diverged: Mask = ~(np.einsum("ij,ij->i", natural, natural) < _OUT_OF_RANGE**2)
         with np.errstate(all="ignore"):
             # A user's potential is spared points that are not finite.
             safe = (
-                np.where(diverged[:, None], self.ensemble.setup.x, x) if diverged.any() else x.copy(order="F")
+                np.where(diverged[:, None], self.ensemble.setup.x, x) if diverged.any() else column_major(x)
             )
             diverged |= ~(self.target.free.potential(safe) - self._start_potential < _BLOWN_UP * x.shape[1])
         if log_weights is not None:

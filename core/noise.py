@@ -6,6 +6,7 @@ with threads, blocks or checkpoints. A script can stand in for the generators.
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple, Protocol
 
 import numba
@@ -125,8 +126,14 @@ def draw(stream: Stream, out: Array) -> None:
     stream.rows[1] += wanted
 
 
+@cache
+def _address_of(refill: Callable[[Words, Array], None]) -> int:
+    """Remembered, since naming Numba's types takes longer than making a block."""
+    return address(refill, numba.uint64[:, ::1], VECTOR)
+
+
 def _stream(refill: Callable[[Words, Array], None], generators: Words, buffer: Array, used: int) -> Stream:
-    kernel = address(refill, numba.uint64[:, ::1], VECTOR)
+    kernel = _address_of(refill)
     state = aligned_zeros(generators.size + 2).view(np.uint64)
     state[:-2], state[-2] = generators.ravel(), used
     return Stream(kernel, state[:-2].reshape(generators.shape), buffer, state[-2:].view(np.int64))

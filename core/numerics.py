@@ -72,14 +72,25 @@ def log(x: float) -> float:
 
 
 @inlined
+def _split_exp(x: float) -> tuple[float, int]:
+    """eˣ as a number near 1 and a power of two."""
+    shifted = x * (1 / _LN2) + _ROUNDER
+    whole = shifted - _ROUNDER
+    return polynomial(_EXP, (x - whole * _LN2_HIGH) - whole * _LN2_LOW), bits_of(shifted) - bits_of(_ROUNDER)
+
+
+@inlined
+def exp_negative(x: float) -> float:
+    """eˣ for x ≤ 0, but at least e⁻⁵⁰⁰, which keeps clear of the slow subnormal numbers. NaN stays NaN."""
+    value, power = _split_exp(-500.0 if x < -500.0 else x)
+    return value * from_bits((power + 1023) << _MANTISSA)
+
+
+@inlined
 def exp(x: float) -> float:
     """eˣ for any x. NaN stays NaN."""
     x = 710.0 if x > 710.0 else x
-    x = -746.0 if x < -746.0 else x
-    shifted = x * (1 / _LN2) + _ROUNDER
-    whole = shifted - _ROUNDER
-    power = bits_of(shifted) - bits_of(_ROUNDER)
-    value = polynomial(_EXP, (x - whole * _LN2_HIGH) - whole * _LN2_LOW)
+    value, power = _split_exp(-746.0 if x < -746.0 else x)
     # Two factors reach overflow and the subnormal numbers, which one power of two cannot.
     half = power >> 1
     return value * from_bits((half + 1023) << _MANTISSA) * from_bits((power - half + 1023) << _MANTISSA)

@@ -1,6 +1,7 @@
 """A target as kernels see it: addresses of functions, each called once for a block of chains."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numba
@@ -49,9 +50,15 @@ _QUERY = type_of(Query(np.empty((1, 1)), np.empty(1), np.empty((1, 1)), 1, True,
 _ABSENT = Extra(0, np.empty(0), 0.0)
 
 
+@cache
+def _address_of(kernel: TargetKernel) -> int:
+    """Remembered, since hashing Numba's types takes longer than a small evaluation."""
+    return address(kernel, VECTOR, _QUERY)
+
+
 def make_oracle(kernel: TargetKernel, parameters: Array) -> Oracle:
     """An oracle with its own tally at zero."""
-    return Oracle(address(kernel, VECTOR, _QUERY), parameters, np.zeros(2), _ABSENT, _ABSENT)
+    return Oracle(_address_of(kernel), parameters, np.zeros(2), _ABSENT, _ABSENT)
 
 
 def hessian_extra(kernel: HessianKernel, parameters: Array, dim: int) -> Extra:

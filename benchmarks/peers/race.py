@@ -83,7 +83,10 @@ class Race:
         began = clock()
         ours = Ours(method, target, x)
         set_up = clock() - began
-        peers = self._peers(cell, method, target, plain.State(x, ours.ensemble.velocities()))
+        v = ours.ensemble.velocities()
+        if cell.algorithm == "mclmc":
+            v /= np.linalg.norm(v, axis=1, keepdims=True)
+        peers = self._peers(cell, method, target, plain.State(x, v))
 
         first_steps = 3 if x.size < 2**20 and cell.chains * (cell.algorithm == "svgd") < 2**12 else 1
         us, timers, first_calls = Timer(ours, x, first_steps), {}, {}

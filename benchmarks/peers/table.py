@@ -51,7 +51,8 @@ def cells_table(cells: pd.DataFrame):
         [
             f"{hardware}; Python {platform.python_version()}, {versions}.",
             f"The geometric mean of {len(cells)} cells is **{_mean(cells.ratio)} times** the fastest peer. "
-            f"{(cells.ratio < cells.goal).sum()} cells, in bold, miss their goal. The letter is the fastest peer: "
+            f"{(cells.ratio < cells.goal).sum()} cells, in bold, miss their goal. "
+            "The letter is the fastest peer: "
             f"{', '.join(f'{mark} {name}' for name, mark in _MARKS.items())}.",
             _markdown(
                 ["Method", "Target", *(f"{chains:,} × {dim:,}" for chains, dim in sizes), "Mean"], rows

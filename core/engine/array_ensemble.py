@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
+import numba
 import numpy as np
 
 from samplerbench.core.array_noise import ArrayNoise
-from samplerbench.core.arrays import Array, with_shape
+from samplerbench.core.arrays import Array, column_major, with_shape
+from samplerbench.core.compiled import compiled, entry
 from samplerbench.core.engine.block_ensemble import lanes_for
 from samplerbench.core.engine.ensemble import Ensemble, Setup, Usage, for_each_block, spans
 from samplerbench.core.engine.meter import MeteredTarget
@@ -19,6 +21,8 @@ from samplerbench.core.target import Target
 if TYPE_CHECKING:
     from samplerbench.core.algorithm import Algorithm
 
+_ANY_POINTS = numba.types.Array(numba.float64, 2, "A", readonly=True, aligned=False)
+
 
 @dataclass
 class _Part:
@@ -27,6 +31,21 @@ class _Part:
     target: MeteredTarget
     noise: ArrayNoise
     moves: int = 0
+
+
+@compiled
+def _moved_and_lost(before: Array, after: Array) -> tuple[int, int]:
+    """How many chains have moved, and how many were all NaN."""
+    moved, lost, dim = 0, 0, before.shape[1]
+    for chain in range(len(before)):
+        same = missing = 0
+        while same < dim and before[chain, same] == after[chain, same]:
+            same += 1
+        while missing < dim and np.isnan(before[chain, missing]):
+            missing += 1
+        moved += same < dim
+        lost += missing == dim
+    return moved, lost
 
 
 def _frozen(array: Array) -> Array:
@@ -42,12 +61,13 @@ class ArrayEnsemble(Ensemble):
         self._in_blocks = algorithm.kind == "independent"
         lanes = lanes_for(self.chains, self.dim, compiled_target=False) if self._in_blocks else self.chains
         self._parts = [self._part(first, stop) for first, stop in spans(self.chains, lanes)]
+        self._compare = entry(_moved_and_lost, _ANY_POINTS, _ANY_POINTS)
         self._slice = 1  # the cost of a step is unknown
 
     def _part(self, first: int, stop: int) -> _Part:
         setup, chains = self.setup, slice(first, stop)
         # Column-major, like the noise and the built-in targets' gradients, so that nothing is transposed.
-        x, v = (None if a is None else np.array(a[chains], order="F") for a in (setup.x, setup.v))
+        x, v = (None if a is None else column_major(a[chains]) for a in (setup.x, setup.v))
         state, target = State(cast(Array, x), v), MeteredTarget(setup.target, stop - first)
         noise = ArrayNoise(setup.noise.block(first, stop), derive_seed(setup.seed, first))
         draw(noise.streams.normal, np.empty((0, stop - first)))  # compiled before the clock starts
@@ -80,11 +100,11 @@ class ArrayEnsemble(Ensemble):
         state.x = with_shape(state.x, before.shape, f"The position that {name} returns")
         if self.setup.v is not None:
             state.v = with_shape(state.v, before.shape, f"The velocity that {name} returns")
+        moved, lost = self._compare(before, state.x)
+        part.moves += moved
         # A chain that is all NaN repeats its point, but pays as a compiled one does: were it free,
         # the few chains that survive would be handed the whole budget.
-        if (lost := np.isnan(before[:, 0])).any():
-            part.target.evaluations += int(np.isnan(before[lost]).all(axis=1).sum())
-        part.moves += int(np.count_nonzero((state.x != before).any(axis=1)))
+        part.target.evaluations += lost
 
     def positions(self) -> Array:
         return np.concatenate([part.state.x for part in self._parts], out=np.empty((self.chains, self.dim)))

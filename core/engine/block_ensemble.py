@@ -8,7 +8,7 @@ import numba
 import numpy as np
 
 from samplerbench.core.arrays import Array, aligned_zeros
-from samplerbench.core.compiled import address, call, compiled, type_of
+from samplerbench.core.compiled import address, call, compiled, entry, type_of
 from samplerbench.core.engine.ensemble import Ensemble, Setup, Usage, for_each_block, spans
 from samplerbench.core.noise import Noise
 from samplerbench.core.oracle import Oracle
@@ -20,6 +20,8 @@ _PYTHON_COORDINATES = 2**15  # enough to hide the cost of calling a NumPy target
 _LEAST_LANES = 32  # with fewer, the cost of beginning each row shows, and matrix products slow down
 _LINE = 8  # numbers in a cache line
 _THREADED_SECONDS = 2e-4  # less work than this is done before another thread has woken
+
+_RECORD = numba.float64[:, :, :]  # one layout serves every slice
 
 
 class Block(NamedTuple):
@@ -91,10 +93,7 @@ class BlockEnsemble(Ensemble):
 
         block, oracle, noise = map(type_of, self._parts[0][1:])
         self._step = address(program.step, block, oracle, noise, numba.int64)
-        # Loaded now, so that the clock never includes it. One layout serves every slice of a record.
-        run_types = (numba.int64, block, oracle, noise, numba.int64, numba.int64, numba.float64[:, :, :])
-        address(_run, *run_types)
-        self._run = _run.get_overload(run_types)  # type: ignore[attr-defined]
+        self._run = entry(_run, numba.int64, block, oracle, noise, numba.int64, numba.int64, _RECORD)
         init = None if program.init is None else address(program.init, block, oracle)
 
         def begin(part: _Part) -> None:

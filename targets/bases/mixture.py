@@ -10,7 +10,7 @@ from scipy.special import ndtr, softmax
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.compiled import compiled, inlined
-from samplerbench.core.numerics import exp, log
+from samplerbench.core.numerics import exp_negative, log
 from samplerbench.core.oracle import Query, TargetKernel
 from samplerbench.core.simd import each
 from samplerbench.core.sums import add_up
@@ -49,9 +49,8 @@ def _kernel(parameters: Array, query: Query) -> None:
             lowest[c] = work[k, c] if work[k, c] < lowest[c] else lowest[c]
     for k in range(count):
         for c in each(active):
-            # Equal energies may both be infinite. The floor keeps clear of subnormal numbers, which are slow.
-            gap = 0.0 if work[k, c] == lowest[c] else lowest[c] - work[k, c]
-            work[k, c] = exp(-500.0 if gap < -500.0 else gap)
+            # Equal energies may both be infinite.
+            work[k, c] = exp_negative(0.0 if work[k, c] == lowest[c] else lowest[c] - work[k, c])
             total[c] += work[k, c]
 
     if query.wants_potential:

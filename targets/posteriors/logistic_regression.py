@@ -9,11 +9,12 @@ from pydantic import Field
 from scipy.special import expit
 
 from samplerbench.core.arrays import Array
-from samplerbench.core.compiled import compiled, flat, reordered
+from samplerbench.core.blas import product
+from samplerbench.core.compiled import compiled, flat, inlined, reordered
 from samplerbench.core.component import Count, Positive, Seed
 from samplerbench.core.errors import Error, unknown
 from samplerbench.core.files import user_path
-from samplerbench.core.numerics import exp, log_positive
+from samplerbench.core.numerics import exp_negative, log_positive
 from samplerbench.core.oracle import MinibatchKernel, Query, TargetKernel
 from samplerbench.core.resources import require_memory
 from samplerbench.core.simd import each
@@ -21,65 +22,58 @@ from samplerbench.core.sums import add_up
 from samplerbench.core.target import CompiledTarget, NormalLaw
 from samplerbench.targets.bases.rejection import Rejection
 
-_ROWS_AT_ONCE = 128  # a product of this many factors up to 2 cannot overflow
+_ROWS_AT_ONCE, _CHAINS_AT_ONCE = 64, 128  # their margins stay in the cache
 _MOST_DRAWN_DIM = 16
 Text = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
-@compiled
-def _tails(margins: Array) -> Array:
-    """e^(−|margin|), from which both a loss and its slope follow without overflow."""
-    tails = np.empty_like(margins)
-    source, out = flat(margins), flat(tails)
-    for k in range(out.size):
-        out[k] = exp(-abs(source[k]))
-    return tails
+@inlined
+def _losses(margins: Array, slopes: Array, factors: Array) -> None:
+    """The loss log(1 + e^(−margin)) is max(−margin, 0) + log(factor), and has this slope."""
+    for k in range(margins.size):
+        tail = exp_negative(-abs(margins[k]))
+        factors[k] = 1.0 + tail
+        slopes[k] = -(tail if margins[k] > 0 else 1.0) / (1.0 + tail)
 
 
 @compiled
-def _to_slopes(margins: Array, tails: Array) -> None:
-    """Replace each margin by the derivative of its loss, log(1 + e^(−margin))."""
-    out, tail = flat(margins), flat(tails)
-    for k in range(out.size):
-        out[k] = -(tail[k] if out[k] > 0 else 1.0) / (1.0 + tail[k])
-
-
-@compiled
-def _add_losses(potential: Array, margins: Array, tails: Array) -> None:
-    """log(1 + e^(−m)) = max(−m, 0) + log(1 + tail). One logarithm serves the product over all these rows."""
+def _add_losses(potential: Array, margins: Array, factors: Array) -> None:
+    """No factor exceeds 2, so one logarithm serves a chain's product, which is taken by halves."""
     add_up(potential, len(margins), lambda j, c: 0.5 * (abs(margins[j, c]) - margins[j, c]))
-    product = np.ones(potential.size)
-    for j in range(len(tails)):
-        for c in each(product.size):
-            product[c] *= 1.0 + tails[j, c]
-    for c in each(product.size):
-        potential[c] += log_positive(product[c])
+    left = len(margins)
+    while left > 1:
+        half = left // 2
+        left -= half
+        others = factors[left * potential.size :]
+        for k in each(half * potential.size):
+            factors[k] *= others[k]
+    for c in each(potential.size):
+        potential[c] += log_positive(factors[c])
 
 
 @compiled
 def _kernel(parameters: Array, query: Query) -> None:
     x, potential, gradient, precision = query.x, query.potential, query.gradient, parameters[0]
-    dim, chains = x.shape
-    signed = parameters[1:].reshape(-1, dim)
+    signed = parameters[1:].reshape(-1, len(x))
     if query.wants_potential:
         potential[:] = 0.0
-        add_up(potential, dim, lambda i, c: 0.5 * precision * x[i, c] * x[i, c])
+        add_up(potential[: query.active], len(x), lambda i, c: 0.5 * precision * x[i, c] * x[i, c])
     if query.wants_gradient:
-        for i in range(dim):
-            for c in each(chains):
+        for i in range(len(x)):
+            for c in each(query.active):
                 gradient[i, c] = precision * x[i, c]
-    for first in range(0, len(signed), _ROWS_AT_ONCE):
-        rows = signed[first : first + _ROWS_AT_ONCE]
-        margins = np.dot(rows, x)
-        tails = _tails(margins)
-        if query.wants_potential:
-            _add_losses(potential, margins, tails)
-        if query.wants_gradient:
-            _to_slopes(margins, tails)
-            pulls = np.dot(rows.T, margins)
-            for i in range(dim):
-                for c in each(chains):
-                    gradient[i, c] += pulls[i, c]
+    for begin in range(0, query.active, _CHAINS_AT_ONCE):
+        end = min(begin + _CHAINS_AT_ONCE, query.active)
+        work = np.empty((3, _ROWS_AT_ONCE, end - begin))
+        for first in range(0, len(signed), _ROWS_AT_ONCE):
+            rows = signed[first : first + _ROWS_AT_ONCE]
+            margins, slopes, factors = work[0][: len(rows)], work[1][: len(rows)], flat(work[2])
+            product(margins, rows, x[:, begin:end], 0.0)
+            _losses(flat(margins), flat(slopes), factors)
+            if query.wants_potential:
+                _add_losses(potential[begin:end], margins, factors)
+            if query.wants_gradient:
+                product(gradient[:, begin:end], rows.T, slopes, 1.0)
 
 
 @reordered
@@ -95,15 +89,19 @@ def _minibatch(parameters: Array, x: Array, picks: Array, gradient: Array) -> No
     """Each chain reads other rows of the data, so here the vectors run along the coordinates."""
     (dim, chains), batch = x.shape, len(picks)
     signed = parameters[1:].reshape(-1, dim)
-    points, pull, margins = x.T.copy(), np.empty(dim), np.empty(batch)
-    rows = np.empty(batch, np.uint64)
+    points, pull, rows = x.T.copy(), np.empty(dim), np.empty(batch, np.uint64)
+    margins, slopes, factors = np.empty(batch), np.empty(batch), np.empty(batch)
     for c in range(chains):
         for j in range(batch):
             rows[j] = int(picks[j, c] * len(signed))
             margins[j] = _margin(signed, rows[j], points, c)
-        _to_slopes(margins, _tails(margins))
+        _losses(margins, slopes, factors)
         pull[:] = 0.0
-        add_up(pull, batch, lambda j, i: margins[j] * signed[rows[j], i])
+        for j in range(0, batch, 2):  # in pairs, which halves the writing
+            one, other = rows[j], rows[min(j + 1, batch - 1)]
+            slope, other_slope = slopes[j], slopes[j + 1] if j + 1 < batch else 0.0
+            for i in each(dim):
+                pull[i] += slope * signed[one, i] + other_slope * signed[other, i]
         for i in range(dim):
             gradient[i, c] = parameters[0] * points[c, i] + len(signed) / batch * pull[i]
 

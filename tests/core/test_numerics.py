@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from samplerbench.core.numerics import cos_octant, exp, log, sin_octant
+from samplerbench.core.numerics import cos_octant, exp, exp_negative, log, sin_octant
 
 
 def assert_within_ulps(ours, reference, ulps=3):
@@ -20,6 +20,7 @@ def test_log_matches_the_c_library(x):
 @given(st.floats(-745, 709.7))
 def test_exp_matches_the_c_library(x):
     assert_within_ulps(exp(x), math.exp(x))
+    assert_within_ulps(exp_negative(-abs(x)), math.exp(max(-abs(x), -500)))
 
 
 @given(st.floats(-math.pi / 4, math.pi / 4))

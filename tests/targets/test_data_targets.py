@@ -74,3 +74,19 @@ def test_minibatches_of_one_average_to_the_gradient(spec):
     each = target.minibatch_gradient(x, np.arange(target.data_size)[:, None])
     np.testing.assert_allclose(each.mean(axis=0), target.gradient(x)[0], atol=1e-12)
     assert each.std(axis=0).max() > 1
+
+
+@pytest.mark.parametrize(("dim", "rows", "points"), [(1, 1, 1), (1, 65, 129), (3, 67, 1), (9, 130, 300)])
+def test_the_regression_equals_its_formula_across_the_edges_of_its_tiles(dim, rows, points):
+    target, rng = sb.target("logistic-regression", dim=dim, rows=rows), np.random.default_rng(0)
+    signed = target.kernel()[1][1:].reshape(rows, dim)
+    x = rng.standard_normal((points, dim)) * np.geomspace(0.1, 1e4, points)[:, None]
+    margins = x @ signed.T
+    potential = np.logaddexp(0, -margins).sum(axis=1) + target.m / 2 * (x**2).sum(axis=1)
+    np.testing.assert_allclose(target.potential(x), potential, rtol=1e-12)
+    np.testing.assert_allclose(target.gradient(x), target.m * x - expit(-margins) @ signed, rtol=1e-10)
+    for batch in (4, 7):
+        chosen = rng.integers(rows, size=(points, batch))
+        pulls = np.einsum("ij,ijk->ik", expit(-np.take_along_axis(margins, chosen, 1)), signed[chosen])
+        expected = target.m * x - rows / batch * pulls
+        np.testing.assert_allclose(target.minibatch_gradient(x, chosen), expected, rtol=1e-10)
