@@ -117,10 +117,10 @@ def target_faults(target: Target, start: Array) -> Iterator[str]:
         yield "draws its own random numbers: one seed gave different draws. Take all randomness from `rng`."
 
 
-def metric_faults(metric: Metric, target: Target, start: Array) -> Iterator[str]:
+def metric_faults(metric: Metric, target: Target, points: Array) -> Iterator[str]:
+    """`points` are (chain, draw, dim)."""
     if metric.free_scale:
-        start, target = target.to_free(start), target.free
-    points = start[:_POINTS, None]
+        points, target = target.to_free(points), target.free
     samples = [Sample(points.copy()) for _ in range(2)]
     first, again = (metric.estimate(sample, target, 0)[:3] for sample in samples)
     if not np.array_equal(samples[0].draws, points):
@@ -148,7 +148,7 @@ def refuse_misconduct(algorithm: Algorithm, target: Target, metrics: Iterable[Me
     probes: list[tuple[Component, Iterator[str]]] = [
         (target, target_faults(target, start)),
         (algorithm, algorithm_faults(algorithm, target, start)),
-        *((metric, metric_faults(metric, target, start)) for metric in metrics),
+        *((metric, metric_faults(metric, target, start[:_POINTS, None])) for metric in metrics),
     ]
     for item, faults in probes:
         if is_users(item):

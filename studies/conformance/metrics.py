@@ -30,14 +30,16 @@ _FAULTS: dict[str, Fault] = {
 }
 
 
+def _draws(metric: Metric, target: Target, fault: Fault, seed: int) -> Array:
+    x = fault(target.draw(int(np.prod(_SHAPE)), seed).reshape(*_SHAPE, -1))
+    return x if metric.reads == "chains" else x.reshape(-1, 1, target.dim)
+
+
 def _estimates(metric: Metric, target: Target, fault: Fault, seed: int, count: int) -> Array:
     """Rows of value, low and high, on independent samples."""
     estimates = []
     for k in range(count):
-        x = fault(target.draw(int(np.prod(_SHAPE)), derive_seed(seed, k)).reshape(*_SHAPE, -1))
-        estimate = metric.estimate(
-            Sample(x if metric.reads == "chains" else x.reshape(-1, 1, target.dim)), target, seed
-        )
+        estimate = metric.estimate(Sample(_draws(metric, target, fault, derive_seed(seed, k))), target, seed)
         if not isinstance(estimate, Estimate):
             raise TypeError(f"estimate must return an sb.Estimate, not {type(estimate).__name__}")
         estimates.append(estimate[:3])
@@ -62,7 +64,7 @@ def _findings(metric: Metric, target: Target, seed: int) -> Iterator[Finding]:
         sound,
         f"the median on exact draws is {np.median(values):.3g}",
     )
-    yield conduct_finding(metric_faults(metric, target, target.draw(int(np.prod(_SHAPE)), seed)))
+    yield conduct_finding(metric_faults(metric, target, _draws(metric, target, lambda x: x, seed)))
 
     # Each of three samples must be worse than all the exact ones, which chance does once in 40,000 times.
     sign = -1 if metric.higher_is_better else 1
