@@ -83,10 +83,10 @@ def add_span(cloud: Cloud, other: Cloud, span: Indices, ell: float, same: bool) 
 def kernel_sums(x: Array, values: Array, ell: float, y: Array | None = None) -> Array:
     """Σⱼ k(xᵢ, yⱼ)·valuesⱼ for each i. Without y the sum is over x."""
     columns = as_columns(x)
-    cloud = other = empty_cloud(*columns.shape, values.shape[1])
+    cloud = other = empty_cloud(len(columns), len(x), values.shape[1])
     centre(cloud, columns, columns)
     if y is not None:
-        other = empty_cloud(len(columns), *values.shape)
+        other = empty_cloud(len(columns), len(y), values.shape[1])
         centre(other, as_columns(y), columns)
     other.values[:] = values.T
     # Compiled code cannot be interrupted, so it returns after each row of tiles.

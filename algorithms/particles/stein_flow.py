@@ -74,7 +74,7 @@ def _prepare(flow: Flow, target: Oracle) -> float:
 
 @compiled
 def _add(flow: Flow, ell: float, span: int) -> None:
-    same = np.bool_(True)  # Numba would compile its helpers anew for a literal
+    same = span >= 0  # true. For a literal, Numba would compile the helpers anew
     if flow.chosen_norms.size == flow.cloud.norms.size:
         add_tile(flow.tiles[span], flow.cloud, flow.cloud, flow.spans[span], ell, same)
     else:
