@@ -20,3 +20,23 @@ def add_up(total: Array, rows: int, term: Callable[[int, int], float]) -> None:
     for i in range(whole, rows):
         for c in each(total.size):
             total[c] += term(i, c)
+
+
+@template
+def sum_both(
+    first: Array, second: Array, rows: int, terms: Callable[[int, int], tuple[float, float]]
+) -> None:
+    """Set `first` and `second` to the sums of a pair of terms, in one pass over what they read."""
+    for c in each(first.size):
+        first[c] = second[c] = 0.0
+    whole = rows - rows % 4
+    for i in range(0, whole, 4):
+        for c in each(first.size):
+            p, q, r, s = terms(i, c), terms(i + 1, c), terms(i + 2, c), terms(i + 3, c)
+            first[c] += (p[0] + q[0]) + (r[0] + s[0])
+            second[c] += (p[1] + q[1]) + (r[1] + s[1])
+    for i in range(whole, rows):
+        for c in each(first.size):
+            p = terms(i, c)
+            first[c] += p[0]
+            second[c] += p[1]

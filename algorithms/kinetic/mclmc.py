@@ -1,71 +1,79 @@
 import math
 from typing import ClassVar, Self
 
-from samplerbench.algorithms.moves import cache_gradient, dot
 from samplerbench.algorithms.stepped import SteppedAlgorithm
 from samplerbench.core.algorithm import Trial
 from samplerbench.core.arrays import Array
-from samplerbench.core.compiled import compiled, unstack
+from samplerbench.core.compiled import compiled, inlined, unstack
 from samplerbench.core.component import Positive
 from samplerbench.core.engine.block_ensemble import Block, Program
 from samplerbench.core.noise import Noise, draw
 from samplerbench.core.numerics import exp
 from samplerbench.core.oracle import Oracle, evaluate_gradient
 from samplerbench.core.simd import each
+from samplerbench.core.sums import sum_both
 from samplerbench.core.target import Target
 
 
 @compiled
-def _turn(u: Array, gradient: Array, h: Array, scalars: Array) -> None:
-    """Solve du = −(I − uuᵀ)∇V/(d − 1) dt for a time h/2, exactly, with the gradient frozen.
-
-    With e = −∇V/|∇V| and δ = t|∇V|/(d − 1), a unit u becomes
-    (u + (sinh δ + (cosh δ − 1)u·e)e)/(cosh δ + u·e sinh δ). Both parts are taken times 2ζ, where
-    ζ = exp(−δ), so that nothing overflows. The answer is left as the coefficients of u and of −∇V.
-    """
-    square_u, square_gradient, of_u, of_gradient = unstack(scalars, 4)
-    dot(of_gradient, u, gradient)
-    rate = 0.5 / (len(u) - 1)
-    for c in each(h.size):
-        norm = math.sqrt(square_gradient[c])
-        to_e = 1.0 / norm if norm else 0.0
-        to_unit = 1.0 / math.sqrt(square_u[c]) if square_u[c] else 0.0
-        along, zeta = -of_gradient[c] * to_e * to_unit, exp(-rate * h[c] * norm)
-        length = 1.0 + along + (1.0 - along) * zeta * zeta
-        inverse = 1.0 / length if length > 0 else 0.0
-        of_u[c] = 2.0 * zeta * to_unit * inverse
-        of_gradient[c] = (1.0 - zeta) * (1.0 + zeta + (1.0 - zeta) * along) * to_e * inverse
+def _square_and_product(square: Array, product: Array, a: Array, b: Array) -> None:
+    """Each chain's a·a and a·b."""
+    sum_both(square, product, len(a), lambda i, c: (a[i, c] * a[i, c], a[i, c] * b[i, c]))
 
 
 @compiled
-def _init(block: Block, target: Oracle) -> None:
-    cache_gradient(block, target)
-    dot(block.scalars[1], block.fields[0], block.fields[0])
+def _read_slope(block: Block, target: Oracle) -> None:
+    """Find ∇V and u·∇V, and what the turns before and after a refreshment share: 1/|∇V| and ζ."""
+    (x, u), gradient, h = unstack(block.free, 2), block.fields[0], block.settings[0]
+    to_e, zeta, _, product = unstack(block.scalars, 4)
+    evaluate_gradient(target, x, gradient)
+    _square_and_product(to_e, product, gradient, u)
+    rate = 0.5 / (len(x) - 1)
+    for c in each(h.size):
+        norm = math.sqrt(to_e[c])
+        to_e[c], zeta[c] = 1.0 / norm if norm else 0.0, -rate * h[c] * norm
+    for c in each(h.size):
+        zeta[c] = exp(zeta[c])
+
+
+@inlined
+def _turn(along: float, zeta: float) -> tuple[float, float]:
+    """Solve du = −(I − uuᵀ)∇V/(d − 1) dt for t = h/2 with the gradient frozen, as so much u plus so much e.
+
+    With e = −∇V/|∇V|, `along` = u·e and δ = t|∇V|/(d − 1), a unit u becomes
+    (u + (sinh δ + (cosh δ − 1)u·e)e)/(cosh δ + u·e sinh δ). Numerator and denominator are taken
+    times 2ζ, where ζ = exp(−δ), so that nothing overflows.
+    """
+    length = 1.0 + along + (1.0 - along) * zeta * zeta
+    inverse = 1.0 / length if length > 0 else 0.0
+    return 2.0 * zeta * inverse, (1.0 - zeta) * (1.0 + zeta + (1.0 - zeta) * along) * inverse
 
 
 @compiled
 def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
-    x, u = unstack(block.free, 2)  # only the direction of u counts
+    x, u = unstack(block.free, 2)  # between steps, only the direction of u counts
     gradient, xi = unstack(block.fields, 2)
-    square_u, square_gradient, of_u, of_gradient = unstack(block.scalars, 4)
+    to_e, zeta, square, product, of_u, of_gradient = unstack(block.scalars, 6)
     h, decay, spread = unstack(block.settings, 3)
 
-    dot(square_u, u, u)
-    _turn(u, gradient, h, block.scalars)
+    _square_and_product(square, product, u, gradient)
+    for c in each(h.size):
+        to_unit = 1.0 / math.sqrt(square[c]) if square[c] else 0.0
+        kept, of_e = _turn(-product[c] * to_e[c] * to_unit, zeta[c])
+        of_u[c], of_gradient[c] = kept * to_unit, -of_e * to_e[c]
     for i in range(x.shape[0]):
         for c in each(h.size):
-            turned = u[i, c] = of_u[c] * u[i, c] - of_gradient[c] * gradient[i, c]
+            turned = u[i, c] = of_u[c] * u[i, c] + of_gradient[c] * gradient[i, c]
             x[i, c] += h[c] * turned
 
-    evaluate_gradient(target, x, gradient)
-    dot(square_gradient, gradient, gradient)
-    square_u[:] = 1.0
-    _turn(u, gradient, h, block.scalars)
+    _read_slope(block, target)
+    for c in each(h.size):
+        kept, of_e = _turn(-product[c] * to_e[c], zeta[c])
+        of_u[c], of_gradient[c] = decay[c] * kept, -decay[c] * of_e * to_e[c]
     draw(noise.normal, xi)
     for i in range(x.shape[0]):
         for c in each(h.size):
-            turned = of_u[c] * u[i, c] - of_gradient[c] * gradient[i, c]
-            u[i, c] = decay[c] * turned + spread[c] * xi[i, c]
+            u[i, c] = of_u[c] * u[i, c] + of_gradient[c] * gradient[i, c] + spread[c] * xi[i, c]
 
 
 class Mclmc(SteppedAlgorithm):
@@ -101,4 +109,4 @@ class Mclmc(SteppedAlgorithm):
     def program(self, target: Target) -> Program:
         rate = self.h / (self.length or math.inf)
         settings = (self.h, math.exp(-rate), math.sqrt(-math.expm1(-2 * rate) / target.dim))
-        return Program(_step, settings, fields=2, scalars=4, init=_init)
+        return Program(_step, settings, fields=2, scalars=6, init=_read_slope)

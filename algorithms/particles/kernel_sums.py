@@ -15,6 +15,7 @@ from samplerbench.core.simd import each
 from samplerbench.core.sums import add_up
 
 TILE = 128  # a tile of the kernel stays in the cache
+_FEW = 8  # BLAS is slow on fewer points than fill its vectors
 _NEGLIGIBLE = -300.0  # exponents are cut here, since underflow is slow
 
 
@@ -62,7 +63,11 @@ def add_tile(tile: Array, cloud: Cloud, other: Cloud, span: Indices, ell: float,
     if same and span[0] == span[2]:
         for j in range(own.size):
             kernel[j, j] = 1.0
-    if same:
+    if same and cloud.norms.size < _FEW:
+        values, sums = cloud.values, cloud.sums
+        for i in range(len(sums)):
+            add_up(sums[i], own.size, lambda j, k: values[i, j] * tile[j, k])  # noqa: B023 (called at once)
+    elif same:
         product(cloud.sums[:, columns], cloud.values[:, rows], kernel, 1.0)
     if not same or span[0] != span[2]:
         product(cloud.sums[:, rows], other.values[:, columns], kernel.T, 1.0)

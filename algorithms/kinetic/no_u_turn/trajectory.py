@@ -20,6 +20,7 @@ from samplerbench.core.noise import Noise, draw
 from samplerbench.core.numerics import exp, log
 from samplerbench.core.oracle import Oracle, Query
 from samplerbench.core.simd import each
+from samplerbench.core.sums import sum_both
 
 DIVERGENCE = 1000.0  # a rise in energy that ends a trajectory
 
@@ -95,14 +96,13 @@ def _stop_at_u_turn(ended: Array, front: Array, mark: Array, facing: float, h: A
     """End the chains for which the path from `mark` to `front` runs against the velocity at either."""
     (earlier, x, gradient), (rear_v, rear_path) = unstack(front, _END), unstack(mark, _MARK)
     ahead, behind = unstack(scratch, 2)
-    for c in each(h.size):
-        ahead[c] = behind[c] = 0.0
-    for i in range(x.shape[0]):
-        for c in each(h.size):
-            v, path = _velocity_and_path(earlier[i, c], x[i, c], gradient[i, c], h[c])
-            span = path - rear_path[i, c]
-            ahead[c] += span * v
-            behind[c] += span * rear_v[i, c]
+
+    def terms(i: int, c: int) -> tuple[float, float]:
+        v, path = _velocity_and_path(earlier[i, c], x[i, c], gradient[i, c], h[c])
+        span = path - rear_path[i, c]
+        return span * v, span * rear_v[i, c]
+
+    sum_both(ahead[: h.size], behind, len(x), terms)
     for c in each(h.size):
         ended[c] = ended[c] if (ahead[c] > 0) & (facing * behind[c] > 0) else 1.0
 
