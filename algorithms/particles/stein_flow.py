@@ -6,6 +6,7 @@ from functools import partial
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from samplerbench.algorithms.particles.kernel_sums import (
@@ -18,7 +19,7 @@ from samplerbench.algorithms.particles.kernel_sums import (
 )
 from samplerbench.algorithms.particles.median import median_square
 from samplerbench.core.arrays import Array, Indices, aligned_zeros
-from samplerbench.core.compiled import address, compiled, type_of
+from samplerbench.core.compiled import compiled, entry, type_of
 from samplerbench.core.engine.ensemble import Ensemble, Setup, Usage, for_each_block
 from samplerbench.core.oracle import Oracle, evaluate_gradient
 from samplerbench.core.resources import usable_cores
@@ -151,30 +152,21 @@ class SteinEnsemble(Ensemble):
         self._flow = Flow(x, cloud, spans, points, norms, chosen_spans, tiles, squares, h, bandwidth)
         self._target = setup.target.oracle(frozenset({"gradient"}))
 
-        work = count * count * (self.dim + _EXP_WORK) // len(self._rounds)
-        threaded = work >= _THREADED_WORK and len(self._rounds) > 2
-        self._threads = (setup.threads or usable_cores()) if threaded else 1
-        # Loaded now, so that the clock never includes it. One layout serves every slice of a record.
-        types = tuple(map(type_of, (self._flow, self._target, 0, np.empty((2, 2, 2))[:, :, ::2])))
-        address(_run, *types)
-        self._run = _run.get_overload(types)  # type: ignore[attr-defined]
+        self._threads = setup.threads or usable_cores()
+        self._is_large = count * count * (self.dim + _EXP_WORK) >= _THREADED_WORK * len(self._rounds)
+        # All is loaded now, so that the clock never includes it.
         centre(cloud, x, x)
-        if self._threads > 1:
-            flow, oracle, span, ell = *types[:3], type_of(h)
-            for stage in (
-                (_choose, flow),
-                (_measure, flow, span),
-                (_prepare, flow, oracle),
-                (_add, flow, ell, span),
-                (_move, flow, ell),
-            ):
-                address(*stage)
+        flow, oracle, whole, real = map(type_of, (self._flow, self._target, 0, h))
+        self._run = entry(_run, flow, oracle, whole, numba.float64[:, :, :])
+        stages = {_choose: (), _measure: (whole,), _prepare: (oracle,), _add: (real, whole), _move: (real,)}
+        for stage, others in stages.items() if self._is_large else ():
+            entry(stage, flow, *others)
 
     def _share_a_step(self) -> None:
+        """The step of `_run`, with its spans shared among threads."""
         flow = self._flow
-        if len(flow.chosen_spans):
-            _choose(flow)
-            for_each_block(partial(_measure, flow), range(len(flow.chosen_spans)), self._threads)
+        _choose(flow)
+        for_each_block(partial(_measure, flow), range(len(flow.chosen_spans)), self._threads)
         ell = _prepare(flow, self._target)
         for spans in self._rounds:
             for_each_block(partial(_add, flow, ell), spans, self._threads)
@@ -185,20 +177,15 @@ class SteinEnsemble(Ensemble):
         if not self.steps:
             flow.x[:] = self._part(flow.x.T).T
             centre(flow.cloud, flow.x, flow.x)
-
-        def run(out: Array) -> None:
-            if self._threads == 1:
-                return self._run(flow, self._target, steps, out)  # type: ignore[no-any-return]
-            for k in range(steps):
-                if flow.x[0, 0] < math.inf:
-                    self._share_a_step()
-                if out.size:
-                    out[:, k] = flow.x.T
-            return None
-
-        for_each_block(
-            run, [np.empty((0, 0, 0)) if record is None else record], 1
-        )  # holds BLAS to one thread
+        if not self._is_large:
+            out = np.empty((0, 0, 0)) if record is None else record
+            for_each_block(partial(self._run, flow, self._target, steps), [out], 1)  # for its limit on BLAS
+            return
+        for k in range(steps):
+            if flow.x[0, 0] < math.inf:
+                for_each_block(SteinEnsemble._share_a_step, [self], 1)
+            if record is not None:
+                record[:, k] = flow.x.T
 
     def positions(self) -> Array:
         return self._flow.x.T.copy()
