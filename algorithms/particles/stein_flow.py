@@ -20,7 +20,7 @@ from samplerbench.algorithms.particles.kernel_sums import (
 from samplerbench.algorithms.particles.median import median_square
 from samplerbench.core.arrays import Array, Indices, aligned_zeros
 from samplerbench.core.compiled import compiled, entry, type_of
-from samplerbench.core.engine.ensemble import Ensemble, Setup, Usage, for_each_block
+from samplerbench.core.engine.ensemble import Ensemble, Setup, Usage, for_each_block, one_blas_thread
 from samplerbench.core.oracle import Oracle, evaluate_gradient
 from samplerbench.core.resources import usable_cores
 from samplerbench.core.simd import each
@@ -177,15 +177,15 @@ class SteinEnsemble(Ensemble):
         if not self.steps:
             flow.x[:] = self._part(flow.x.T).T
             centre(flow.cloud, flow.x, flow.x)
-        if not self._is_large:
-            out = np.empty((0, 0, 0)) if record is None else record
-            for_each_block(partial(self._run, flow, self._target, steps), [out], 1)  # for its limit on BLAS
-            return
-        for k in range(steps):
-            if flow.x[0, 0] < math.inf:
-                for_each_block(SteinEnsemble._share_a_step, [self], 1)
-            if record is not None:
-                record[:, k] = flow.x.T
+        with one_blas_thread():
+            if not self._is_large:
+                self._run(flow, self._target, steps, np.empty((0, 0, 0)) if record is None else record)
+                return
+            for k in range(steps):
+                if flow.x[0, 0] < math.inf:
+                    self._share_a_step()
+                if record is not None:
+                    record[:, k] = flow.x.T
 
     def positions(self) -> Array:
         return self._flow.x.T.copy()

@@ -142,6 +142,11 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def one_blas_thread() -> Any:
+    """A context in which a matrix product's bits do not depend on the number of cores."""
+    return _blas().limit(limits=1)
+
+
 @cache
 def _pool(helpers: int, process: int) -> ThreadPoolExecutor:
     """Kept, since starting a thread takes longer than a small step. A forked process needs its own."""
@@ -159,7 +164,7 @@ def for_each_block(work: Callable[[Item], None], blocks: Sequence[Item], threads
         finally:
             deque(waiting, maxlen=0)  # after an error or Ctrl-C, no thread takes another block
 
-    with _blas().limit(limits=1):
+    with one_blas_thread():
         helpers = range(min(threads, len(blocks)) - 1)
         offered = [_pool(threads - 1, os.getpid()).submit(drain) for _ in helpers]
         try:
