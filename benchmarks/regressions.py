@@ -59,6 +59,18 @@ CASES = {  # the study, and the faults that are planted in it
         },
         [],
     ),
+    "optimisers": (
+        {
+            "algorithms": ["gradient-descent", "nesterov", "bfgs", "sgd"],
+            "targets": ["log-cosh:dim=10,condition=100", "pl-function:dim=2", "logistic-regression:rows=64"],
+            "metrics": ["suboptimality", "gradient-norm"],
+            "chains": 64,
+            "evaluations": 128,
+            "repeats": 1,
+            "trials": 16,
+        },
+        [],
+    ),
     "hard-tuned": (
         SMALL
         | {

@@ -47,7 +47,11 @@ def _others_seconds() -> float:
 
 
 def _clocks() -> tuple[float, float, float]:
-    return time.perf_counter(), time.process_time(), _queued_seconds() or 0.0
+    """Wall, CPU and queue at one instant: they are read again if the thread lost its core between them."""
+    while True:
+        queued, wall, cpu = _queued_seconds(), time.perf_counter(), time.process_time()
+        if queued == _queued_seconds():
+            return wall, cpu, queued or 0.0
 
 
 class Pace:

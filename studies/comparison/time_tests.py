@@ -16,13 +16,13 @@ _LEAST = math.log(1.25)
 _DRIFT = 0.05  # what the yardstick misses
 _CROWDED_DRIFT = 0.1  # and misses besides, where other processes keep pushing the cell out of the caches
 _DRIFT_SHARE = 0.3  # of what it sees, since no sampler slows down quite as it does
-_JITTER_SECONDS = 5e-4  # for a cell
 
 _USUAL_SPREAD = Noise(0.08, 4)  # between repeats; it steadies an estimate from only a few of them
 _IDLE_CORES = 0.25
 _NEAR = 5
 
-_CLOCKS = {"cpu_seconds": "CPU seconds", "seconds": "seconds"}
+# Each clock's name, and the seconds by which one interruption may put it out.
+_CLOCKS = {"cpu_seconds": ("CPU seconds", 5e-4), "seconds": ("seconds", 2e-3)}
 
 
 class _Times(NamedTuple):
@@ -60,14 +60,14 @@ def _noise_of_repeats(before: Array, after: Array) -> Noise:
     return Noise(math.sqrt(variance * (1 / len(before) + 1 / len(after))), freedom)
 
 
-def _contrast(quantity: str, was: _Times, now: _Times) -> Finding | Contrast:
+def _contrast(quantity: str, jitter: float, was: _Times, now: _Times) -> Finding | Contrast:
     if not all((column > 0).all() for column in (*was[:3], *now[:3])):
         return Finding("time", quantity, note="A cell made no evaluations, or was too short for the clock.")
     change = float(now.log_costs.mean() - was.log_costs.mean())
     drift = float(np.log(now.yardsticks).mean() - np.log(was.yardsticks).mean())
     shortest = min(was.seconds.mean(), now.seconds.mean())
     missed = _DRIFT + _CROWDED_DRIFT * max(was.crowding, now.crowding)
-    shared = math.hypot(missed, _DRIFT_SHARE * drift, _JITTER_SECONDS / shortest)
+    shared = math.hypot(missed, _DRIFT_SHARE * drift, jitter / shortest)
     noise = _noise_of_repeats(was.log_costs, now.log_costs).plus(shared)
     old = math.exp(np.log(was.seconds / was.evaluations).mean())
     row = Finding("time", quantity, old=old, new=old * math.exp(change))
@@ -99,8 +99,10 @@ def time_contrasts(old: Pair, new: Pair, runs: tuple[Runs, Runs]) -> Iterator[Fi
         yield Finding("time", "seconds", note=obstacle)
         return
     undisturbed = all(_undisturbed(pace, new.rows["threads"].iloc[0]) for side in paces for pace in side)
-    for clock, quantity in _CLOCKS.items():
+    for clock, (quantity, jitter) in _CLOCKS.items():
         if clock == "seconds" and not undisturbed:
             yield Finding("time", quantity, note="The machine was busy, so only CPU time is compared.")
         else:
-            yield _contrast(quantity, *(_Times.of(side, clock, new.study["chains"]) for side in paces))
+            yield _contrast(
+                quantity, jitter, *(_Times.of(side, clock, new.study["chains"]) for side in paces)
+            )
