@@ -62,6 +62,6 @@ class Metric(Component):
         """Raise `Unsupported` for a sample or a target that this metric cannot judge."""
         raise NotImplementedError(f"The metric {self.name} must define estimate(sample, target, seed).")
 
-    def value(self, sample: Sample, target: Target, seed: int) -> float:
+    def estimate_value(self, sample: Sample, target: Target, seed: int) -> float:
         """The estimate's value alone. Override it where the interval is dear."""
         return self.estimate(sample, target, seed).value

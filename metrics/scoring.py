@@ -73,7 +73,7 @@ class Scorer:
         """Those of `score_one`, without the cost of an interval."""
         with self._scoring(sample, [metric]) as effective:
             sample, target, size, _ = self._prepared(metric, sample, effective)
-            return float(metric.value(sample, target, self.seed)), self._floor(
+            return float(metric.estimate_value(sample, target, self.seed)), self._floor(
                 metric, sample, target, size
             ).level
 
@@ -152,7 +152,7 @@ class Scorer:
                 return NO_FLOOR
             if (metric, size) not in self._on_exact_draws:
                 cases = exact_samples(target, size, metric.floor_samples, self.seed)
-                estimates = [metric.value(Sample(x[:, None]), own, self.seed) for x, own in cases]
+                estimates = [metric.estimate_value(Sample(x[:, None]), own, self.seed) for x, own in cases]
                 self._on_exact_draws[metric, size] = np.array(estimates, dtype=float)
             values = self._on_exact_draws[metric, size]
         return Floor.of(-values).mirrored() if metric.higher_is_better else Floor.of(values)

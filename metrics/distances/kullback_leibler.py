@@ -184,8 +184,8 @@ class KL(_Divergence):
     def on_exact_draws(self, target: Target, size: int, seed: int) -> Array:
         return self._estimator(target).on_exact_draws(target, size, seed)
 
-    def value(self, sample: Sample, target: Target, seed: int) -> float:
-        return self._estimator(target).value(sample, target, seed)
+    def estimate_value(self, sample: Sample, target: Target, seed: int) -> float:
+        return self._estimator(target).estimate_value(sample, target, seed)
 
     def estimate(self, sample: Sample, target: Target, seed: int) -> Estimate:
         return self._estimator(target).estimate(sample, target, seed)

@@ -37,7 +37,7 @@ class W2Plain(Calibrated):
     def on_exact_draws(self, target: Target, size: int, seed: int) -> Array:
         return self.noise(target, size, seed).raw[:, 0]
 
-    def value(self, sample: Sample, target: Target, seed: int) -> float:
+    def estimate_value(self, sample: Sample, target: Target, seed: int) -> float:
         return self.readings(sample.points, target, seed)["plain"].raw
 
     def estimate(self, sample: Sample, target: Target, seed: int) -> Estimate:

@@ -140,7 +140,7 @@ class Calibrated(Metric):
         correction = self.correction(clues, noise.clues, target, sample.independent)
         return noise, readings, chosen, centre + correction.shift, correction
 
-    def value(self, sample: Sample, target: Target, seed: int) -> float:
+    def estimate_value(self, sample: Sample, target: Target, seed: int) -> float:
         return self.distance(self._read(sample, target, seed)[3])
 
     def estimate(self, sample: Sample, target: Target, seed: int) -> Estimate:
