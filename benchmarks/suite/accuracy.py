@@ -14,12 +14,11 @@ from scipy.special import softmax
 
 import samplerbench as sb
 from samplerbench.core.arrays import Array
-from samplerbench.core.registry import built_in
 from samplerbench.core.seeds import derive_seed
 
-from .workload import skipping_what_is_not_installed, version_of
+from .workload import ALGORITHMS, skipping_what_is_not_installed, version_of
 
-_MINIMISES = {name: algorithm.promise == "minimises" for name, algorithm in built_in(sb.Algorithm).items()}
+_MINIMISES = {name: algorithm.promise == "minimises" for name, algorithm in ALGORITHMS.items()}
 
 
 def _seed() -> int:
@@ -36,13 +35,12 @@ def _finite(values: Array, run: sb.Run) -> Array:
 def _size(algorithm: sb.Algorithm, target: sb.Target) -> tuple[int, int, int, int]:
     """The runs, chains, steps and kept steps that hold the noise of the second moment to about 1%."""
     steps = algorithm.conformance.approach
-    if algorithm.kind == "external":
-        return 1, 1024, 1200, 50  # evaluations, some of which go to a warm-up
     if algorithm.kind == "independent":
         return 1, 16_384 // target.dim, steps, steps // 3
     if sb.sample(algorithm, target, chains=128, steps=1).log_weights is None:
         return 12, 512, steps, steps // 3
-    return 1, 16_384, steps, 1  # weights belong to the last step
+    costly = algorithm.arrays_per_chain(target) >= 1000  # a flow makes do with 3%
+    return 1, 2048 if costly else 16_384, steps, 1  # weights belong to the last step
 
 
 def _moments_of(run: sb.Run, target: sb.Target) -> Array:

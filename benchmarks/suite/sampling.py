@@ -7,11 +7,11 @@ import samplerbench as sb
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.registry import built_in
 
-from .workload import SIZES, Work, Workload, target_offering
+from .workload import ALGORITHMS, SIZES, Work, Workload, target_offering
 
 
 class Algorithms(Workload):
-    params = (list(built_in(sb.Algorithm)), SIZES)
+    params = (list(ALGORITHMS), SIZES)
     param_names = ("algorithm", "size")
 
     def prepare(self, name: str, size: str) -> Work:

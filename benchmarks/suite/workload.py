@@ -11,9 +11,12 @@ from functools import lru_cache
 
 import samplerbench as sb
 from samplerbench.core.errors import Unsupported
+from samplerbench.core.registry import built_in
 
 Work = Callable[[], object]
 
+# An adapter's time and accuracy are those of another library, which no commit here changes.
+ALGORITHMS = {name: each for name, each in built_in(sb.Algorithm).items() if each.kind != "external"}
 SIZES = ["small", "large"]
 _NOT_INSTALLED = re.compile("pip install|No posteriordb folder is named")
 

@@ -6,7 +6,6 @@ import pytest
 import samplerbench as sb
 from benchmarks.commits.judge import Reading, compare
 from benchmarks.suite.accuracy import Samplers
-from samplerbench.core.registry import built_in
 
 COSTS = ["track_too_wide", "track_too_narrow", "track_off_centre"]
 
@@ -59,8 +58,7 @@ def test_nan_is_an_error():
 
 @pytest.mark.slow
 def test_at_most_one_of_twenty_comparisons_of_all_samplers_under_new_seeds_alarms(measuring):
-    ours = [n for n in Samplers.params[0] if built_in(sb.Algorithm)[n].kind != "external"]
-    measure = measuring(**{name: name for name in ours if name != "normalising-flow"})
+    measure = measuring(**{name: name for name in Samplers.params[0] if name != "normalising-flow"})
     # Each seed serves two comparisons, which halves the work.
     outcomes = [compare(measure, measure, [""], seeds=(seed, seed + 1)) for seed in range(20)]
     alarms = [outcome.regressions for outcome in outcomes if outcome.regressions]

@@ -36,9 +36,8 @@ def discover():
 
 CASES = discover()
 workload = sys.modules["suite.workload"]
-NEED_EXTRAS = {"normalising-flow"} | {
-    n for n, each in built_in(sb.Algorithm).items() if each.kind == "external"
-}
+OURS = [name for name, each in built_in(sb.Algorithm).items() if each.kind != "external"]
+NEED_EXTRAS = {"normalising-flow"}
 
 
 def value_of(benchmark, index):
@@ -61,22 +60,22 @@ def test_each_benchmark_gives_a_positive_cost(case, request, monkeypatch):
     CASES[case][0][0].do_setup_cache()
     for benchmark, index in CASES[case]:
         if (value := value_of(benchmark, index)) is None and NEED_EXTRAS & {*case}:
-            pytest.importorskip("jax")
-            pytest.importorskip("emcee")
+            pytest.importorskip("flowjax")
         assert value is not None, f"{benchmark.name} was skipped"
         assert 0 < value < math.inf, benchmark.name
 
 
 @pytest.mark.parametrize(
-    ("group", "kind"), [("Algorithms", sb.Algorithm), ("Targets", sb.Target), ("Metrics", sb.Metric)]
+    ("group", "names"),
+    [("Algorithms", OURS), ("Targets", built_in(sb.Target)), ("Metrics", built_in(sb.Metric))],
 )
-def test_all_that_is_registered_is_timed_and_weighed_at_two_sizes(group, kind):
-    for name, size in itertools.product(built_in(kind), ["small", "large"]):
+def test_all_that_is_registered_is_timed_and_weighed_at_two_sizes(group, names):
+    for name, size in itertools.product(names, ["small", "large"]):
         assert {benchmark.unit for benchmark, _ in CASES[group, name, size]} == {"seconds", "bytes"}
 
 
 def test_every_algorithms_accuracy_is_tracked():
-    assert {case[1] for case in CASES if case[0] in ("Samplers", "Optimisers")} == set(built_in(sb.Algorithm))
+    assert {case[1] for case in CASES if case[0] in ("Samplers", "Optimisers")} == set(OURS)
 
 
 def test_every_method_for_laws_has_a_benchmark():
