@@ -52,11 +52,11 @@ def enlarged(small: StudyFolder, methods: int, targets: int, repeats: int) -> St
 
 
 def seconds_to_write(folder: StudyFolder, out: Path) -> str:
-    wall, cpu = time.perf_counter(), time.process_time()
+    began = time.perf_counter()
     report = Report([folder])
     report.write(out)
     assert report.answer
-    return f"{time.perf_counter() - wall:.1f} s ({time.process_time() - cpu:.1f} s of CPU)"
+    return f"{time.perf_counter() - began:.1f} s"
 
 
 def main() -> None:

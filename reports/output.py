@@ -1,7 +1,7 @@
 """Writes a report's page, figures and tables, and leaves alone what is up to date."""
 
 import hashlib
-from functools import cache, partial
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -64,38 +64,46 @@ def _check_free(out: Path, is_own_folder: bool) -> None:
         )
 
 
-def _put_figure(files: OwnedFiles, drawing: "Drawing") -> tuple[dict[str, str], bytes]:
-    """The link to its PDF, and its image for the page."""
-    figure, recipe = cache(drawing.figure), str(joblib.hash((_code(), drawing.arguments)))
+def _put_figures(files: OwnedFiles, drawings: "list[Drawing]", links: dict[str, str]) -> dict[str, bytes]:
+    """Adds their files to `links`, and returns their images for the page."""
+    from samplerbench.reports.rendering import render
 
-    def content(suffix: str) -> bytes:
-        return figure().as_bytes(suffix)
-
-    path, _ = files.put(f"figures/{drawing.name}.pdf", partial(content, "pdf"), recipe)
-    _, image = files.put(f"figures/{drawing.name}.{drawing.suffix}", partial(content, drawing.suffix), recipe)
-    return {f"{drawing.name}.pdf": path}, image
+    recipes = [joblib.hash((_code(), each.function.__name__, each.arguments)) for each in drawings]
+    kept = [
+        {suffix: files.made_from(f"{recipe}.{suffix}") for suffix in drawing.suffixes}
+        for drawing, recipe in zip(drawings, recipes, strict=True)
+    ]
+    drawn = iter(
+        render([drawing for drawing, old in zip(drawings, kept, strict=True) if not all(old.values())])
+    )
+    images = {}
+    for drawing, recipe, old in zip(drawings, recipes, kept, strict=True):
+        contents = old if all(old.values()) else next(drawn)
+        for suffix, content in contents.items():
+            name = f"{drawing.name}.{suffix}"
+            links[name] = files.put(f"figures/{name}", content, f"{recipe}.{suffix}")
+        images[drawing.name] = contents[drawing.suffix]
+    return images
 
 
 def write_report(report: "Report", out: Path) -> Path:
     is_own_folder = [folder.path for folder in report.folders] == [out.resolve()]
     _check_free(out, is_own_folder)
     files, recipe = OwnedFiles(out), _recipe(report)
-    if files.is_current(REPORT, recipe):
+    if files.is_current(recipe):
         return out / REPORT
     from samplerbench.reports.page import page
 
-    links, images = {}, {}
+    links = {}
     try:
         for table in report.all_tables:
-            for suffix, text in (("csv", table.csv()), ("tex", table.latex())):
-                links[f"{table.name}.{suffix}"], _ = files.put(f"tables/{table.name}.{suffix}", text.encode)
-        for drawing in report.drawings:
-            link, images[drawing.name] = _put_figure(files, drawing)
-            links |= link
+            for name, text in ((f"{table.name}.csv", table.csv()), (f"{table.name}.tex", table.latex())):
+                links[name] = files.put(f"tables/{name}", text.encode())
+        images = _put_figures(files, report.drawings, links)
         content = page(report, images, links, is_own_folder).encode()
         write_atomically(out / REPORT, content)
         files.note(REPORT, content, recipe)
-        files.remove_stale(REPORT)
+        files.remove_stale()
     finally:  # what an interrupted report wrote stays ours
         files.save()
     return out / REPORT

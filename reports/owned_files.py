@@ -1,7 +1,7 @@
 """The files beside a report's page. Only those that it wrote, and no one changed, are replaced or deleted."""
 
 import hashlib
-from collections.abc import Callable
+import os
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from samplerbench.core.files import write_atomically
+from samplerbench.studies.store import REPORT
 
 INDEX = ".report.json"
 FOLDERS = ("figures", "tables")
@@ -33,6 +34,7 @@ class OwnedFiles:
         self._index = _Index()
         with suppress(OSError, ValueError):  # then no file is ours to replace
             self._index = _Index.model_validate_json((folder / INDEX).read_bytes())
+        self._by_recipe = {self._index.files[path].recipe: path for path in self._listed()}
         self._kept: set[str] = set()
 
     def _read(self, path: str) -> bytes | None:
@@ -45,51 +47,46 @@ class OwnedFiles:
         entry = self._index.files.get(path)
         return entry is not None and content is not None and entry.content == _hash(content)
 
-    def is_current(self, page: str, recipe: str) -> bool:
+    def is_current(self, recipe: str) -> bool:
         """Whether the page was made from this recipe, and no file has changed since."""
-        files = self._index.files
-        return (
-            page in files
-            and files[page].recipe == recipe
-            and all(self._is_ours(path, self._read(path)) for path in self._listed(page))
-        )
+        is_same = self._by_recipe.get(recipe) == REPORT
+        return is_same and all(self._is_ours(path, self._read(path)) for path in self._listed())
 
-    def _listed(self, page: str) -> list[str]:
+    def _listed(self) -> list[str]:
         """Those in the index that lie where a report writes. An index from elsewhere may name any path."""
         return [
             path
             for path in self._index.files
-            if path == page
+            if path == REPORT
             or (len(parts := Path(path).parts) == 2 and parts[0] in FOLDERS and parts[1] != "..")
         ]
 
-    def put(self, wanted: str, make: Callable[[], bytes], recipe: str = "") -> tuple[str, bytes]:
-        """The path that was used, and the content. If `name` is someone else's, `name_v2` is next.
+    def made_from(self, recipe: str) -> bytes:
+        """The content of an unchanged file that an earlier report made from this recipe, or nothing."""
+        path = self._by_recipe.get(recipe, "")
+        content = self._read(path) if path else None
+        return content if content and self._is_ours(path, content) else b""
 
-        `make` is not called if the file was made from this recipe.
-        """
-        made, (stem, _, suffix) = None, wanted.rpartition(".")
+    def put(self, wanted: str, content: bytes, recipe: str = "") -> str:
+        """Returns the path that was used: if `name` is someone else's, `name_v2` is next."""
+        stem, _, suffix = wanted.rpartition(".")
         for k in count(1):
             path = wanted if k == 1 else f"{stem}_v{k}.{suffix}"
-            present = self._read(path)
-            is_ours = self._is_ours(path, present)
-            if made is None:
-                is_fresh = is_ours and recipe and self._index.files[path].recipe == recipe
-                made = present if is_fresh and present is not None else make()
-            if is_ours or present == made or not (self.folder / path).exists():
+            if (present := self._read(path)) == content:
                 break
-        if present != made:
-            write_atomically(self.folder / path, made)
-        self.note(path, made, recipe)
-        return path, made
+            if self._is_ours(path, present) or not os.path.lexists(self.folder / path):
+                write_atomically(self.folder / path, content)
+                break
+        self.note(path, content, recipe)
+        return path
 
     def note(self, path: str, content: bytes, recipe: str) -> None:
         self._index.files[path] = _File(content=_hash(content), recipe=recipe)
         self._kept.add(path)
 
-    def remove_stale(self, page: str) -> None:
+    def remove_stale(self) -> None:
         """Delete what an earlier report wrote and this one has no use for."""
-        for path in set(self._listed(page)) - self._kept:
+        for path in set(self._listed()) - self._kept:
             if self._is_ours(path, self._read(path)):
                 (self.folder / path).unlink()
         self._index.files = {path: entry for path, entry in self._index.files.items() if path in self._kept}

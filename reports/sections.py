@@ -8,7 +8,7 @@ from samplerbench.reports import target_tables, verdict_tables
 from samplerbench.reports.draw_figures import draws_figure, modes_figure
 from samplerbench.reports.error_figures import Cost, drawable, error_figure
 from samplerbench.reports.standings import Standings
-from samplerbench.reports.style import ReportFigure, Styles, house_style
+from samplerbench.reports.style import ReportFigure, Styles, house_style, rows_of_methods
 from samplerbench.reports.table import Table
 from samplerbench.reports.tuning_figure import tuning_figure
 from samplerbench.reports.verdict_figures import drawn_series, finding_figure
@@ -21,6 +21,16 @@ class Drawing(NamedTuple):
     function: Callable[..., ReportFigure]
     arguments: tuple[Any, ...]  # all that the figure depends on
     suffix: str = "svg"  # of the image in the page
+
+    @property
+    def rows(self) -> int:
+        """Of panels, roughly. A figure of methods takes their styles last."""
+        styles = self.arguments[-1]
+        return len(rows_of_methods(styles)) if isinstance(styles, dict) else 1
+
+    @property
+    def suffixes(self) -> tuple[str, str]:
+        return self.suffix, "pdf"
 
     def figure(self) -> ReportFigure:
         with house_style():
@@ -125,7 +135,7 @@ def claim_parts(claim: Judged) -> list[Part]:
     drawings = [
         Drawing(
             f"{claim.stem}_{k + 1}",
-            f"{each.y_label} against {each.x_label} on {each.target}",
+            f"{each.y_label} against {each.x_label} on {each.target}.",
             finding_figure,
             (each,),
         )

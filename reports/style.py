@@ -118,9 +118,9 @@ def label_axes(axes: Axes, title: str = "", x: str = "", y: str = "") -> None:
     axes.yaxis.set_label_coords(-0.38 / across, 0.5)
 
 
-def _tick(value: float, _: object) -> str:
-    mantissa, power = f"{value:.0e}".split("e")
-    return f"{value:g}" if -4 < int(power) < 5 else f"{mantissa}e{int(power)}".replace("-", "−")
+def _with_exponent(value: float, _: object) -> str:
+    mantissa, power = f"{value:.2e}".split("e")
+    return f"{float(mantissa):g}e{int(power)}".replace("-", "−")
 
 
 def log_ticks(axis: Axis) -> None:
@@ -131,7 +131,8 @@ def log_ticks(axis: Axis) -> None:
         inside = [float(f"{low * (high / low) ** share:.3g}") for share in (0.2, 0.8)]
     axis.set_minor_locator(NullLocator())
     axis.set_ticks(inside)
-    axis.set_major_formatter(FuncFormatter(_tick))
+    is_plain = 9e-4 < min(inside) <= max(inside) < 1e5
+    axis.set_major_formatter("{x:g}" if is_plain else FuncFormatter(_with_exponent))
 
 
 def rows_of_methods(styles: Styles) -> list[list[str]]:

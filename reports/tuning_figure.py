@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from samplerbench.reports.style import (
+    COLOURS,
     PALE,
     ReportFigure,
     Styles,
@@ -53,9 +54,11 @@ def _draw(axes: Axes, name: str, tunings: Mapping[str, Tuning], styles: Styles) 
 
 
 def tuning_figure(tunings: Mapping[str, Tuning], styles: Styles) -> ReportFigure:
-    """A panel for each of the commonest parameters. Each tuning has some."""
+    """A panel for each of the commonest parameters, or for one if the methods are many."""
     counts = Counter(name for tuning in tunings.values() for name in tuning.chosen)
-    names = [name for name, _ in counts.most_common(_MOST_PARAMETERS)]
+    names = [
+        name for name, _ in counts.most_common(_MOST_PARAMETERS if len(styles) <= 2 * len(COLOURS) else 1)
+    ]
     figure, rows = panel_rows(styles, len(names))
     for group, panels in rows:
         for axes, name in zip(panels, names, strict=True):

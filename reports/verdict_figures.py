@@ -59,7 +59,12 @@ def finding_figure(finding: Finding) -> ReportFigure:
     axes = figure.panel(0.57, 0.24, 2.43, 1.93)
     is_linear = finding.form == "exponential" or finding.x_label == "time"
     axes.set(xscale="linear" if is_linear else "log", yscale="log")
-    for series, colour in zip(drawn, cycle(COLOURS)):
+    # What all series share would only lengthen the legend.
+    shared = set.intersection(*(set(series.held.items()) for series in drawn)) if drawn[1:] else set()
+    for whole, colour in zip(drawn, cycle(COLOURS)):
+        series = whole.model_copy(
+            update={"held": dict(item for item in whole.held.items() if item not in shared)}
+        )
         if is_bound:
             _draw_bound(axes, series, colour)
         else:

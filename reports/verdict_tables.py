@@ -70,9 +70,9 @@ def all_verdicts(claims: Sequence[Judged]) -> Table:
     for claim in claims:
         counts = Counter(finding.verdict for finding in claim.result.findings)
         told = _verdict(", ".join(f"{count} {word}" for word, count in counts.most_common()), list(counts))
-        lines.append([Entry(claim.result.claim, link=claim.stem), claim.statement, told])
+        lines.append([Entry(claim.result.claim, link=claim.stem), told, claim.statement])
     frame = pd.DataFrame(rows(claim.result for claim in claims), columns=list(COLUMNS))
-    return Table("verdicts", "The verdicts on each claim", frame, ["claim", "statement", "verdicts"], lines)
+    return Table("verdicts", "The verdicts on each claim", frame, ["claim", "verdicts", "statement"], lines)
 
 
 def verdicts(claim: Judged) -> Table:
@@ -80,14 +80,14 @@ def verdicts(claim: Judged) -> Table:
         [
             Entry(each.target),
             Entry(each.variable),
-            *map(Entry, numbers(each), (each.claimed, each.measured, each.low)),
             _verdict(each.verdict, [each.verdict]),
+            *map(Entry, numbers(each), (each.claimed, each.measured, each.low)),
             Entry(each.method),
             Entry(each.note, tone="muted"),
         ]
         for each in claim.result.findings
     ]
-    headers = ["target", "variable", "claimed", "measured", "interval", "verdict", "method", "note"]
+    headers = ["target", "variable", "verdict", "claimed", "measured", "interval", "method", "note"]
     frame = pd.DataFrame(rows([claim.result]), columns=list(COLUMNS))
     return Table(f"{claim.stem}_verdicts", "Verdicts", frame, headers, lines)
 

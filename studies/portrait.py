@@ -104,7 +104,7 @@ def _marginal(draws: Array, box: Array) -> Array:
 
     half = np.ptp(box, axis=1, keepdims=True) / (_GRID[2] - 1) / 2
     counts = np.histogramdd(draws, _GRID[2], (box + half * [-1, 1]).tolist())[0]
-    return np.asarray(gaussian_filter(counts, 1.2 * (40_000 / len(draws)) ** (1 / 4)))
+    return np.asarray(gaussian_filter(counts, 1.6 * (40_000 / len(draws)) ** (1 / 4)))
 
 
 def _picture(target: Target, seed: int) -> dict[str, Any]:

@@ -23,8 +23,8 @@ def test_the_marginal_is_of_the_first_and_last_coordinates():
     density = np.array(portrait["density"])
     for axis, variance in enumerate([1, 0.01]):
         x = np.linspace(*portrait["box"][axis], len(density))
-        # The standard error is 0.7%, and smoothing adds 1%.
-        assert np.average(x**2, weights=density.sum(axis=1 - axis)) == pytest.approx(variance, rel=0.04)
+        # The standard error is 0.7%, and smoothing adds 2%.
+        assert np.average(x**2, weights=density.sum(axis=1 - axis)) == pytest.approx(variance, rel=0.05)
 
 
 @pytest.mark.parametrize("dim", [1, 2])
