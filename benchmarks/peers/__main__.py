@@ -9,6 +9,7 @@ import platform
 import sys
 import time
 import traceback
+from itertools import groupby
 from pathlib import Path
 
 import jax
@@ -43,8 +44,9 @@ def options():
         parser.add_argument(f"--{name}", nargs="*", choices=values, default=values)
     parser.add_argument("--chains", nargs="+", type=int, default=cells.CHAINS)
     parser.add_argument("--dims", nargs="+", type=int, default=cells.DIMS)
-    parser.add_argument("--seconds", type=float, default=0.12, help="of one timing")
+    parser.add_argument("--seconds", type=float, default=0.1, help="of one timing")
     parser.add_argument("--rounds", type=int, default=2, help="timings of which the best counts")
+    parser.add_argument("--everyone", action="store_true", help="drop no peer for losing on the Gaussian")
     parser.add_argument("--out", type=Path, default=Path("build/peers"))
     return parser.parse_args()
 
@@ -75,21 +77,22 @@ def main():
             say(name)
 
     keep_freed_memory()
-    race, done = (
-        Race(chosen.seconds, chosen.rounds),
-        {row[:4] for row in stored(cells_file).itertuples(False)},
-    )
-    for cell in cells.cells(chosen.algorithms, chosen.targets, chosen.chains, chosen.dims):
-        if cell in done:
-            continue
-        try:
-            row = race.run(cell)
-        except Exception:  # the other cells are still worth having
-            failed += 1
-            say(f"{cell} failed:\n{traceback.format_exc()}")
-            continue
-        store(cells_file, [cell._asdict() | row])
-        say(f"{' '.join(map(str, cell))}: {row['ratio']:.1f}×, {row['ours']:.3g} ns against {row['all']}")
+    race = Race(chosen.seconds, chosen.rounds, chosen.everyone)
+    done = {row[:4] for row in stored(cells_file).itertuples(index=False)}
+    wanted = cells.cells(chosen.algorithms, chosen.targets, chosen.chains, chosen.dims)
+    for _, same_start in groupby((cell for cell in wanted if cell not in done), key=lambda cell: cell[1:]):
+        group = list(same_start)
+        for cell in group:  # all at once, so that compiling keeps every core busy
+            race.enter(cell)
+        for cell in group:
+            try:
+                row = race.run(cell)
+            except Exception:  # the other cells are still worth having
+                failed += 1
+                say(f"{cell} failed:\n{traceback.format_exc()}")
+                continue
+            store(cells_file, [cell._asdict() | row])
+            say(f"{' '.join(map(str, cell))}: {row['ratio']:.1f}×, {row['ours']:.3g} ns against {row['all']}")
 
     parts = ((cells_file, table.cells_table), (goals_file, table.goals_table))
     text = "\n\n".join(render(stored(path)) for path, render in parts if path.exists())

@@ -4,6 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
@@ -32,10 +33,11 @@ class Ours:
 class NumPyPeer:
     """The chains in `parts`, each with a thread of its own. One part leaves the cores to BLAS."""
 
-    first_call = 0.0
+    def __init__(self, step, parts, gradients):
+        self._step, self._parts, self._gradients = step, parts, gradients
 
-    def __init__(self, step, start, parts, gradients):
-        self._step, self._gradients = step, gradients
+    def begin(self, start):
+        parts = self._parts
         self._states = [
             jax.tree.map(lambda array, k=k: np.array_split(array, parts)[k], start) for k in range(parts)
         ]
@@ -48,7 +50,7 @@ class NumPyPeer:
                 state = self._step(state, rng)
             return state
 
-        parts = len(self._states)
+        parts = self._parts
         with _LIBRARIES.limit(limits=max(1, CORES // parts), user_api="blas"):
             self._states = list((POOL.map if parts > 1 else map)(run, self._states, self._rngs))
         return steps * self._gradients
@@ -60,49 +62,47 @@ class NumPyPeer:
 class JaxPeer:
     """The chains on `parts` host devices. One device leaves the cores to XLA's own threads."""
 
-    def __init__(self, sampler, parts):
-        def loop(key, steps, state):
+    def __init__(self, sampler, parts, example):
+        def loop(first, steps, chains, state):
             """What `scan` compiles to, with a traced length so that one compilation serves all."""
 
-            def body(_, carry):
-                key, state, gradients = carry
-                key, own = jax.random.split(key)
-                state, used = sampler.step(own, state)
-                return key, state, gradients + used
+            def body(index, carry):
+                # The pair (chain, step) is as good a Threefry key as any, and saves splitting one.
+                keys = jnp.stack([chains, jnp.full_like(chains, index)], axis=1)
+                state, used = sampler.step(keys, carry[0])
+                return state, carry[1] + used
 
-            key, state, gradients = jax.lax.fori_loop(0, steps, body, (key[0], state, 0.0))
-            return key[None], state, gradients[None]
+            return jax.lax.fori_loop(first, first + steps, body, (state, jnp.zeros(len(chains))))
 
         began, split, whole = time.perf_counter(), jax.P("chains"), jax.P()
         mesh = jax.sharding.Mesh(jax.devices()[:parts], "chains")
-        self._sampler, self._sharding = sampler, jax.NamedSharding(mesh, split)
-        self._key, self._state = np.arange(2 * parts, dtype=np.uint32).reshape(parts, 2), None
+        self._init, self._sharding, self._steps = sampler.init, jax.NamedSharding(mesh, split), 0
+        self._chains = jax.device_put(np.arange(len(example.x), dtype=np.uint32), self._sharding)
         if parts > 1:
-            loop = jax.shard_map(
-                loop, mesh=mesh, in_specs=(split, whole, split), out_specs=split, check_vma=False
-            )
-        shardings = (self._sharding, None, self._sharding)
-        jitted = jax.jit(loop, in_shardings=shardings, out_shardings=self._sharding, donate_argnums=2)
-        lowered = jitted.lower(self._key, 1, sampler.state)
+            specs = {"in_specs": (whole, whole, split, split), "out_specs": split}
+            loop = jax.shard_map(loop, mesh=mesh, check_vma=False, **specs)
+        shardings = {"in_shardings": (None, None, *[self._sharding] * 2), "out_shardings": self._sharding}
+        state = jax.eval_shape(sampler.init, example)
+        lowered = jax.jit(loop, donate_argnums=3, **shardings).lower(0, 1, self._chains, state)
         self.first_call = time.perf_counter() - began
-        self._compiling = POOL.submit(self._compile, lowered)  # while the next peer is traced
+        self.compiling = POOL.submit(self._compile, lowered)  # while the next peer is traced
 
     def _compile(self, lowered):
         began = time.perf_counter()
         self._loop = lowered.compile()
         self.first_call += time.perf_counter() - began
 
-    def wait(self):
-        self._compiling.result()
-
-    def load(self):
-        self._state = jax.block_until_ready(
-            jax.device_put(self._sampler.state, self._sharding, may_alias=False)
-        )
+    def begin(self, start):
+        self.compiling.result()
+        state = jax.tree.map(np.copy, self._init(start))  # the loop overwrites it
+        self._state = jax.block_until_ready(jax.device_put(state, self._sharding))
 
     def advance(self, steps):
-        self._key, self._state, gradients = jax.block_until_ready(self._loop(self._key, steps, self._state))
-        return float(np.mean(np.asarray(gradients)))
+        self._state, gradients = jax.block_until_ready(
+            self._loop(self._steps, steps, self._chains, self._state)
+        )
+        self._steps += steps
+        return float(np.asarray(gradients).mean())
 
     def positions(self):
-        return np.array(self._sampler.position(self._state))
+        return np.array(self._state[0])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import blackjax
 import jax
@@ -15,20 +15,11 @@ from benchmarks.peers import plain
 
 
 class Sampler(NamedTuple):
-    state: Any  # arrays whose first axis counts the chains
-    step: Callable  # (key, state) → (state, mean gradients that a chain used)
-    position: Callable = lambda state: state[0]
+    init: Callable  # plain.State → a tuple of arrays whose first axis counts the chains, x first
+    step: Callable  # (a key for each chain, state) → (state, gradients that each chain used)
 
 
-def _each_chain(step):
-    def all_chains(key, state):
-        state, gradients = jax.vmap(step)(jax.random.split(key, len(jax.tree.leaves(state)[0])), state)
-        return state, jnp.mean(gradients, dtype=float)
-
-    return all_chains
-
-
-def _blackjax(method, density, target, start):
+def _blackjax(method, density, target, chains):
     def log_density(x):
         return -density.potential(x)
 
@@ -46,9 +37,8 @@ def _blackjax(method, density, target, start):
                 batch = jax.random.randint(other, (method.batch,), 0, target.data_size, jnp.int32)
             return (sgld.step(key, state[0], batch, h),), 1
 
-        return Sampler((start.x,), _each_chain(langevin))
+        return Sampler(lambda start: (start.x,), jax.vmap(langevin))
 
-    cached = -start.potential, -start.gradient
     if method.name == "mclmc":  # from its parts, since `blackjax.mclmc` draws noise twice a step
         leapfrog = integrators.isokinetic_velocity_verlet(log_density)
 
@@ -57,7 +47,10 @@ def _blackjax(method, density, target, start):
             momentum = integrators.partially_refresh_momentum(state.momentum, key, h, method.length)
             return state._replace(momentum=momentum), 1
 
-        return Sampler(integrators.IntegratorState(start.x, start.v, *cached), _each_chain(mclmc))
+        return Sampler(
+            lambda start: integrators.IntegratorState(start.x, start.v, -start.potential, -start.gradient),
+            jax.vmap(mclmc),
+        )
 
     if method.name == "mala":
         kernel, kind = blackjax.mala(log_density, h), blackjax.mcmc.mala.MALAState
@@ -71,10 +64,10 @@ def _blackjax(method, density, target, start):
         state, info = kernel.step(key, state)
         return state, getattr(info, "num_integration_steps", 1)
 
-    return Sampler(kind(start.x, *cached), _each_chain(step))
+    return Sampler(lambda start: kind(start.x, -start.potential, -start.gradient), jax.vmap(step))
 
 
-def _numpyro(method, density, target, start):
+def _numpyro(method, density, target, chains):
     init, sample = numpyro_hmc(density.potential, algo=method.name.upper())
     length = {"max_tree_depth": method.max_depth} if method.name == "nuts" else {"num_steps": method.leapfrog}
     fixed = {"adapt_step_size": False, "adapt_mass_matrix": False, "trajectory_length": None}
@@ -85,18 +78,20 @@ def _numpyro(method, density, target, start):
         moved = sample(blank._replace(rng_key=key, potential_energy=state[1], z_grad=state[2]))
         return (moved.z, moved.potential_energy, moved.z_grad), moved.num_steps
 
-    return Sampler((start.x, start.potential, start.gradient), _each_chain(step))
+    return Sampler(lambda start: (start.x, start.potential, start.gradient), jax.vmap(step))
 
 
-def _plain(method, density, target, start):
+def _plain(method, density, target, chains):
     gradient = jax.vmap(jax.grad(density.potential))
     traced = density._replace(evaluate=lambda x, _: (None, gradient(x)))
-    step = plain.step_of(method, traced, target, len(start.x))
+    step = plain.step_of(method, traced, target, chains)
 
-    def keyed(key, state):
-        return step(state, SimpleNamespace(standard_normal=lambda shape: jax.random.normal(key, shape))), 1.0
+    def keyed(keys, state):
+        return step(
+            state, SimpleNamespace(standard_normal=lambda shape: jax.random.normal(keys[0], shape))
+        ), 1.0
 
-    return Sampler(plain.State(start.x, start.v), keyed)
+    return Sampler(lambda start: plain.State(start.x, start.v), keyed)
 
 
 def samplers_of(algorithm):

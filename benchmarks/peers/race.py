@@ -2,6 +2,7 @@
 
 import math
 import time
+from concurrent.futures import wait
 
 import numpy as np
 
@@ -51,50 +52,73 @@ def same_jumps(ours, theirs):
     return abs(differences.mean()) <= 5 * differences.std() / math.sqrt(len(ours)) + 1e-6
 
 
+def _jax_only(by_name):
+    return {name: value for name, value in by_name.items() if name[0] != "NumPy"}
+
+
 class Race:
-    """Remembers which peers lost on the Gaussian, and spares their compilation on mixture and funnel."""
+    """A peer is named by its library and by the parts into which it splits the chains."""
 
-    def __init__(self, seconds, rounds):
-        self._seconds, self._rounds = seconds, rounds
-        self._densities, self._dropped = {}, {}
+    def __init__(self, seconds, rounds, everyone):
+        self._seconds, self._rounds, self._everyone = seconds, rounds, everyone
+        self._densities, self._peers, self._times = {}, {}, {}
 
-    def _peers(self, cell, method, target, start):
+    def _density(self, cell, target):
         if (key := (cell.target, cell.dim)) not in self._densities:
             self._densities[key] = checked_density(cell.target, target)
-        density = self._densities[key]
-        dropped = () if cell.target == "logistic" else self._dropped.get(cell._replace(target="gaussian"), ())
-        if cell.algorithm in ("mala", "hmc", "nuts", "mclmc"):
-            start = plain.State(start.x, start.v, *density.evaluate(start.x, True))
-        step, peers = plain.step_of(method, density, target, cell.chains), {}
+        return self._densities[key]
+
+    def _is_entered(self, cell, library, parts):
+        """Compiling takes most of the time, so peers that lost on the Gaussian skip the other targets."""
+        times = self._times.get(cell._replace(target="gaussian"))
+        if self._everyone or not times:
+            return True
+        if library == "NumPy":
+            fastest = min(seconds for name, seconds in times.items() if name[0] == library)
+            return cell.target == "logistic" or times[library, parts] < _CLOSE * fastest
+        best = min(_jax_only(times), key=times.get)
+        if cell.target == "logistic":  # its steps are far dearer, so more devices may now pay
+            return library == best[0] and parts >= best[1]
+        return (library, parts) == best and (cell.dim == 2 or times[best] < 2 * min(times.values()))
+
+    def enter(self, cell):
+        """Begin to compile this cell's peers."""
+        method, target, x = cell.build()
+        density, peers = self._density(cell, target), {}
+        step = plain.step_of(method, density, target, cell.chains)
+        example = plain.State(x, x if method.velocity_variance else None, x[:, 0], x)
         for parts in sorted({1, 1 if cell.algorithm == "svgd" else math.gcd(CORES, cell.chains)}):
             for library, build in libraries.samplers_of(cell.algorithm).items():
-                if (library, parts) not in dropped:
-                    peers[library, parts] = JaxPeer(build(method, density, target, start), parts)
-            if step and ("NumPy", parts) not in dropped:
-                peers["NumPy", parts] = NumPyPeer(step, start, parts, getattr(method, "leapfrog", 1))
-        for peer in peers.values():
-            if isinstance(peer, JaxPeer):
-                peer.wait()
-        return peers
+                if self._is_entered(cell, library, parts):
+                    peers[library, parts] = JaxPeer(
+                        build(method, density, target, cell.chains), parts, example
+                    )
+            if step and self._is_entered(cell, "NumPy", parts):
+                peers["NumPy", parts] = NumPyPeer(step, parts, getattr(method, "leapfrog", 1))
+        self._peers[cell] = peers
+
+    def _start(self, cell, target, x, v):
+        if cell.algorithm == "mclmc":
+            v = v / np.linalg.norm(v, axis=1, keepdims=True)
+        if cell.algorithm in ("mala", "hmc", "nuts", "mclmc"):
+            return plain.State(x, v, *self._density(cell, target).evaluate(x, True))
+        return plain.State(x, v)
 
     def run(self, cell):
-        method, target, x = cell.build()
+        """The row of a cell that has been entered."""
+        wait([peer.compiling for peers in self._peers.values() for peer in _jax_only(peers).values()])
+        peers, (method, target, x) = self._peers.pop(cell), cell.build()
         Ours(method, target, x[:4]).advance(1)  # loads the kernels
         began = clock()
         ours = Ours(method, target, x)
         set_up = clock() - began
-        v = ours.ensemble.velocities()
-        if cell.algorithm == "mclmc":
-            v /= np.linalg.norm(v, axis=1, keepdims=True)
-        peers = self._peers(cell, method, target, plain.State(x, v))
+        start = self._start(cell, target, x, ours.ensemble.velocities())
 
-        first_steps = 3 if x.size < 2**20 and cell.chains * (cell.algorithm == "svgd") < 2**12 else 1
-        us, timers, first_calls = Timer(ours, x, first_steps), {}, {}
-        for name in list(peers):
-            peer = peers.pop(name)
-            if isinstance(peer, JaxPeer):
-                peer.load()
-            timers[name], first_calls[name] = Timer(peer, x, first_steps), peer.first_call
+        first_steps = 3 if x.size < 2**20 and (cell.algorithm != "svgd" or cell.chains < 2**12) else 1
+        us, timers = Timer(ours, x, first_steps), {}
+        for name, peer in peers.items():
+            peer.begin(start)
+            timers[name] = Timer(peer, x, first_steps)
             # Four chains are too few for the test, and run the same code.
             if cell.chains > 4 and not same_jumps(us.jumps, timers[name].jumps):
                 raise ValueError(f"{name[0]} does not move as we do.")
@@ -106,25 +130,17 @@ class Race:
                 if timer.best < _CLOSE * best:
                     timer.run(self._seconds)
 
-        def rivals(name):
-            return [
-                timer.best for other, timer in timers.items() if (other[0] == "NumPy") == (name[0] == "NumPy")
-            ]
-
-        self._dropped[cell] = [name for name in timers if timers[name].best > _CLOSE * min(rivals(name))]
-        winner, unit = min(timers, key=lambda name: timers[name].best), 1e9 / x.size
-        of_jax = min((name for name in timers if name[0] != "NumPy"), key=lambda name: timers[name].best)
+        times = self._times[cell] = {name: timer.best * 1e9 / x.size for name, timer in timers.items()}
+        winner, of_jax = min(times, key=times.get), min(_jax_only(times), key=times.get, default=None)
         return {
-            "ours": us.best * unit,
+            "ours": us.best * 1e9 / x.size,
             "peer": winner[0],
-            "theirs": timers[winner].best * unit,
+            "theirs": times[winner],
             "ratio": timers[winner].best / us.best,
             "goal": cell.goal,
             "our_set_up": set_up,
-            "jax_first_call": first_calls[of_jax],
+            "jax_first_call": of_jax and peers[of_jax].first_call,
             "our_gradients": us.gradients,
             "their_gradients": timers[winner].gradients,
-            "all": "; ".join(
-                f"{name} in {parts}: {t.best * unit:.3g}" for (name, parts), t in timers.items()
-            ),
+            "all": "; ".join(f"{library} in {parts}: {ns:.3g}" for (library, parts), ns in times.items()),
         }
