@@ -17,11 +17,14 @@ _RANGE_POINTS = 5  # across a declared range
 _FINEST = 1 / 16  # doublings; closer values differ by less than their noise
 _CONFIRMING_SHARE = 6  # one trial in so many is kept for reruns
 _RUNS_TO_CONFIRM = 3
+_CLEARANCE = 0.8  # doublings, a factor of 1.7, that a wary search keeps from a step that blew up
 
 
 class Search:
-    def __init__(self, axes: Sequence[Axis], loss: Loss, trials: int) -> None:
-        self.axes = axes
+    """Be `wary` where blow-ups begin gradually, so that steps just below one that shows them are unsafe."""
+
+    def __init__(self, axes: Sequence[Axis], loss: Loss, trials: int, *, wary: bool = False) -> None:
+        self.axes, self._wary = axes, wary
         self.default: Point = tuple(axis.default for axis in axes)
         self.history: list[tuple[Point, float]] = []
         self._runs: dict[Point, list[float]] = {}
@@ -38,8 +41,16 @@ class Search:
 
     @property
     def losses(self) -> dict[Point, float]:
-        """The mean over a point's runs: infinite if any blew up."""
-        return {point: fmean(runs) for point, runs in self._runs.items()}
+        """The mean over a point's runs: infinite if any blew up, or if it is too near one that did."""
+        means = {point: fmean(runs) for point, runs in self._runs.items()}
+        blown = [point for point, mean in means.items() if mean == math.inf and self._wary]
+        return {p: math.inf if any(self._near(p, each) for each in blown) else means[p] for p in means}
+
+    def _near(self, point: Point, other: Point) -> bool:
+        return all(
+            abs(axis.position(a) - axis.position(b)) <= (_CLEARANCE if axis.name == "step" else 1.0)
+            for axis, a, b in zip(self.axes, point, other, strict=True)
+        )
 
     @property
     def choice(self) -> Point | None:

@@ -66,7 +66,7 @@ def _search(cell: Cell, scorer: Scorer, on_trial: Callable[[], None]) -> dict[st
             failures.append(describe_failure(error))
             return math.inf
 
-    search = Search(axes, loss, cell.study.trials)
+    search = Search(axes, loss, cell.study.trials, wary="step" in cell.searched and target.free.L is None)
     choice = search.choice
     return {
         "metric": metric,

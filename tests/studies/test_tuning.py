@@ -62,6 +62,27 @@ def test_a_value_that_was_lucky_once_is_not_chosen():
     assert 0.6 < Search([STEP], loss, trials=32).choice[0] <= 0.9
 
 
+def test_a_wary_search_keeps_clear_of_rare_blow_ups():
+    def chosen(seed, wary):
+        chance = np.random.default_rng(seed).random
+
+        def loss(point, rerun):  # a run blows up with the chance step¹⁶
+            return math.inf if chance() < point[0] ** 16 else -math.log(point[0])
+
+        return Search([STEP], loss, trials=32, wary=wary).choice[0]
+
+    risks = {wary: np.mean([chosen(seed, wary) ** 16 for seed in range(20)]) for wary in (False, True)}
+    assert risks[True] < 0.01 < 0.1 < risks[False]
+
+
+def test_a_tuned_step_seldom_loses_a_chain_on_a_quartic():
+    target, chains = "double-well:beta=4", 256
+    step = tuning_of("ula", targets=[target], chains=chains, evaluations=300, start=None).chosen["step"]
+    for scale, safe in ((1, True), (2, False)):
+        run = sb.sample(f"ula:step={scale * step}", target, chains=100 * chains, steps=300)
+        assert (run.diverged.sum() <= 3) == safe  # of 100 cells' worth
+
+
 def test_the_default_stays_unless_something_is_clearly_better():
     noise = np.random.default_rng(0)
     assert Search([STEP], lambda *_: 0.001 * noise.normal(), trials=32).choice == (0.1,)
