@@ -17,7 +17,7 @@ from samplerbench.core.start import Start
 from samplerbench.core.target import Target
 from samplerbench.studies.cell import Cell, Entry, describe_start
 from samplerbench.studies.execution.identity import data_digest, object_digest
-from samplerbench.studies.provenance import plugin_digest
+from samplerbench.studies.provenance import LoadedPlugin
 from samplerbench.studies.study import Study, StudySource, read_study
 from samplerbench.studies.tuning.space import searched_names
 from samplerbench.studies.unavailable import UnavailableTarget
@@ -26,7 +26,7 @@ from samplerbench.studies.unavailable import UnavailableTarget
 class Plan(NamedTuple):
     study: Study
     cells: list[Cell]
-    plugins: dict[Path, list[type[Component] | Component]]  # what each file defines
+    plugins: dict[Path, LoadedPlugin]
 
     @property
     def metric_labels(self) -> list[str]:
@@ -142,9 +142,8 @@ def make_plan(source: StudySource, extra_plugins: Sequence[str | Path] = ()) -> 
     plugins: dict[object, str] = {}
     loaded = {}
     for path, defined in load_plugins(paths):
-        loaded[path] = defined
-        source = plugin_digest(path)
-        plugins |= {entry: f"{source} {data_digest(entry)}" for entry in defined}
+        loaded[path] = LoadedPlugin.at(path, defined)
+        plugins |= {entry: f"{loaded[path].digest} {data_digest(entry)}" for entry in defined}
     algorithms = _entries(Algorithm, study.algorithms, plugins, tuned=bool(study.tune))
     listed = _metric_entries(study.metrics, plugins)
     named = _metric_entries([study.tune], plugins) if isinstance(study.tune, str) else []

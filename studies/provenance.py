@@ -8,11 +8,12 @@ from contextlib import suppress
 from functools import cache
 from importlib import import_module, metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import psutil
 from llvmlite.binding import get_host_cpu_name
 
+from samplerbench.core.component import Component
 from samplerbench.core.plugins import modules_beside
 from samplerbench.core.resources import machine_cores
 
@@ -72,9 +73,15 @@ def shared_code() -> str:
     return " ".join([built_in_digest(), *map(version_of, PACKAGES_THAT_MAKE_NUMBERS)])
 
 
-def plugin_digest(plugin: Path) -> str:
-    """A hash of a loaded plug-in, and of the modules beside it that have been imported."""
-    return digest_of(sorted({plugin.resolve(), *modules_beside(plugin).values()}))
+class LoadedPlugin(NamedTuple):
+    defined: list[type[Component] | Component]
+    files: list[Path]  # its own, and those of the modules beside it that have been imported
+    digest: str  # of those files, when it was loaded
+
+    @classmethod
+    def at(cls, path: Path, defined: list[type[Component] | Component]) -> Self:
+        files = sorted({path.resolve(), *modules_beside(path).values()})
+        return cls(defined, files, digest_of(files))
 
 
 def _processor() -> str:

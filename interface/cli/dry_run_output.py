@@ -29,5 +29,5 @@ def print_dry_run(cells: pd.DataFrame, as_json: bool) -> None:
     if (workers := min(cells.attrs["workers"] or 1, waiting)) > 1:
         summary += f", {_duration(total / workers)} on {workers}"
     if unknown := cells["seconds"].isna().sum():
-        summary += f", without {unknown} cells whose short run hung or crashed"
+        summary += f", without {unknown} cells whose short run hung or failed"
     print(f"{summary}.")

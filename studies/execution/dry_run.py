@@ -17,7 +17,7 @@ _UNKNOWN = Forecast(math.nan, math.nan, math.nan)
 
 
 def list_cells(plan: Plan, store: Store, progress: Progress, placement: Placement) -> pd.DataFrame:
-    """A row for each cell. `seconds` are a worker's, and NaN where a short run hung or crashed."""
+    """A row for each cell. `seconds` are a worker's, and NaN where a short run hung or failed."""
 
     def show(doing: str) -> None:
         progress(doing, 0, len(plan.cells))

@@ -1,6 +1,7 @@
 """Foretells the time of a cell from a short run of it."""
 
 import dataclasses
+import math
 import time
 from typing import NamedTuple, cast
 
@@ -24,6 +25,8 @@ def _run(cell: Cell, runner: CellRunner, budget: int) -> tuple[float, float, flo
     study = cell.study.model_copy(update={"evaluations": budget, "checkpoints": 1})
     began = time.perf_counter()
     row = runner.run(dataclasses.replace(cell, study=study), None).rows[-1]
+    if row["status"] == "failed":
+        return math.nan, math.nan, math.nan
     wall, stepping = time.perf_counter() - began, cast(float, row.get("seconds", 0.0))
     return stepping / max(budget, cast(float, row.get("evaluations", 0.0))), stepping, wall - stepping
 

@@ -7,8 +7,8 @@ import io
 import operator
 import pickle
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -22,6 +22,7 @@ from samplerbench.core.component import DEFINED, Component
 from samplerbench.core.errors import Error
 from samplerbench.core.plugins import load_plugin
 from samplerbench.studies.cell import Cell
+from samplerbench.studies.execution.identity import data_digest
 from samplerbench.studies.execution.messages import Unshippable
 from samplerbench.studies.execution.user_modules import (
     SourceFinder,
@@ -31,15 +32,17 @@ from samplerbench.studies.execution.user_modules import (
     user_modules,
 )
 from samplerbench.studies.plan import Plan
-from samplerbench.studies.provenance import packages_behind
+from samplerbench.studies.provenance import digest_of, packages_behind
+
+Reloaded = Mapping[int, str | None]  # what a worker takes from its run of a plug-in: id to hash of data
 
 _FINDER = SourceFinder()
 _CACHED_FUNCTION = type(functools.cache(print))
 
 
 class _Shipment(NamedTuple):
-    cells: bytes
-    plugins: dict[str, bytes]  # by path
+    cells: list[bytes]  # pickled in several ways, the best first
+    plugins: dict[Path, tuple[list[Path], str]]  # the files of each, and their hash
     sources: Sources
     jax_x64: bool | None  # a setting of the process that changes numbers
 
@@ -52,19 +55,22 @@ def _cached(function: Callable[..., object], options: dict[str, Any]) -> object:
     return functools.lru_cache(**options)(function)
 
 
-def _reloaded(role: str, name: str) -> object:
-    if (role, name, False) not in DEFINED:
-        raise Error(
-            f"the {role} {name} holds something that cannot be pickled, so its plug-in must be on the "
-            "worker's disk, unchanged and at the same path"
-        )
-    return DEFINED[role, name, False]
+def _reloaded(role: str, name: str, data: str | None) -> object:
+    entry = DEFINED.get((role, name, False))
+    if entry is None or data not in (None, data_digest(entry)):
+        raise Error(f"the plug-in of the {role} {name} is not on its disk, unchanged and at the same path")
+    return entry
+
+
+def _restore_jitted(function: Any, state: tuple[object, dict[str, object]]) -> None:
+    function.__setstate__(state[0])
+    vars(function).update(state[1])
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle has no types
-    def __init__(self, file: io.BytesIO, reloaded: Iterable[type[Component] | Component]) -> None:
+    def __init__(self, file: io.BytesIO, reloaded: Reloaded) -> None:
         super().__init__(file)
-        self._reloaded = {id(entry) for entry in reloaded}
+        self._reloaded = reloaded
         self.modules: set[str] = set()
 
     def _note_module_of(self, value: object) -> None:
@@ -76,7 +82,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle has no
     def reducer_override(self, value: Any) -> Any:
         self._note_module_of(value)
         if id(value) in self._reloaded:
-            return _reloaded, (value.role, value.name)
+            return _reloaded, (value.role, value.name, self._reloaded[id(value)])
         if value is dataclasses.MISSING:
             return operator.attrgetter("MISSING"), (dataclasses,)
         # Numba would send a kernel's bytecode, which the worker would compile without the cache.
@@ -90,14 +96,15 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle has no
             # Annotations that are text need their module, which stays behind.
             hints = get_type_hints(value, include_extras=True)
             value.__annotations__ = {name: hints[name] for name in value.__annotations__}
+        if type(value).__name__ == "PjitFunction" and not is_installed(value.__module__ or ""):
+            make, arguments, state = value.__reduce_ex__(self.proto)[:3]  # which leaves out its attributes
+            return make, arguments, (state, vars(value)), None, None, _restore_jitted
         if isinstance(value, ctypes.CDLL):  # cloudpickle would copy its address
             raise pickle.PicklingError(f"cannot pickle {value!r}")
         return super().reducer_override(value)
 
 
-def _pickled(
-    cells: list[Cell], reloaded: Iterable[type[Component] | Component] = ()
-) -> tuple[bytes, set[str]]:
+def _pickled(cells: list[Cell], reloaded: Reloaded) -> tuple[bytes, set[str]]:
     """Also gives the installed packages that are only named, which the worker must have."""
     file = io.BytesIO()
     (pickler := _Pickler(file, reloaded)).dump(cells)
@@ -105,8 +112,9 @@ def _pickled(
     return file.getvalue(), {package for top in tops for package in packages_behind(top)}
 
 
-def _pickled_by_value(cells: list[Cell]) -> tuple[bytes, set[str]]:
-    """The user's functions travel as they are now, with the data that they refer to."""
+@contextmanager
+def _user_modules_by_value() -> Iterator[None]:
+    """The user's functions then travel as they are now, with the data that they refer to."""
     with ExitStack() as stack:
         for library in (cloudpickle, numba.cloudpickle):  # Numba pickles its functions with its own copy
             registered = library.list_registry_pickle_by_value()
@@ -114,21 +122,25 @@ def _pickled_by_value(cells: list[Cell]) -> tuple[bytes, set[str]]:
                 if name not in registered:
                     library.register_pickle_by_value(module)
                     stack.callback(library.unregister_pickle_by_value, module)
-        return _pickled(cells)
+        yield
 
 
 def pack(plan: Plan, by_value: bool) -> tuple[bytes, set[str]]:
     """The plan for a worker, and the packages that it needs there.
 
-    Unless `by_value`, the worker takes what plug-ins and modules define from its own run of their files.
+    A worker prefers its own run of a plug-in, if that gives the same data. Unless `by_value`, it has
+    nothing else, and imports the user's modules too.
     """
-    defined = [entry for entries in plan.plugins.values() for entry in entries]
+    defined = [entry for plugin in plan.plugins.values() for entry in plugin.defined]
+    reloaded = {id(entry): data_digest(entry) if by_value else None for entry in defined}
     try:
-        cells, packages = _pickled_by_value(plan.cells) if by_value else _pickled(plan.cells, defined)
+        with _user_modules_by_value() if by_value else nullcontext():
+            ways = [_pickled(plan.cells, way) for way in [reloaded, *[{}] * bool(by_value and defined)]]
     except Exception as error:
         raise Unshippable(f"The study holds an object that cannot be sent to a worker: {error}.") from error
+    cells, packages = [pickled for pickled, _ in ways], ways[-1][1]
     packages.update(name for cell in plan.cells for name in getattr(cell.algorithm.item, "libraries", ()))
-    plugins = {str(path): path.read_bytes() for path in plan.plugins if path.is_file()}
+    plugins = {path: (plugin.files, plugin.digest) for path, plugin in plan.plugins.items()}
     jax_x64 = sys.modules["jax"].config.jax_enable_x64 if sys.modules.get("jax") else None
     return pickle.dumps(_Shipment(cells, plugins, sources_of(user_modules()), jax_x64)), packages
 
@@ -149,10 +161,11 @@ def unpack(packed: bytes) -> list[Cell]:
         sys.meta_path.append(_FINDER)
     if shipment.jax_x64 or sys.modules.get("jax"):
         import_module("jax").config.update("jax_enable_x64", bool(shipment.jax_x64))
-    # Where a plug-in is at hand it is also run, since it may set up a library as a side effect.
-    for path, source in shipment.plugins.items():
+    for path, (files, digest) in shipment.plugins.items():
         with suppress(OSError, Error):
-            if Path(path).read_bytes() == source:
+            if digest_of(files) == digest:
                 load_plugin(path)
-    cells: list[Cell] = pickle.loads(shipment.cells)
-    return cells
+    for pickled in shipment.cells[:-1]:
+        with suppress(Error):
+            return list(pickle.loads(pickled))
+    return list(pickle.loads(shipment.cells[-1]))

@@ -8,12 +8,23 @@ import pytest
 
 import samplerbench as sb
 from samplerbench.cli.app import main
+from samplerbench.studies.results import Results
 
 
 @pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name)
 def test_stored_results_open_and_give_a_report(folder, tmp_path):
-    expected = pd.read_csv(folder / "expected.csv").fillna({"method": "", "note": ""})
+    text = dict.fromkeys(["method", "note", "overhead"], str)  # empty there is not NaN
+    expected = pd.read_csv(folder / "expected.csv", converters=text)
     pd.testing.assert_frame_equal(sb.load(folder)[expected.columns], expected, check_dtype=False)
     copy = shutil.copytree(folder, tmp_path / "copy")
     assert main(["report", str(copy)]) == 0
     assert "diverged" in (copy / "report.html").read_text(encoding="utf-8")
+
+
+def test_what_is_kept_beside_the_frame_opens_too():
+    first, second = (Results(Path(__file__).with_name(f"format-{number}")) for number in (1, 2))
+    assert (first.tunings, first.details, first.portraits, first.missing) == ([], {}, {}, 0)
+    assert set(first.frame["machine"]) == {"znver4, 2 cores, Linux"}
+    assert second.tunings[0].chosen["step"] == sb.algorithm(second.frame["settings"][0]).step
+    assert {"glimpse", "moments"} <= second.details["mala", "gaussian", 0].keys()
+    assert list(second.portraits) == ["gaussian"]

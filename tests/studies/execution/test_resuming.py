@@ -194,7 +194,7 @@ def test_a_study_killed_at_20_random_moments_and_interrupted_resumes(bench):
     def written():
         return sum(len(stamps(bench.out, kind)) for kind in ("cells", "tunings", "portraits"))
 
-    study, rng = LONG | {"repeats": 250}, random.Random(0)
+    study, rng = LONG | {"repeats": 120}, random.Random(0)
     for round_, sign in enumerate([signal.SIGKILL] * 20 + [signal.SIGINT]):
         before = written()
         with bench.start(**study, placement={"workers": 1 + round_ % 2}) as process:
@@ -203,13 +203,13 @@ def test_a_study_killed_at_20_random_moments_and_interrupted_resumes(bench):
                     time.sleep(rng.uniform(0, 4))
                 else:
                     bench.wait_for(lambda: written() > before)  # noqa: B023
-                    time.sleep(rng.uniform(0, 0.1))
+                    time.sleep(rng.uniform(0, 0.05))
             finally:
                 (os.kill if sign == signal.SIGKILL else os.killpg)(process.pid, sign)
             assert process.wait(60) == -sign
         if (bench.out / "results.json").exists():
             assert set(sb.load(bench.out)["status"]) <= {"ok"}
-    assert 0 < Results(bench.out).missing < 1000
+    assert 0 < Results(bench.out).missing < 480
     rivals = [bench.start(**study) for _ in range(2)]
     errors = [rival.communicate()[1] for rival in rivals]
     assert "" in errors

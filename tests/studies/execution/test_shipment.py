@@ -77,6 +77,32 @@ def test_a_plugin_that_cannot_be_pickled_is_loaded_by_the_worker(bench):
     assert set(bench.run(plugins=[plugin], algorithms=["native"], time_limit=60)["status"]) == {"ok"}
 
 
+def test_a_worker_has_the_clients_data_even_if_a_plugin_draws_them_unseeded(bench):
+    top = """DATA = np.random.default_rng().normal(size=3)
+SAVED = Path(__file__).with_name("first.npy")
+SAVED.exists() or np.save(SAVED, DATA)"""
+    plugin = bench.plugin("careless", "assert (DATA == np.load(SAVED)).all()", top)
+    assert set(bench.run(plugins=[plugin], algorithms=["careless"])["status"]) == {"ok"}
+
+
+def test_an_edit_made_after_the_plan_does_not_reach_its_workers(bench):
+    beside = bench.folder / "beside.py"
+    beside.write_text("EDITED = False")
+    plugin = bench.plugin("mine", "assert not beside.EDITED", "import beside")
+    frame = bench.run(
+        plugins=[plugin], algorithms=["mine"], progress=lambda *_: beside.write_text("EDITED = 1")
+    )
+    assert set(frame["status"]) == {"ok"}
+
+
+@pytest.mark.extras
+def test_a_jitted_jax_density_reaches_a_worker(bench):
+    jax = pytest.importorskip("jax")
+    target = sb.Target.from_jax(1, jax.jit(lambda x: -(x**2).sum() / 2), name="jitted")
+    frame = bench.run(targets=[target], metrics=["ksd"], time_limit=60)
+    assert set(frame["status"]) == {"ok"}, frame["note"][0]
+
+
 def test_an_object_that_cannot_be_pickled_runs_here_unless_it_needs_a_worker(bench):
     lock = threading.Lock()
 
