@@ -52,7 +52,7 @@ def _leaders(rows: list[Row]) -> list[Row]:
     wins = beats(*(np.array([row[column] for row in rows]) for column in ("least", "most", "at_floor")))
     unbeaten = ~wins.any(axis=0)
     kept = ~wins[unbeaten.argmax()] if unbeaten.sum() == 1 else unbeaten
-    return [row for row, leads in zip(rows, kept, strict=True) if leads]
+    return [row for row, leads in zip(rows, np.asarray(kept), strict=True) if leads]
 
 
 def _factor(best: Row, rest: Sequence[Row]) -> str:
@@ -102,6 +102,7 @@ def _reach(rows: list[Row], unit: str) -> Outcome:
     if not rows:
         return Outcome(None, "")
     goal = f"{rows[0]['metric']} ≤ {number(rows[0]['accuracy'])}"
+    goal += " (by its lower bound)" * any(row["bound"] for row in rows)
     if not (arrived := [row for row in rows if row["reached"] == "yes"]):
         if doubtful := [row for row in rows if row["reached"] != "no"]:
             return Outcome(

@@ -52,9 +52,9 @@ def _scatter(axes: Axes, truth: Array | None, seen: Picture, box: Array, style: 
 def _histogram(axes: Axes, truth: Array | None, seen: Picture, box: Array, style: Style) -> float:
     """Returns the share of the draws that lies outside the box, to within a bin."""
     heights = np.array(seen["density"])
-    edges, top = np.linspace(*seen["edges"], len(heights) + 1), heights.max()
+    edges, top = np.linspace(seen["edges"][0], seen["edges"][1], len(heights) + 1), heights.max()
     if truth is not None:
-        x = np.linspace(*box[0], len(truth))
+        x = np.linspace(box[0, 0], box[0, 1], len(truth))
         truth = truth / np.trapezoid(truth, x)
         axes.fill_between(x, truth, color=PALE, linewidth=0)
         top = 1.4 * truth.max()

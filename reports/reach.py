@@ -45,7 +45,7 @@ def reach(
 
     before, last_spent = rows["value"].groupby(curve).shift(), spent.groupby(curve).shift()
     with np.errstate(all="ignore"):
-        landing = np.fmax(rows["value"], rows["floor"].where(is_noise)).clip(upper=level)
+        landing = rows["value"].clip(lower=rows["floor"].where(is_noise)).clip(upper=level)
         share = (np.log(before / level) / np.log(before / landing)).where((before > level) & (landing > 0))
         crossing = (last_spent ** (1 - share) * spent**share).where(share.notna() & (last_spent > 0), spent)
 

@@ -121,7 +121,8 @@ class Comparison:
         for contest, stem in zip(self.contests, stems, strict=True):
             label = contest.label
             board, averaged, timed, seconds, evaluations_to, seconds_to = (
-                table.take(rows.get(label, [])) for table, rows in zip(tables, rows_of, strict=True)
+                table.take(np.asarray(rows.get(label, []), int))
+                for table, rows in zip(tables, rows_of, strict=True)
             )
             parts = (board, averaged, timed, seconds, evaluations_to, seconds_to, overheads.get(label, {}))
             found.append(Standings(contest, stem, facts[label]["family"], facts[label]["dim"], *parts))

@@ -111,7 +111,7 @@ def short(name: str, most: int = _LONGEST_LABEL) -> str:
 
 
 def label_axes(axes: Axes, title: str = "", x: str = "", y: str = "") -> None:
-    across, down = axes.get_position().size * axes.figure.bbox.size / axes.figure.dpi
+    across, down = (pixels / axes.figure.dpi for pixels in axes.bbox.size)
     axes.set_title(title, loc="left")
     axes.set(xlabel=x, ylabel=y)
     axes.xaxis.set_label_coords(0.5, -0.2 / down)

@@ -112,6 +112,7 @@ def to_accuracy(standings: Standings) -> Table:
     for clock in standings.clocks:
         headers += [f"seconds ({clock})" if len(standings.clocks) > 1 else "seconds", "rank in seconds"]
     accuracy = number(own[0]["accuracy"] if own else None)
+    accuracy += " (by its lower bound)" * any(row["bound"] for row in own)
     frame = pd.concat([counted.assign(cost="evaluations"), timed.assign(cost="seconds")], ignore_index=True)
     return Table(
         f"{standings.stem}_to-accuracy",

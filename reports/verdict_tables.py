@@ -26,7 +26,7 @@ class Judged(NamedTuple):
 
 def judged_claims(folders: Sequence[VerdictFolder], stems: Stems) -> list[Judged]:
     """A result that stands in two folders is kept once. Others of one name are told apart."""
-    found = {}
+    found: dict[str, tuple[Result, str]] = {}
     for folder in folders:
         for result in folder.results:
             found.setdefault(result.model_dump_json(), (result, folder.name))

@@ -58,7 +58,9 @@ def glimpse_of(run: Run, target: Target) -> dict[str, Any]:
         glimpse = {"points": [_rounded(x[picks, k]) for k in _shown(target)]}
     with suppress(Exception):  # a fault in a user's target must not cost a cell its scores
         if (truth := target.mode_weights) is not None:
-            glimpse["modes"] = _pooled(np.bincount(target.mode_of(x), weights, len(truth)), truth)
+            glimpse["modes"] = _pooled(
+                np.bincount(target.mode_of(x), weights, len(truth)).astype(float), truth
+            )
     return glimpse
 
 
