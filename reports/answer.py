@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from samplerbench.reports import entries
+from samplerbench.reports.common_time import NO_SCORE_YET
 from samplerbench.reports.leaderboard import is_baseline, judges_optimisers
 from samplerbench.reports.ranking import beats
 from samplerbench.reports.standings import Row, Standings, records
@@ -136,6 +137,12 @@ def _seconds(standings: Standings, unfair: set[str]) -> Outcome:
             outcome = _reach(costs, "seconds")
         elif scores:
             outcome = _error(scores, lead)
+            timed = standings.by_seconds
+            late = timed["algorithm"][(timed["clock"] == clock) & (timed["status"] == NO_SCORE_YET)]
+            if len(late):  # one of them may be ahead all the same
+                outcome = Outcome(
+                    None, f"{outcome.sentence} No score by then: {listing(list(late.unique()))}."
+                )
             where += f"After {number(scores[0]['time'], 2)} s, "
         else:
             continue

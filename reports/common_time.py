@@ -6,6 +6,7 @@ import pandas as pd
 from samplerbench.reports.leaderboard import CURVE, is_baseline
 from samplerbench.reports.ranking import places
 
+NO_SCORE_YET = "no score yet"
 _RACE = ["target", "clock"]
 
 
@@ -25,7 +26,7 @@ def by_seconds(timed: pd.DataFrame) -> pd.DataFrame:
 
     Checkpoints do not fall on the common time, and timings vary. So `low` and `high` span the intervals of
     all checkpoints from the last that is surely before it to the first that is surely after, and `value` is
-    interpolated. A method with no checkpoint surely before it has the status "no score yet".
+    interpolated. A method with no checkpoint surely before it has the status `NO_SCORE_YET`.
     """
     timed = timed[~timed["algorithm"].map(is_baseline).astype(bool)].reset_index(drop=True)
     timed = timed.assign(time=_common_time(timed))
@@ -51,7 +52,7 @@ def by_seconds(timed: pd.DataFrame) -> pd.DataFrame:
         },
         dtype=float,
     ).clip(table["least"], table["most"].where(table["least"].notna()))
-    table.loc[(table["status"] == "ok") & table["value"].isna(), "status"] = "no score yet"
+    table.loc[(table["status"] == "ok") & table["value"].isna(), "status"] = NO_SCORE_YET
     table.loc[table["status"] != "ok", ["value", "low", "high"]] = np.nan
     table["at_floor"] &= table["status"] == "ok"
     table = table.reset_index(drop=True)

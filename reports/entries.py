@@ -43,7 +43,10 @@ def cost(row: Row | None) -> Entry:
         return _trouble(row["status"])
     if not math.isnan(row["value"]):
         doubt = "perhaps " * (row["reached"] != "yes")
-        return Entry(f"{doubt}{number(row['value'], digits)} {_interval(row, digits)}", row["value"])
+        return Entry(
+            f"{doubt}{number(row['value'], 2 if row['value'] < 100 else digits)} {_interval(row, digits)}",
+            row["value"],
+        )
     return (
         Entry("not reached", math.inf, "muted")
         if row["reached"] == "no"

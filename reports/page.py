@@ -69,9 +69,9 @@ def _estimators(standings: Standings) -> dict[str, str]:
     told = {}
     for metric in standings.metrics:
         if rows := [row for row in standings.scores if row["metric"] == metric and row["status"] == "ok"]:
-            notes = joined(
-                (part.partition(", from ")[0] for row in rows for part in row["note"].split("; ")), "; "
-            )
+            parts = (part.partition(", from ")[0] for row in rows for part in row["note"].split("; "))
+            # Such intervals have been replaced by those from the repeats.
+            notes = joined((part for part in parts if not part.startswith("the particles interact")), "; ")
             told[metric] = joined((row["method"] for row in rows), "; ") + f" ({notes})" * bool(notes)
     return told
 

@@ -14,8 +14,8 @@ from pylatexenc.latexencode import UnicodeToLatexEncoder, get_builtin_uni2latex_
 from samplerbench.reports.words import printable
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")  # how a spreadsheet's formula may begin
-_LINE = 100  # characters of a footnote's size that fit across a page
-_WRAPPED = 30  # a column of longer entries may be set as paragraphs
+_LINE = 120  # characters of a footnote's size that fit across a page
+_NARROWEST = 10
 # What pylatexenc leaves alone or writes for font encodings that a paper does not load.
 _SYMBOLS = {
     "|": r"\textbar{}",
@@ -65,21 +65,27 @@ class Table:
 
     def latex(self) -> str:
         """A `tabular`, for the package booktabs."""
-        widths = [max(map(len, column)) for column in zip(self.headers, *self.text, strict=True)]
-        long = sum(width for width in widths if width > _WRAPPED)
-        room = max(0.9 - (sum(widths) - long + 2 * len(widths)) / _LINE, 0.35)
-        columns = "".join(
-            f"p{{{max(room * width / long, 0.15):.2f}\\linewidth}}"
-            if width > _WRAPPED and sum(widths) > _LINE
-            else "l"
-            for width in widths
-        )
+        columns = _latex_columns(list(zip(self.headers, *self.text, strict=True)))
         lines = [
             " & ".join(map(_latex_of, row)) + r" \\"
             for row in ([Entry(text) for text in self.headers], *self.rows)
         ]
         head = [f"% {printable(self.caption)}", rf"\begin{{tabular}}{{{columns}}}", r"\toprule", lines[0]]
         return "\n".join([*head, r"\midrule", *lines[1:], r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _latex_columns(columns: Sequence[Sequence[str]]) -> str:
+    """The widest become paragraphs, until the table fits across a page or only words are left."""
+    full = [max(map(len, column)) for column in columns]
+    least = [max(_NARROWEST, *map(len, " ".join(column).split())) for column in columns]
+    widths = [min(width, _LINE) for width in full]
+    for _ in range(sum(widths) + 3 * len(widths) - _LINE):
+        if loose := [k for k, width in enumerate(widths) if width > least[k]]:
+            widths[max(loose, key=widths.__getitem__)] -= 1
+    return "".join(
+        "l" if width == whole else rf"p{{{width / _LINE:.2f}\linewidth}}"
+        for width, whole in zip(widths, full, strict=True)
+    )
 
 
 @cache

@@ -20,7 +20,7 @@ from samplerbench.reports.style import (
 )
 from samplerbench.studies.tuning.record import NEARLY_AS_GOOD, Tuning
 
-_BOTTOM, _TOP = 0.8, 20.0
+_TOP = 20.0
 _MOST_PARAMETERS = 3
 
 
@@ -46,8 +46,9 @@ def _draw(axes: Axes, name: str, tunings: Mapping[str, Tuning], styles: Styles) 
             line.set_linestyle("")
     x, y = np.concatenate(list(profiles.values()), axis=1)
     left, right = x[x > 0].min(initial=0.5) / 1.3, x.max(initial=2) * 1.3
-    axes.set(xlim=(left, right), ylim=(_BOTTOM, 1.15 * y.max(initial=2)))
-    axes.add_artist(Rectangle((left, _BOTTOM), right - left, NEARLY_AS_GOOD - _BOTTOM, color=PALE, zorder=0))
+    bottom = y[y > 0].min(initial=1) / 1.25  # a value may win on the first seed, and lose on the others
+    axes.set(xlim=(left, right), ylim=(bottom, 1.15 * y.max(initial=2)))
+    axes.add_artist(Rectangle((left, bottom), right - left, NEARLY_AS_GOOD - bottom, color=PALE, zorder=0))
     log_ticks(axes.xaxis)
     log_ticks(axes.yaxis)
     label_axes(axes, "error ÷ error at the chosen value", f"{short(name, 20)} ÷ chosen value")

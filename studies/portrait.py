@@ -47,8 +47,9 @@ def glimpse_of(run: Run, target: Target) -> dict[str, Any]:
     glimpse: dict[str, Any]
     if target.dim == 1:
         low, high = np.quantile(x[:, 0], [_TAIL, 1 - _TAIL], weights=weights, method="inverted_cdf")
+        bins = min(_BINS, round(len(x) ** 0.5))
         # An optimiser's points coincide, but bins need a width.
-        edges = np.linspace(low, max(high, low + 1e-6 * max(abs(low), 1e-6)), _BINS + 1)
+        edges = np.linspace(low, max(high, low + 1e-6 * max(abs(low), 1e-6)), bins + 1)
         mass = np.histogram(x[:, 0], edges, weights=weights)[0]
         glimpse = {"edges": [edges[0].item(), edges[-1].item()], "density": _rounded(mass / np.diff(edges))}
     else:

@@ -126,3 +126,9 @@ def test_tuning_is_told_as_it_was(folder, rows):
     assert made.tables["t_tuning"].loc[0, ["value", "good_low", "on_edge"]].tolist() == [0.4, 0.2, True]
     (line,) = made.figures["t_tuning"].axes[0].lines
     assert line.get_xydata() == pytest.approx(np.array([[1, 1], [0.5, 2], [0.25, 4]]))
+
+
+def test_no_method_wins_by_seconds_over_one_that_has_no_score_yet(folder, rows):
+    made = Report([folder(rows("a", 1.0), rows("b", 2.0), rows("late", 0.5, pace=10))])
+    assert made.answers[0].seconds.winner is None
+    assert "No score by then: late." in made.answer
