@@ -144,6 +144,7 @@ def preconditioned_langevin(x, target, noise, step, matrix):
         (preconditioned_langevin, {"step": 0.1, "matrix": ((2, 1, 0), (1, 1, 0.3), (0, 0.3, 1))}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Your code defines")  # each twin has the built-in name
 def test_a_kernel_takes_the_textbook_step_at_the_same_cost(textbook, parameters):
     plain = sb.sampler(velocity="v" in signature(textbook).parameters)(textbook)(**parameters)
     ours, theirs = (
