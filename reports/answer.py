@@ -118,10 +118,12 @@ def _reach(rows: list[Row], unit: str) -> Outcome:
         factor = _factor(best, [row for row in rows if row is not best])
         margin = f" Every other needs at least {factor} times as many." if factor else ""
         return Outcome(best["algorithm"], f"{best['algorithm']} reaches {goal} first, in {spent}.{margin}")
-    others = [row for row in leaders if row is not best]
-    return Outcome(
-        None, f"{best['algorithm']} reaches {goal} in {spent}, but cannot be told from {_names(others)}."
-    )
+    text = f"{best['algorithm']} reaches {goal} in {spent}"
+    if tied := [row for row in leaders if row is not best and row["reached"] != "no"]:
+        text += f", but cannot be told from {_names(tied)}"
+    if stopped := [row for row in leaders if row["reached"] == "no"]:
+        text += f"; {_names(stopped)} did not reach it, but ran out of budget too soon to compare"
+    return Outcome(None, f"{text}.")
 
 
 def _seconds(standings: Standings, unfair: set[str]) -> Outcome:

@@ -14,7 +14,7 @@ from pylatexenc.latexencode import UnicodeToLatexEncoder, get_builtin_uni2latex_
 from samplerbench.reports.words import printable
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")  # how a spreadsheet's formula may begin
-_LINE = 120  # characters of a footnote's size that fit across a page
+_LINE = 115  # characters of a footnote's size that fit across a page
 _NARROWEST = 10
 # What pylatexenc leaves alone or writes for font encodings that a paper does not load.
 _SYMBOLS = {

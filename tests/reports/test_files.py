@@ -13,6 +13,7 @@ import samplerbench as sb
 from samplerbench.claims import catalogue
 from samplerbench.claims.results import Finding, Result
 from samplerbench.cli.study_output import print_report
+from samplerbench.reports import rendering
 from samplerbench.reports.repeating import study_file
 from samplerbench.reports.report import Report
 from samplerbench.reports.sources import VerdictFolder
@@ -179,3 +180,12 @@ def test_the_printed_study_plans_the_same_cells():
     again = make_plan(tomllib.loads(study_file(plan.settings())))
     assert [cell.key for cell in again.cells] == [cell.key for cell in plan.cells]
     assert np.array_equal(again.cells[0].start_points(), plan.cells[0].start_points())
+
+
+@pytest.mark.slow
+def test_worker_processes_draw_the_same_files(folder, rows, monkeypatch):
+    drawings = Report([folder(rows("a", 1.0), rows("b", 2.0))]).drawings
+    alone = rendering.render(drawings)
+    monkeypatch.setattr(rendering, "_ROWS_FOR_A_PROCESS", 1)
+    monkeypatch.setattr(rendering, "usable_cores", lambda: 2)
+    assert rendering.render(drawings) == alone
