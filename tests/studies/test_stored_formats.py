@@ -14,7 +14,7 @@ from samplerbench.studies.results import Results
 @pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name)
 def test_stored_results_open_and_give_a_report(folder, tmp_path):
     text = dict.fromkeys(["method", "note", "overhead"], str)  # empty there is not NaN
-    expected = pd.read_csv(folder / "expected.csv", converters=text)
+    expected = pd.read_csv(folder / "expected.csv", dtype=text).fillna(dict.fromkeys(text, ""))
     pd.testing.assert_frame_equal(sb.load(folder)[expected.columns], expected, check_dtype=False)
     copy = shutil.copytree(folder, tmp_path / "copy")
     assert main(["report", str(copy)]) == 0
