@@ -1,6 +1,6 @@
 """Measures how true the scores are, and rewrites the tables in docs/calibration.md.
 
-python benchmarks/calibration.py            # a few minutes on one core
+python benchmarks/calibration.py            # under 10 minutes on one core
 python benchmarks/calibration.py --seeds 5 --dims 2 10    # a look, which only prints
 """
 
