@@ -62,6 +62,7 @@ def main(cells: int) -> None:
     bare = _bare_seconds(study)
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder) / "results"
+        run = sb.run  # its imports are not timed
         for name in ("first run", "second run"):
             began, cpu = time.perf_counter(), _cpu_seconds()
             run_plan(make_plan(study), Store(out), partial(_note_memory, memory), Placement(workers=1))
@@ -74,7 +75,7 @@ def main(cells: int) -> None:
             print(f"after {finished} cells: {own:.0f} MiB here, {worker:.0f} MiB in the worker")
         for name, call in {
             "sb.load": partial(sb.load, out),
-            "sb.run again": partial(sb.run, study, out),
+            "sb.run again, with the report": partial(run, study, out),
         }.items():
             began = time.perf_counter()
             call()

@@ -87,9 +87,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle has no
             return operator.attrgetter("MISSING"), (dataclasses,)
         # Numba would send a kernel's bytecode, which the worker would compile without the cache.
         if is_jitted(value) and is_installed(value.__module__):
+            home = value.__module__, value.__name__
             with suppress(AttributeError):
-                if _imported(value.__module__, value.__name__) is value:
-                    return _imported, (value.__module__, value.__name__)
+                if _imported(*home) is value:
+                    return _imported, home
         if isinstance(value, _CACHED_FUNCTION) and not is_installed(value.__module__):
             return _cached, (value.__wrapped__, value.cache_parameters())
         if isinstance(value, type) and issubclass(value, Component) and not is_installed(value.__module__):
