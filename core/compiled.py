@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import operator
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -25,7 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 VECTOR = types.float64[::1]
 MATRIX = types.float64[:, ::1]
 
-_TYPES: dict[Hashable, Any] = {}
+_TYPES: dict[object, Any] = {}
 _COMPILERS = (__name__, KernelCompiler.__module__, each.__module__)  # every kernel depends on these
 
 
@@ -104,7 +104,7 @@ def entry(kernel: Any, *argument_types: Any) -> Callable[..., Any]:
     return cast(Callable[..., Any], kernel.compile(argument_types))
 
 
-def _form(value: object) -> Hashable:
+def _form(value: object) -> object:
     """All that the Numba type of an array, a float, a small integer or a struct of them depends on."""
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.num
