@@ -5,50 +5,19 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from samplerbench.studies.comparison.contrast import Contrast, judge
 from samplerbench.studies.comparison.finding import Finding, Verdict
-from samplerbench.studies.comparison.moment_tests import moment_contrasts
-from samplerbench.studies.comparison.pairs import Pair, Runs, pairs_of, plain_spec
-from samplerbench.studies.comparison.score_tests import score_contrasts, tuning_contrast
-from samplerbench.studies.comparison.time_tests import time_contrasts
+from samplerbench.studies.comparison.moment_contrasts import moment_contrasts
+from samplerbench.studies.comparison.pairs import Pair, Runs, pairs_of
+from samplerbench.studies.comparison.score_contrasts import score_contrasts, tuning_contrast
+from samplerbench.studies.comparison.statuses import status_changes, trouble_in, tuned_to_the_brink
+from samplerbench.studies.comparison.time_contrasts import time_contrasts
 from samplerbench.studies.results import Results
 
 Row = Finding | Contrast
 
 _GRAVEST_FIRST: tuple[Verdict, ...] = ("worse", "changed", "better", "no change", "cannot tell", "new")
-
-
-def _trouble(rows: pd.DataFrame) -> str:
-    """Why some repeat has no score at its end; empty if all have one."""
-    bad = rows[~rows["repeat"].isin(rows["repeat"][rows["status"] == "ok"])]
-    if bad.empty:
-        return ""
-    count = f"{bad['repeat'].nunique()} of {rows['repeat'].nunique()} repeats"
-    return f"{bad['status'].iloc[0].capitalize()} in {count}: {bad['note'].iloc[0]}"
-
-
-def _status(quantity: str, old: pd.DataFrame, new: pd.DataFrame) -> list[Finding]:
-    before, after = _trouble(old), _trouble(new)
-    if before and after:
-        newly = set(new["status"]) - set(old["status"]) - {"ok"}
-        return [Finding("cells", quantity, "worse" if newly else "cannot tell", note=after)]
-    if before or after:
-        return [Finding("cells", quantity, "worse" if after else "better", note=after or f"Before: {before}")]
-    return []
-
-
-def _statuses(old: Pair, new: Pair) -> list[Finding]:
-    """Of the whole pair or, if that ran on both sides, of each metric."""
-    if all((pair.last_rows["status"] == "ok").all() for pair in (old, new)):
-        return []
-    olds, news = (
-        dict(list(pair.last_rows.groupby(pair.last_rows["metric"].map(plain_spec)))) for pair in (old, new)
-    )
-    return _status("status", old.last_rows, new.last_rows) or [
-        finding for name in olds if name in news for finding in _status(str(name), olds[name], news[name])
-    ]
 
 
 def _same_numbers(old: Any, new: Any) -> bool:
@@ -111,22 +80,16 @@ def _retuned(old: Pair, new: Pair) -> Iterator[Row]:
     yield Finding("time", "seconds", note=note)
 
 
-def _tuned_to_the_brink(pair: Pair) -> bool:
-    """The best step can be one at which a chain blows up now and then, which no trial happened to show."""
-    sound_at_defaults = pair.runs.each("control") and pair.control.each("moments")
-    return bool(sound_at_defaults) and set(pair.last_rows["status"]) == {"ok", "diverged"}
-
-
 def _compare_pair(old: Pair, new: Pair) -> Iterator[Row]:
-    troubled = [pair for pair in (old, new) if _trouble(pair.last_rows)]
+    troubled = [pair for pair in (old, new) if trouble_in(pair.last_rows)]
     unlucky = (
-        bool(troubled) and old.study["seed"] != new.study["seed"] and all(map(_tuned_to_the_brink, troubled))
+        bool(troubled) and old.study["seed"] != new.study["seed"] and all(map(tuned_to_the_brink, troubled))
     )
     if unlucky:
-        note = f"{_trouble(troubled[-1].last_rows)} Tuning under another seed can do that. Fix the step."
+        note = f"{trouble_in(troubled[-1].last_rows)} Tuning under another seed can do that. Fix the step."
         yield Finding("cells", "status", note=note)
     else:
-        yield from _statuses(old, new)
+        yield from status_changes(old, new)
         if any(pair.diverged or not pair.runs.each("moments") for pair in troubled):
             return
     if obstacle := _obstacle(old, new):
@@ -171,7 +134,7 @@ def compare_studies(old: Results, new: Results) -> list[Finding]:
                 pair, [Finding("cells", "status", "worse", note="The new folder lacks this pair.")]
             )
         elif key not in olds:
-            rows += _about(pair, [Finding("cells", "status", "new", note=_trouble(pair.last_rows))])
+            rows += _about(pair, [Finding("cells", "status", "new", note=trouble_in(pair.last_rows))])
         else:
             rows += _about(pair, _compare_pair(olds[key], pair))
     return _one_for_each_quantity(judge(rows))

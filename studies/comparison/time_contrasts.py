@@ -19,7 +19,6 @@ _DRIFT_SHARE = 0.3  # of what it sees, since no sampler slows down quite as it d
 
 _USUAL_SPREAD = Noise(0.08, 4)  # between repeats; it steadies an estimate from only a few of them
 _IDLE_CORES = 0.25
-_NEAR = 5
 
 # Each clock's name, and the seconds by which one interruption may put it out.
 _CLOCKS = {"cpu_seconds": ("CPU seconds", 5e-4), "seconds": ("seconds", 2e-3)}
@@ -41,8 +40,7 @@ class _Times(NamedTuple):
         def totals(key: str) -> Array:
             return np.array([sum(each[key] for each in stretches) for stretches in repeats])
 
-        # The yardsticks beside the last, longest stretches say most about the machine at that time.
-        yardsticks = [np.median([each["yardstick"] for each in stretches[-_NEAR:]]) for stretches in repeats]
+        yardsticks = [np.median([each["yardstick"] for each in stretches]) for stretches in repeats]
         queued = totals("queued").sum()
         crowding = float(queued and queued / (queued + totals("seconds").sum()))
         return cls(totals(clock), chains * totals("evaluations"), np.array(yardsticks), crowding)
