@@ -78,8 +78,8 @@ def test_what_cannot_be_compared_is_refused_with_its_cause(folder, tmp_path, cap
         assert cause in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("stored", [STUDY_1, VERDICTS_1])
-def test_folders_of_the_first_release_compare(stored):
+@pytest.mark.parametrize("stored", [STUDY_1, STUDY_1.with_name("format-2"), VERDICTS_1])
+def test_folders_of_every_format_compare(stored):
     assert compare(stored, stored) == 0
 
 
