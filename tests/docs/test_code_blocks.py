@@ -122,14 +122,14 @@ class Reader:
                 assert main(arguments) == int("exits with 1" in line), line
 
 
-@pytest.mark.parametrize("page", pages("python", "toml", "sh", ""))
+@pytest.mark.parametrize("page", [*pages("python", "toml", "sh", "")])
 def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert Reader(page, run_commands=False).done
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", pages("sh"))
+@pytest.mark.parametrize("page", [*pages("sh")])
 def test_the_commands_on_a_page_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert Reader(page, run_commands=True).done

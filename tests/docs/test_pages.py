@@ -40,7 +40,8 @@ def test_the_ci_script_calls_the_readmes_test_command():
     )
 
 
-def test_the_example_study_shows_heun_ahead_of_ula(tmp_path):
-    final = sb.run(ROOT / "examples" / "study.toml", tmp_path).query("checkpoint == 200 and metric == 'w2'")
-    by_algorithm = final.groupby("algorithm")
-    assert by_algorithm["high"].mean()["heun:step=0.3"] < by_algorithm["low"].mean()["ula:step=0.3"]
+def test_the_example_study_tunes_heun_to_a_longer_step_than_ula(tmp_path):
+    frame = sb.run(ROOT / "examples" / "study.toml", tmp_path).query("checkpoint == 200 and metric == 'w2'")
+    assert (frame.groupby("algorithm")["value"].mean() < 0.1).all()
+    steps = {spec.partition(":")[0]: getattr(sb.algorithm(spec), "step", None) for spec in frame["settings"]}
+    assert steps["heun"] > 1.5 * steps["ula"]  # second order against first
