@@ -19,6 +19,7 @@ from .judge import compare
 
 ULA = "algorithms/overdamped/ula.py"
 TIMES, ACCURACY = r"Algorithms.time_call\('ula'", r"track_too_(wide|narrow)\('ula'"
+TOO_WIDE = r"track_too_wide\('ula'"  # ULA is never too narrow, so only this cost varies with the seed
 END, NOISE_SCALE = r"\Z", r"(?=math\.sqrt\(2)"
 BREAKAGES = {
     "Unreadable pyproject.toml": ("pyproject.toml", END, "["),
@@ -75,7 +76,7 @@ def timing(comparisons: int) -> Iterator[bool]:
     with contextlib.redirect_stdout(io.StringIO()):
         measure = Build(commit_of("HEAD"), "old").measure
         outcomes = [
-            compare(measure, measure, [TIMES, ACCURACY], (2 * k, 2 * k + 1)) for k in range(comparisons)
+            compare(measure, measure, [TIMES, TOO_WIDE], (2 * k, 2 * k + 1)) for k in range(comparisons)
         ]
     alarms = [each for each in outcomes if each.regressions or each.failing or not each.cases]
     print(f"Alarms in {comparisons} comparisons of a commit with itself under new seeds: {len(alarms)}")

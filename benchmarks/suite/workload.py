@@ -58,7 +58,7 @@ class Workload(ABC):
     """Time and peak memory of what `prepare` returns, after a first call that compiles it."""
 
     rounds = 1
-    repeat = (3, 20, 0.5)  # at least, at most, and the seconds after which to stop
+    repeat = (3, 200, 0.4)  # at least, at most, and the seconds after which to stop
     warmup_time = 0
 
     def __init_subclass__(cls) -> None:
