@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from samplerbench.core.resources import require_memory
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.start import Start, free_start, start_points
 from samplerbench.core.target import Target
+from samplerbench.formats.arviz_layout import inference_data
 
 AlgorithmSpec = str | Algorithm | type[Algorithm]
 TargetSpec = str | Target | type[Target]
@@ -53,8 +53,7 @@ class Run:
             total = np.cumsum(np.exp(self.log_weights - self.log_weights.max()))
             chosen = np.searchsorted(total / total[-1], (np.arange(len(total)) + 0.5) / len(total))
             draws, facts["resampled"] = self.positions[chosen, None], "systematically, by the weights"
-        # The formats are built on this folder, so they are loaded only when called.
-        return import_module("samplerbench.formats.arviz_layout").inference_data(draws, self.names, facts)
+        return inference_data(draws, self.names, facts)
 
     def __repr__(self) -> str:
         return (

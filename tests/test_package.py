@@ -12,8 +12,9 @@ import samplerbench as sb
 
 ROOT = Path(__file__).parents[1]
 ROWS = [
-    ["core"],
+    ["basics"],
     ["formats"],
+    ["core"],
     ["targets", "algorithms", "metrics"],
     ["laws"],
     ["studies"],
@@ -21,30 +22,36 @@ ROWS = [
     ["reports"],
     ["interface"],
 ]
-ROW_OF = {folder: row for row, folders in enumerate(ROWS) for folder in folders}
+ROW_OF = {layer: row for row, layers in enumerate(ROWS) for layer in layers}
+FOLDERS = [layer for layer in ROW_OF if layer != "basics"]
+BASICS = {"arrays", "errors", "extras", "files", "resources"}  # of core/, which know nothing of sampling
 
 
 def shipped(folder):
     return [path for path in (ROOT / folder).rglob("*") if path.is_file() and "__pycache__" not in path.parts]
 
 
-def imported_folders(path):
+def layer_of(folder, module="", *_):
+    if folder == "core" and module in BASICS:
+        return "basics"
+    return folder if folder in FOLDERS else "interface"
+
+
+def imported_layers(path):
     for node in ast.walk(ast.parse(path.read_bytes())):
         if isinstance(node, ast.Import | ast.ImportFrom):
             assert not getattr(node, "level", 0), f"{path} has a relative import"
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             for package, _, rest in ((prefix + alias.name).partition(".") for alias in node.names):
                 if package == "samplerbench":
-                    yield folder if (folder := rest.partition(".")[0]) in ROW_OF else "interface"
+                    yield layer_of(*rest.split("."))
 
 
-@pytest.mark.parametrize("folder", ROW_OF)
+@pytest.mark.parametrize("folder", FOLDERS)
 def test_a_folder_imports_only_from_rows_above_it(folder):
     for path in (ROOT / folder).rglob("*.py"):
-        wrong = {
-            other for other in imported_folders(path) if other != folder and ROW_OF[other] >= ROW_OF[folder]
-        }
-        assert not wrong, path
+        own = layer_of(folder, path.stem)
+        assert all(other == own or ROW_OF[other] < ROW_OF[own] for other in imported_layers(path)), path
 
 
 def test_every_public_name_loads_and_none_is_a_module():
@@ -61,7 +68,7 @@ def call(*command, **options):
 def wheel(tmp_path_factory):
     """Built from a copy, so that no stale build folder can supply a file."""
     source = tmp_path_factory.mktemp("source")
-    for folder in ROW_OF:
+    for folder in FOLDERS:
         shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, source)
@@ -72,7 +79,7 @@ def wheel(tmp_path_factory):
 def test_the_wheel_holds_every_module_and_data_file_and_nothing_else(wheel):
     expected = {
         f"samplerbench/{path.relative_to(ROOT).as_posix().removeprefix('interface/')}"
-        for folder in ROW_OF
+        for folder in FOLDERS
         for path in shipped(folder)
     }
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name} == expected
