@@ -10,7 +10,6 @@ from typing import TypeVar, cast
 from samplerbench.core import installed
 from samplerbench.core.component import DEFINED, Component
 from samplerbench.core.errors import Error, unknown
-from samplerbench.core.extras import versions_of
 from samplerbench.core.specs import normal_name, parse_spec
 
 Kind = TypeVar("Kind", bound=Component)
@@ -100,17 +99,15 @@ def _find(kind: type[Kind], name: str) -> type[Kind] | Kind:
     return next(iter(givers))
 
 
-def code_identity(item: Component, file_digest: str | None = None) -> str | None:
-    """Changes with the code behind `item` that is not ours. None if that code cannot be identified.
+def is_built_in(item: Component) -> bool:
+    return DEFINED.get((item.role, item.name, True)) is type(item)
 
-    `file_digest` is that of the plug-in file which defines it, if one does.
-    """
-    versions = versions_of(getattr(item, "libraries", ()) if item.role == "algorithm" else ())
-    if DEFINED.get((item.role, item.name, True)) is type(item):
-        return ", ".join(versions)
-    packages = [] if file_digest else installed.load_all()
-    code = next((each.code for each in packages if {item, type(item)} & set(each.components)), file_digest)
-    return code and ", ".join([code, *versions])
+
+def package_code(item: Component) -> str | None:
+    """The name, version and source hash of the installed plug-in that gave this item, if one did."""
+    return next(
+        (each.code for each in installed.load_all() if {item, type(item)} & set(each.components)), None
+    )
 
 
 def resolve(kind: type[Kind], spec: object, /, **parameters: object) -> Kind:

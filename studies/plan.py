@@ -1,6 +1,5 @@
 """Turns a study into cells: one for each algorithm, target and repeat."""
 
-import uuid
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,16 +7,17 @@ from typing import Any, NamedTuple
 from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.component import Component
 from samplerbench.core.errors import Error, Unsupported
+from samplerbench.core.extras import versions_of
 from samplerbench.core.files import paths_from
 from samplerbench.core.metric import Metric
 from samplerbench.core.plugins import load_plugins
-from samplerbench.core.registry import Kind, code_identity, resolve
+from samplerbench.core.registry import Kind, is_built_in, package_code, resolve
 from samplerbench.core.specs import format_spec
 from samplerbench.core.start import Start
 from samplerbench.core.target import Target
 from samplerbench.studies.cell import Cell, Entry, describe_start
-from samplerbench.studies.execution.identity import data_digest, object_digest
-from samplerbench.studies.provenance import LoadedPlugin
+from samplerbench.studies.execution.identity import loaded_digest, object_digest
+from samplerbench.studies.execution.loaded_plugin import LoadedPlugin
 from samplerbench.studies.study import Study, StudySource, read_study
 from samplerbench.studies.tuning.space import searched_names
 from samplerbench.studies.unavailable import UnavailableTarget
@@ -92,12 +92,15 @@ def _metric_entries(specs: Sequence[object], plugins: dict[object, str]) -> list
 
 
 def _code_of(item: Component, plugins: dict[object, str]) -> str:
-    if isinstance(item, UnavailableTarget):
-        return ""
-    code = code_identity(item, plugins.get(item) or plugins.get(type(item)))
-    if code is not None:
-        return code
-    return object_digest(item) or uuid.uuid4().hex  # what cannot be identified never has its cells reused
+    """Changes with all that lies behind the item and is not ours."""
+    parts = versions_of(item.libraries) if isinstance(item, Algorithm) else []
+    if is_built_in(item) or isinstance(item, UnavailableTarget):
+        return ", ".join(parts)
+    if code := plugins.get(item) or plugins.get(type(item)):
+        return ", ".join([code, *parts])
+    if code := package_code(item):
+        return ", ".join([code, loaded_digest(item), *parts])
+    return ", ".join([object_digest(item), *parts])
 
 
 def _target_entries(study: Study, folder: Path, plugins: dict[object, str]) -> list[Entry[Target]]:
@@ -142,8 +145,8 @@ def make_plan(source: StudySource, extra_plugins: Sequence[str | Path] = ()) -> 
     plugins: dict[object, str] = {}
     loaded = {}
     for path, defined in load_plugins(paths):
-        loaded[path] = LoadedPlugin.at(path, defined)
-        plugins |= {entry: f"{loaded[path].digest} {data_digest(entry)}" for entry in defined}
+        loaded[path] = plugin = LoadedPlugin.at(path, defined)
+        plugins |= {entry: f"{plugin.digest} {reached}" for entry, reached in plugin.defined.items()}
     algorithms = _entries(Algorithm, study.algorithms, plugins, tuned=bool(study.tune))
     listed = _metric_entries(study.metrics, plugins)
     named = _metric_entries([study.tune], plugins) if isinstance(study.tune, str) else []

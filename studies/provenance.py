@@ -8,13 +8,11 @@ from contextlib import suppress
 from functools import cache
 from importlib import import_module, metadata
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import psutil
 from llvmlite.binding import get_host_cpu_name
 
-from samplerbench.core.component import Component
-from samplerbench.core.plugins import modules_beside
 from samplerbench.core.resources import machine_cores
 
 PACKAGES_THAT_MAKE_NUMBERS = ("numpy", "scipy", "numba", "llvmlite", "pot")
@@ -71,17 +69,6 @@ def packages_behind(module: str) -> list[str]:
 def shared_code() -> str:
     """Changes with the source or the packages behind every cell."""
     return " ".join([built_in_digest(), *map(version_of, PACKAGES_THAT_MAKE_NUMBERS)])
-
-
-class LoadedPlugin(NamedTuple):
-    defined: list[type[Component] | Component]
-    files: list[Path]  # its own, and those of the modules beside it that have been imported
-    digest: str  # of those files, when it was loaded
-
-    @classmethod
-    def at(cls, path: Path, defined: list[type[Component] | Component]) -> Self:
-        files = sorted({path.resolve(), *modules_beside(path).values()})
-        return cls(defined, files, digest_of(files))
 
 
 def _processor() -> str:

@@ -66,7 +66,7 @@ class Study(Schema):
     @classmethod
     def _refuse_booleans_and_lists(cls, value: Any) -> Any:
         if isinstance(value, bool):
-            raise ValueError(f"it should be a whole number, but is {str(value).lower()}.")
+            raise ValueError(f"it should be a number, but is {str(value).lower()}.")
         if isinstance(value, list):
             raise ValueError(
                 "it is one number for the whole study. Only parameters of algorithms and targets are swept."

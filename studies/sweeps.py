@@ -2,9 +2,11 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
+
+import numpy as np
 
 from samplerbench.core.component import Component
 from samplerbench.core.errors import Error
@@ -27,10 +29,18 @@ def _parse_lists(spec: str) -> tuple[str, dict[str, Any]]:
     return name, parameters
 
 
-def _combinations(name: str, parameters: Mapping[str, Any]) -> list[dict[str, Any]]:
+def _values(value: Any, default: object) -> Sequence[Any]:
+    """An array is a sweep too, unless the parameter may itself be an array."""
+    if isinstance(value, np.ndarray) and value.ndim == 1 and isinstance(default, int | float):
+        return list(value.tolist())
+    return value if isinstance(value, list | tuple | range) else [value]
+
+
+def _combinations(
+    name: str, parameters: Mapping[str, Any], defaults: Mapping[str, Any]
+) -> list[dict[str, Any]]:
     lists = {
-        key: value if isinstance(value, list | tuple | range) else [value]
-        for key, value in parameters.items()
+        key: _values(value, 0 if key == "step" else defaults.get(key, 0)) for key, value in parameters.items()
     }
     if empty := [key for key, values in lists.items() if not values]:
         raise Error(f"{name}: the list of values for {empty[0]} is empty. Give at least one.")
@@ -47,9 +57,9 @@ def sweep(spec: Any, parameters: Mapping[str, Any]) -> list[Any]:
         name, written = _parse_lists(spec)
         if twice := written.keys() & parameters.keys():
             raise Error(f"{spec!r} and its table both set {min(twice)!r}. Keep one.")
-        return [format_spec(name, values) for values in _combinations(name, written | dict(parameters))]
+        return [format_spec(name, values) for values in _combinations(name, written | dict(parameters), {})]
     if isinstance(spec, Component):
-        return [spec.replace(**values) for values in _combinations(spec.name, parameters)]
+        return [spec.replace(**values) for values in _combinations(spec.name, parameters, spec.defaults())]
     if isinstance(spec, type) and issubclass(spec, Component):
-        return [spec(**values) for values in _combinations(spec.name, parameters)]
+        return [spec(**values) for values in _combinations(spec.name, parameters, spec.defaults())]
     return [spec]  # refused, with the remedy, where it is resolved

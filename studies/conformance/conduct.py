@@ -78,7 +78,10 @@ def _stepped_faults(algorithm: Algorithm, target: Target, x: Array) -> Iterator[
     noiseless = usage is not None and not (usage.normals or usage.uniforms or usage.shared_noise)
     if not _same(ends, _ends(algorithm, target, x)[0]):
         if not _is_random(target, x):
-            yield f"draws its own random numbers: one seed gave two different runs. {_OWN_NUMBERS}"
+            yield (
+                f"draws its own random numbers: one seed gave two different runs. {_OWN_NUMBERS} "
+                "If it remembers earlier steps instead, subclass sb.Algorithm and use state.memory."
+            )
     elif noiseless and _has_fixed_noise(algorithm, target, x, ends):
         yield f"draws its own random numbers: equal chains part without any noise. {_OWN_NUMBERS}"
     if _changes_velocity(algorithm, _setup(algorithm, target, x)):

@@ -22,7 +22,7 @@ from samplerbench.core.component import DEFINED, Component
 from samplerbench.core.errors import Error
 from samplerbench.core.plugins import load_plugin
 from samplerbench.studies.cell import Cell
-from samplerbench.studies.execution.identity import data_digest
+from samplerbench.studies.execution.identity import loaded_digest
 from samplerbench.studies.execution.messages import Unshippable
 from samplerbench.studies.execution.user_modules import (
     SourceFinder,
@@ -34,7 +34,7 @@ from samplerbench.studies.execution.user_modules import (
 from samplerbench.studies.plan import Plan
 from samplerbench.studies.provenance import digest_of, packages_behind
 
-Reloaded = Mapping[int, str | None]  # what a worker takes from its run of a plug-in: id to hash of data
+Reloaded = Mapping[int, str | None]  # what a worker takes from its run of a plug-in: id to its hash
 
 _FINDER = SourceFinder()
 _CACHED_FUNCTION = type(functools.cache(print))
@@ -57,7 +57,7 @@ def _cached(function: Callable[..., object], options: dict[str, Any]) -> object:
 
 def _reloaded(role: str, name: str, data: str | None) -> object:
     entry = DEFINED.get((role, name, False))
-    if entry is None or data not in (None, data_digest(entry)):
+    if entry is None or data not in (None, loaded_digest(entry)):
         raise Error(f"the plug-in of the {role} {name} is not on its disk, unchanged and at the same path")
     return entry
 
@@ -129,11 +129,11 @@ def _user_modules_by_value() -> Iterator[None]:
 def pack(plan: Plan, by_value: bool) -> tuple[bytes, set[str]]:
     """The plan for a worker, and the packages that it needs there.
 
-    A worker prefers its own run of a plug-in, if that gives the same data. Unless `by_value`, it has
+    A worker prefers its own run of a plug-in, if that gives the same code and data. Unless `by_value`, it has
     nothing else, and imports the user's modules too.
     """
-    defined = [entry for plugin in plan.plugins.values() for entry in plugin.defined]
-    reloaded = {id(entry): data_digest(entry) if by_value else None for entry in defined}
+    defined = {entry: digest for plugin in plan.plugins.values() for entry, digest in plugin.defined.items()}
+    reloaded = {id(entry): digest if by_value else None for entry, digest in defined.items()}
     try:
         with _user_modules_by_value() if by_value else nullcontext():
             ways = [_pickled(plan.cells, way) for way in [reloaded, *[{}] * bool(by_value and defined)]]

@@ -11,8 +11,8 @@ from samplerbench.core import extras
 from samplerbench.core.driver import Chains
 from samplerbench.core.engine.meter import MeteredTarget
 from samplerbench.core.errors import Unsupported
-from samplerbench.core.registry import code_identity
 from samplerbench.studies.conformance.algorithms import check_algorithm
+from samplerbench.studies.plan import make_plan
 
 ADAPTERS = ["blackjax-mala", "blackjax-mclmc", "blackjax-nuts", "emcee", "numpyro-nuts"]
 TARGET = "gaussian:dim=3,condition=9"
@@ -47,12 +47,13 @@ def on_each_chain(jax, chain):
 
 @pytest.mark.parametrize("name", ADAPTERS)
 def test_a_missing_extra_names_its_command_and_changes_the_cells_key(name, monkeypatch):
+    study = {"algorithms": [name], "targets": ["gaussian"]}
     monkeypatch.setattr(extras, "_version", lambda library: "1.0")
-    installed = code_identity(sb.algorithm(name))
+    installed = make_plan(study).cells[0].key
     monkeypatch.setattr(extras, "_version", lambda library: None)
     with pytest.raises(Unsupported, match=r"pip install .*/.*\[(jax|emcee)\]"):
         sb.sample(name, TARGET, evaluations=100)
-    assert code_identity(sb.algorithm(name)) != installed
+    assert make_plan(study).cells[0].key != installed
 
 
 @pytest.mark.parametrize(

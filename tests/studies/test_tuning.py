@@ -274,3 +274,9 @@ def test_tuning_comes_near_a_fine_grid():
     rows = [benchmark.compare(*pair, seeds=[5]) for pair in benchmark.PAIRS]
     assert sum(row["tuned"] <= 1.3 for row in rows) >= 6
     assert sum(row["untuned"] <= 1.3 for row in rows) < 3
+
+
+@pytest.mark.parametrize("spec", ["ula", sb.algorithm("ula")])
+def test_an_array_of_numbers_is_a_sweep(spec):
+    study = {"algorithms": [{"spec": spec, "step": np.geomspace(0.01, 1, 3)}], "targets": ["gaussian"]}
+    assert make_plan(study).settings()["algorithms"] == ["ula:step=0.01", "ula:step=0.1", "ula:step=1"]

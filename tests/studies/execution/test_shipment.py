@@ -4,12 +4,10 @@ import subprocess
 import sys
 import threading
 
-import numpy as np
 import pytest
 
 import samplerbench as sb
 from samplerbench.core.registry import built_in
-from samplerbench.studies.execution.identity import object_digest
 
 SCRIPT = """
 from __future__ import annotations
@@ -126,40 +124,3 @@ def test_an_object_that_cannot_be_unpickled_runs_here_too(bench):
     sampler = sb.sampler(lambda x, target, noise: held and x - target.gradient(x) + noise.normal(x.shape))
     with pytest.warns(UserWarning, match="cannot unpickle the study: ValueError"):
         assert set(bench.run(algorithms=[sampler])["status"]) == {"ok"}
-
-
-BASE = """
-import functools, numba, numpy as np, samplerbench as sb
-DATA = np.array([1.0])
-@functools.cache
-def cached(): return 2
-@numba.njit
-def jitted(): return 3
-class Holder:
-    @property
-    def value(self): return 4
-    @staticmethod
-    def static(): return 5
-def closure(k=6): return lambda: k
-enclosed = closure()
-@sb.sampler
-def mine(x, target, noise, step=7):
-    return [y + DATA for y in x], cached(), jitted(), Holder().value, enclosed(), 8, np.sin
-"""
-
-
-def digest(source):
-    space = {"__name__": "__main__"}
-    exec(source, space)
-    return object_digest(space["mine"]())
-
-
-@pytest.mark.parametrize(("old", "new"), [*((str(k), "9") for k in range(1, 9)), ("np.sin", "np.cos")])
-def test_an_object_is_known_by_all_that_it_reaches(old, new):
-    assert digest(BASE) == digest(f"\n# moved down\n{BASE}\nunused = 1") is not None
-    assert digest(BASE.replace(old, new)) not in (digest(BASE), None)
-
-
-def test_an_object_that_imports_unseen_code_is_never_taken_for_known():
-    assert digest(BASE.replace("    return [y", "    import not_yet_written\n    return [y")) is None
-    assert object_digest(np.zeros(2)) != object_digest(np.zeros((2, 1)))
