@@ -57,6 +57,8 @@ def as_floats(value: object, what: str) -> Array:
 
 def with_shape(value: object, shape: tuple[int, ...], what: str) -> Array:
     """`value` as float64 of exactly this shape: broadcasting would hide a user's mistake."""
+    if type(value) is np.ndarray and value.dtype is _FLOAT and value.shape == shape:
+        return value
     array = as_floats(value, what)
     if array.shape != shape:
         raise Error(f"{what} has shape {array.shape}, but must have shape {shape}: points are rows.")

@@ -31,6 +31,11 @@ def _validators(cls: "type[Component]") -> dict[str, TypeAdapter[Any]]:
     return {field.name: TypeAdapter(hints[field.name], config=config) for field in dataclasses.fields(cls)}
 
 
+@cache
+def _parameter_names(cls: "type[Component]") -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(cls))
+
+
 def _differs(value: object, default: object) -> bool:
     if isinstance(value, np.ndarray) or isinstance(default, np.ndarray):
         return format_value(value) != format_value(default)
@@ -97,7 +102,7 @@ class Component(_Parameterised):
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in self.defaults()}
+        return {key: getattr(self, key) for key in _parameter_names(type(self))}  # type: ignore[arg-type]
 
     @property
     def changed_parameters(self) -> dict[str, Any]:

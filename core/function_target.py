@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -41,6 +41,9 @@ _Definition.name = "Target.from_functions"  # set afterwards, so that it is not 
 class FunctionTarget(Target):
     """What `Target.from_functions` and `Target.from_jax` return."""
 
+    if TYPE_CHECKING:  # set by `build`; an annotation would make it a parameter
+        _definition: ClassVar[_Definition]
+
     @classmethod
     def build(cls, dim: int, potential: Any, gradient: Any, name: str | None = None, **facts: Any) -> Self:
         target = cls(dim=dim)
@@ -51,7 +54,7 @@ class FunctionTarget(Target):
             )
         if given.reference is not None:
             given = given.replace(reference=reference_chains(given.reference, target.dim, given.names))
-        vars(target)["_given"] = given
+        vars(target)["_definition"] = given
         if given.m is not None:
             if given.L is not None and given.m > given.L:
                 raise Error(
@@ -78,11 +81,6 @@ class FunctionTarget(Target):
         DEFINED[self.role, name, False] = self
 
     @property
-    def _definition(self) -> _Definition:
-        definition: _Definition = vars(self)["_given"]
-        return definition
-
-    @property
     def spec(self) -> str:
         return self.name
 
@@ -99,18 +97,18 @@ class FunctionTarget(Target):
         }
         return frozenset(offer for offer, function in given.items() if function is not None)
 
-    def _apply(self, function: Callable[[Array], Any], x: Array, what: str, axes: int) -> Any:
-        """`axes` is how many of size dim the result has for each point."""
-        what, shape = f"The {what} of {self.name}", (self.dim,) * axes
+    def _apply(self, function: Callable[[Array], Any], x: Array, what: str, whole: tuple[int, ...]) -> Any:
+        """`whole` is the shape of the result for all points."""
+        what = f"The {what} of {self.name}"
         if self._definition.batched:
             values = as_floats(function(x), what)
-            if values.shape != (len(x), *shape):
+            if values.shape != whole:
                 raise Error(
-                    f"{what} has shape {values.shape}, but must have shape {(len(x), *shape)}: "
+                    f"{what} has shape {values.shape}, but must have shape {whole}: "
                     "points are rows. For functions of one point, pass batched=False."
                 )
             return values
-        values = np.empty((len(x), *shape))
+        values, shape = np.empty(whole), whole[1:]
         for k, point in enumerate(np.array(x, order="C")):
             value = as_floats(function(point), what)
             if value.shape != shape and not value.size == 1 == self.dim:
@@ -119,15 +117,17 @@ class FunctionTarget(Target):
         return values
 
     def compute_potential(self, x: Array) -> Any:
-        return self._apply(self._definition.potential, x, "potential", 0)
+        return self._apply(self._definition.potential, x, "potential", x.shape[:1])
 
     def compute_gradient(self, x: Array) -> Any:
-        gradient = self._definition.gradient
-        return super().compute_gradient(x) if gradient is None else self._apply(gradient, x, "gradient", 1)
+        if (gradient := self._definition.gradient) is None:
+            return super().compute_gradient(x)
+        return self._apply(gradient, x, "gradient", x.shape)
 
     def compute_hessian(self, x: Array) -> Any:
-        hessian = self._definition.hessian
-        return super().compute_hessian(x) if hessian is None else self._apply(hessian, x, "Hessian", 2)
+        if (hessian := self._definition.hessian) is None:
+            return super().compute_hessian(x)
+        return self._apply(hessian, x, "Hessian", (*x.shape, self.dim))
 
     def compute_draws(self, n: int, rng: np.random.Generator) -> ArrayLike:
         draw = self._definition.draw

@@ -1,7 +1,7 @@
 """The interface of a target π ∝ exp(−V)."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from samplerbench.core.arrays import Array, Indices, as_columns, as_count, as_floats, with_shape
 from samplerbench.core.bridge import bridged_hessian, bridged_minibatch, bridged_query, handle_of
-from samplerbench.core.compiled import Function
+from samplerbench.core.compiled import MATRIX, VECTOR, Function, entry, type_of
 from samplerbench.core.component import Component, Dimension
 from samplerbench.core.errors import Error, Unsupported
 from samplerbench.core.oracle import (
@@ -99,7 +99,7 @@ class Target(Component):
     }
 
     # Cached members that hold addresses or handles, which mean nothing to a copy or in another process.
-    _BOUND_TO_PROCESS: ClassVar[tuple[str, ...]] = ("_kernel", "_hessian", "_minibatch")
+    _BOUND_TO_PROCESS: ClassVar[tuple[str, ...]] = ("_kernel", "_hessian", "_minibatch", "_evaluators")
 
     dim: Dimension = 1
 
@@ -145,7 +145,7 @@ class Target(Component):
 
     def _own(self, values: Array) -> Array:
         """A user's function may return a read-only array, or one that its next call overwrites."""
-        return values if isinstance(self, CompiledTarget) else values.copy(order="K")
+        return values.copy("K")
 
     def hessian(self, x: ArrayLike) -> Array:
         """∇²V at each row of x, as (n, dim, dim)."""
@@ -380,14 +380,26 @@ class CompiledTarget(Target):
     def kernel(self) -> tuple[TargetKernel, ArrayLike]:
         raise self.lacks("kernel")
 
+    def _own(self, values: Array) -> Array:
+        return values
+
+    @cached_property
+    def _evaluators(self) -> tuple[Callable[[Array, Array], None], ...]:
+        """For V and ∇V, bound once: finding Numba's version for an oracle outlasts a small evaluation."""
+        oracle = self.oracle()
+        return tuple(
+            partial(entry(kernel, type_of(oracle), MATRIX, out), oracle)
+            for kernel, out in ((evaluate_potential, VECTOR), (evaluate_gradient, MATRIX))
+        )
+
     def compute_potential(self, x: Array) -> Array:
         potential = np.empty(len(x))
-        evaluate_potential(self.oracle(), as_columns(x), potential)
+        self._evaluators[0](as_columns(self.as_points(x)), potential)
         return potential
 
     def compute_gradient(self, x: Array) -> Array:
         gradient = np.empty(x.shape[::-1])
-        evaluate_gradient(self.oracle(), as_columns(x), gradient)
+        self._evaluators[1](as_columns(self.as_points(x)), gradient)
         return gradient.T
 
 

@@ -14,7 +14,6 @@ from samplerbench.core.engine.ensemble import Ensemble, Setup, Usage, for_each_b
 from samplerbench.core.engine.meter import MeteredTarget
 from samplerbench.core.engine.state import State
 from samplerbench.core.errors import Error
-from samplerbench.core.noise import draw
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.target import Target
 
@@ -38,6 +37,9 @@ def _moved_and_lost(before: Array, after: Array) -> tuple[int, int]:
     """How many chains have moved, and how many were all NaN."""
     moved, lost, dim = 0, 0, before.shape[1]
     for chain in range(len(before)):
+        if before[chain, 0] != after[chain, 0] and not np.isnan(before[chain, 0]):  # the usual case
+            moved += 1
+            continue
         same = missing = 0
         while same < dim and before[chain, same] == after[chain, same]:
             same += 1
@@ -46,12 +48,6 @@ def _moved_and_lost(before: Array, after: Array) -> tuple[int, int]:
         moved += same < dim
         lost += missing == dim
     return moved, lost
-
-
-def _frozen(array: Array) -> Array:
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 class ArrayEnsemble(Ensemble):
@@ -70,41 +66,41 @@ class ArrayEnsemble(Ensemble):
         x, v = (None if a is None else column_major(a[chains]) for a in (setup.x, setup.v))
         state, target = State(cast(Array, x), v), MeteredTarget(setup.target, stop - first)
         noise = ArrayNoise(setup.noise.block(first, stop), derive_seed(setup.seed, first))
-        draw(noise.streams.normal, np.empty((0, stop - first)))  # compiled before the clock starts
         with np.errstate(all="ignore"):
             self._algorithm.init(state, cast(Target, target))
         return _Part(chains, state, target, noise)
 
     def step(self, steps: int, record: Array | None) -> None:
-        def run(part: _Part) -> None:
-            with np.errstate(all="ignore"):  # overflow is reported as divergence
-                for k in range(steps):
-                    self._update(part, self.index + k)
-                    if record is not None:
-                        record[part.chains, k] = part.state.x
-
         if self._in_blocks:
-            for_each_block(run, self._parts, self.setup.threads or 1)
+            for_each_block(lambda part: self._run(part, steps, record), self._parts, self.setup.threads or 1)
         else:
-            run(self._parts[0])
+            self._run(self._parts[0], steps, record)
 
-    def _update(self, part: _Part, index: int) -> None:
-        state, name = part.state, self._algorithm.name
-        before = state.x = _frozen(state.x)
-        try:
-            self._algorithm.update(state, cast(Target, part.target), part.noise, index)
-        except ValueError as error:
-            if "read-only" not in str(error):
-                raise
-            raise Error(f"{name} changes x in place. Write x = x + …, or copy it first.") from error
-        state.x = with_shape(state.x, before.shape, f"The position that {name} returns")
-        if self.setup.v is not None:
-            state.v = with_shape(state.v, before.shape, f"The velocity that {name} returns")
-        moved, lost = self._compare(before, state.x)
-        part.moves += moved
-        # A chain that is all NaN repeats its point, but pays as a compiled one does: were it free,
-        # the few chains that survive would be handed the whole budget.
-        part.target.evaluations += lost
+    def _run(self, part: _Part, steps: int, record: Array | None) -> None:
+        """All that can be is done before the loop, since a step of few chains takes only microseconds."""
+        state, target, noise, first = part.state, cast(Target, part.target), part.noise, self.index
+        update, name, shape = self._algorithm.update, self._algorithm.name, state.x.shape
+        position, velocity = (f"The {what} that {name} returns" for what in ("position", "velocity"))
+        with np.errstate(all="ignore"):  # overflow is reported as divergence
+            for k in range(steps):
+                before = state.x = state.x.view()
+                before.setflags(False)  # read-only; by keyword it takes three times as long
+                try:
+                    update(state, target, noise, first + k)
+                except ValueError as error:
+                    if "read-only" not in str(error):
+                        raise
+                    raise Error(f"{name} changes x in place. Write x = x + …, or copy it first.") from error
+                state.x = with_shape(state.x, shape, position)
+                if self.setup.v is not None:
+                    state.v = with_shape(state.v, shape, velocity)
+                moved, lost = self._compare(before, state.x)
+                part.moves += moved
+                # A chain that is all NaN repeats its point, but pays as a compiled one does: were it free,
+                # the few chains that survive would be handed the whole budget.
+                part.target.evaluations += lost
+                if record is not None:
+                    record[part.chains, k] = state.x
 
     def positions(self) -> Array:
         return np.concatenate([part.state.x for part in self._parts], out=np.empty((self.chains, self.dim)))
@@ -144,8 +140,9 @@ class ArrayEnsemble(Ensemble):
 
     @property
     def usage(self) -> Usage:
-        return Usage.of(
-            [part.noise.streams for part in self._parts],
+        return Usage(
+            normals=max(part.noise.normals.taken for part in self._parts),
+            uniforms=max(part.noise.uniforms.taken for part in self._parts),
             potential=any(part.target.read_potential for part in self._parts),
             shared_noise=any(part.noise.shared_draws for part in self._parts),
             memory=any(part.state.memory or part.state.log_weights is not None for part in self._parts),

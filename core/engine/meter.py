@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
 from samplerbench.core.arrays import Array, Indices, Words
-from samplerbench.core.compiled import bits_of, compiled
+from samplerbench.core.compiled import MATRIX, bits_of, compiled, entry
 from samplerbench.core.errors import Error
 from samplerbench.core.target import Target
 
 REMEMBERED = 4  # a chain's most recent points, at which asking again is free
+_MEMORY_AND_POINTS = numba.uint64[:, ::1], numba.float64[::1, :]
 
 
 @compiled
@@ -28,16 +30,16 @@ def _hash_points(columns: Array) -> Words:
 
 
 @compiled
-def _count_new(recent: Words, hashes: Words) -> int:
+def _count_new(recent: Words, points: Array) -> int:
     """Count the points that their chain does not remember, and move each to the front of its memory."""
-    new = 0
+    hashes, new = _hash_points(points.T), 0
     for chain in range(hashes.size):
-        moving = point = hashes[chain]
-        for slot in range(recent.shape[1]):
-            moving, recent[chain, slot] = recent[chain, slot], moving
-            if moving == point:
-                break
-        new += moving != point
+        moving, unseen = hashes[chain], True
+        for slot in range(REMEMBERED):  # unrolled, and with no branch, so that the chains vectorise
+            held = recent[slot, chain]
+            recent[slot, chain] = moving if unseen else held
+            moving, unseen = held, unseen & (held != hashes[chain])
+        new += unseen
     return new
 
 
@@ -45,13 +47,14 @@ class MeteredTarget:
     """Stands in for a target, and charges for each point that was not asked about just before."""
 
     def __init__(self, target: Target, chains: int) -> None:
-        self._target = target
-        self._recent = np.zeros((chains, REMEMBERED), dtype=np.uint64)
+        self._target, self._chains = target, chains
+        self._recent = np.zeros((REMEMBERED, chains), dtype=np.uint64)
         self._pooled: OrderedDict[int, None] | None = None
         self.evaluations = 0.0
         self.untimed_seconds = 0.0
         self.read_potential = False
-        _count_new(self._recent[:0], _hash_points(np.empty((1, 0))))  # compiled before any clock starts
+        self._count_new = entry(_count_new, *_MEMORY_AND_POINTS)
+        entry(_hash_points, MATRIX)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith(("_", "compute_", "oracle")):  # these would go uncounted
@@ -67,11 +70,13 @@ class MeteredTarget:
 
     def of_chains(self, x: ArrayLike, chains: Indices) -> tuple[Array, Array]:
         """V and ∇V where row k of x belongs to the chain `chains[k]`, which is counted fastest."""
-        points, recent = np.array(self._target.as_points(x), order="F"), self._recent[chains]
-        if len(points) != len(recent):
-            raise Error(f"target.of_chains got {len(points)} points for {len(recent)} chains. Give one each.")
-        self.evaluations += _count_new(recent, _hash_points(points.T))
-        self._recent[chains], self.read_potential = recent, True
+        points, recent = self._target.as_points(x).copy("F"), np.ascontiguousarray(self._recent[:, chains])
+        if recent.shape[1:] != points.shape[:1]:
+            raise Error(
+                f"target.of_chains got {len(points)} points for {recent[0].size} chains. Give one each."
+            )
+        self.evaluations += self._count_new(recent, points)
+        self._recent[:, chains], self.read_potential = recent, True
         return self._target.potential(points.copy(order="F")), self._target.gradient(points)
 
     @contextmanager
@@ -98,18 +103,17 @@ class MeteredTarget:
         return self._target.draw(n, seed)
 
     def _charged(self, x: ArrayLike) -> Array:
-        points = np.array(self._target.as_points(x), order="F")  # a copy, which the target may change
-        hashes = _hash_points(points.T)
-        if self._pooled is None and len(points) == len(self._recent):
-            self.evaluations += _count_new(self._recent, hashes)
+        points = self._target.as_points(x).copy("F")  # the target may change it
+        if self._pooled is None and len(points) == self._chains:
+            self.evaluations += self._count_new(self._recent, points)
         else:
-            self.evaluations += self._count_pooled(hashes.tolist())
+            self.evaluations += self._count_pooled(_hash_points(points.T).tolist())
         return points
 
     def _count_pooled(self, hashes: list[int]) -> int:
         """Once a call has held only some of the chains, rows no longer say whose a point is."""
         if self._pooled is None:
-            self._pooled = OrderedDict.fromkeys(self._recent.T[::-1].ravel().tolist())
+            self._pooled = OrderedDict.fromkeys(self._recent[::-1].ravel().tolist())
         new = sum(point not in self._pooled for point in hashes)
         for point in hashes:
             self._pooled[point] = None

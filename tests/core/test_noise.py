@@ -106,10 +106,25 @@ def test_a_script_is_handed_out_in_order_and_counted():
     noise = ArrayNoise(ScriptedNoise(script, np.empty((2, 0))).block(0, 2), shared_seed=0)
     assert noise.normal((2, 2)).tolist() == [[0, 1], [3, 4]]
     assert noise.normal((2, 7)).tolist() == [[2] + [0.5] * 6, [5] + [0.5] * 6]
-    assert noise.streams.normal.rows[1] == 9
+    assert noise.normals.taken == 9
     assert noise.shared_draws == 0
     noise.uniform()
     assert noise.shared_draws == 1
+
+
+def test_drawing_ahead_changes_no_number_and_repeats_none():
+    counts = np.random.default_rng(0).choice([0, 1, 2, 3, 17, 200], size=300)
+    noise, parts = ArrayNoise(SeededNoise(0, 70).block(0, 70), shared_seed=0), []
+    for count in counts:
+        drawn = noise.normal((70, count))
+        parts.append(drawn.copy())
+        drawn[:] = np.nan
+    whole = np.empty((counts.sum(), 70))
+    draw(SeededNoise(0, 70).block(0, 70).normal, whole)
+    assert np.array_equal(np.hstack(parts), whole.T)
+    assert noise.normals.taken == counts.sum()
+    with pytest.raises(sb.Error, match="negative"):
+        noise.normal((70, -1))
 
 
 def test_integers_cover_their_range_evenly():
