@@ -19,7 +19,7 @@ def entry(name: str) -> dict[str, Any]:
     """The fields of one claim, as they are written."""
     if normal_name(name) not in _entries():
         raise unknown("claim", name, _entries())
-    return {key: value for key, value in _entries()[normal_name(name)].items() if key != "typeset"}
+    return dict(_entries()[normal_name(name)])
 
 
 def summaries() -> dict[str, str]:

@@ -40,6 +40,7 @@ def _parse(entry: Mapping[str, Any], place: str, changes: Mapping[str, Any]) -> 
         fields = inherited | ({} if kept else {"statement": "", "source": ""}) | fields
     if "algorithm" in changes:
         fields |= {"statement": "", "source": ""}
+    fields.pop("typeset", None)  # comes with a copy of the catalogue, whose own LaTeX alone is rendered
     return Written(Claim.parse(fields | dict(changes), origin), origin)
 
 

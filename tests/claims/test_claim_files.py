@@ -172,3 +172,10 @@ def test_the_example_confirms_true_claims_and_catches_a_false_one():
         "published bound": {"holds"},
         "wishful third order": {"violated"},
     }
+
+
+def test_a_copy_of_a_catalogue_file_is_a_claim_file(write):
+    text = Path(catalogue.__file__).with_name("nonreversible.toml").read_text(encoding="utf-8")
+    assert "typeset" in text
+    ready = prepare([write(text)], {})
+    assert len(ready) == text.count("[[claim]]")
