@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from types import NoneType
+from typing import Literal, get_args, get_origin, get_type_hints
 
 from numpy.typing import ArrayLike
 
@@ -29,8 +31,18 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
+def _takes_words_only(hint: object) -> bool:
+    options = [option for option in get_args(hint) if option is not NoneType]
+    return bool(options) and all(get_origin(option) is Literal for option in options)
+
+
 def _numeric(component: Component) -> list[str]:
-    return [name for name, value in component.parameters.items() if value is None or _is_number(value)]
+    hints = get_type_hints(type(component))
+    return [
+        name
+        for name, value in component.parameters.items()
+        if _is_number(value) or (value is None and not _takes_words_only(hints[name]))
+    ]
 
 
 def _written(spec: object, component: Component) -> dict[str, float]:
@@ -58,6 +70,9 @@ class Case:
                 self.algorithm = self._without_defaults(error)
         self.target_variables = _numeric(self.target)
         self.algorithm_variables = [] if self.algorithm is None else _numeric(self.algorithm)
+        # A held value reaches both, so namesakes are not held: each keeps the value of its own spec.
+        for name in {*self.target_variables} & {*self.algorithm_variables}:
+            self.written.pop(name, None)
 
     def _without_defaults(self, refusal: Error) -> Algorithm:
         """A step that has no default needs none, since every setting gives it a value."""

@@ -6,6 +6,7 @@ import pytest
 
 import samplerbench as sb
 from samplerbench.claims import catalogue
+from samplerbench.claims.plan import Plan
 from samplerbench.claims.store import VerdictStore
 from samplerbench.claims.verifier import prepare
 from samplerbench.cli.app import main
@@ -179,3 +180,30 @@ def test_a_copy_of_a_catalogue_file_is_a_claim_file(write):
     assert "typeset" in text
     ready = prepare([write(text)], {})
     assert len(ready) == text.count("[[claim]]")
+
+
+def first_setting(source, variable="step", **changes):
+    (ready,) = prepare([source], changes)
+    case = ready.cases[0]
+    return case.at(Plan(case, ready.quantity, is_exact=True).regimes(variable)[0])
+
+
+STEP_BIAS = {"name": "mine", "metric": "w2", "quantity": "bias", "order": {"step": 1}}
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "target", "shares"),
+    [
+        ("sgd-sampler", "exponential-weights:share=0.9", (0.2, 0.9)),
+        ("sgd-sampler:share=0.1", "exponential-weights", (0.1, 0.75)),
+        ("sgd-sampler:share=0.1", "exponential-weights:share=0.9", (0.1, 0.9)),
+    ],
+)
+def test_a_number_in_one_spec_leaves_its_namesake_in_the_other_alone(algorithm, target, shares):
+    setting = first_setting(STEP_BIAS, algorithm=algorithm, target=target)
+    assert (setting.algorithm.share, setting.target.share) == shares
+
+
+def test_a_parameter_that_takes_words_is_no_variable():
+    setting = first_setting(STEP_BIAS, algorithm="mala", target="boltzmann-gibbs", fixed={"mass": 2})
+    assert (setting.algorithm.mass, setting.target.mass) == (None, 2)
