@@ -25,6 +25,7 @@ class _ClaimFile(Schema):
 class Written(NamedTuple):
     claim: Claim
     origin: str  # where it was written, for messages
+    folder: Path = Path()  # from which a path in its target's spec starts
 
 
 def _parse(entry: Mapping[str, Any], place: str, changes: Mapping[str, Any]) -> Written:
@@ -55,7 +56,7 @@ def _read_file(path: Path, changes: Mapping[str, Any]) -> list[Written]:
     for name, count in Counter(written.claim.name for written in claims).items():
         if count > 1:
             raise Error(f"{path}: name: {count} claims are called {name!r}. Give each its own name.")
-    return claims
+    return claims if "target" in changes else [written._replace(folder=path.parent) for written in claims]
 
 
 def read_claims(source: Source, changes: Mapping[str, Any]) -> list[Written]:

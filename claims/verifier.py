@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from samplerbench.claims.quantity import Quantity
 from samplerbench.claims.reading import NoLaw, NotApplicable
 from samplerbench.claims.results import Finding, Result, joined
 from samplerbench.core.errors import Error
+from samplerbench.core.files import paths_from
 
 
 class Ready(NamedTuple):
@@ -29,6 +31,7 @@ class Ready(NamedTuple):
 
     claim: Claim
     origin: str
+    folder: Path
     quantity: type[Quantity]
     cases: list[Case]
 
@@ -62,9 +65,9 @@ def prepare(sources: Iterable[Source], changes: Mapping[str, Any]) -> list[Ready
     """Read and check every claim. Each is bound to its own file's plug-ins before the next file is read."""
     ready = []
     for source in distinct(sources):
-        for claim, origin in read_claims(source, changes):
-            with _blamed_on(origin):
-                ready.append(Ready(claim, origin, *cases_of(claim)))
+        for claim, origin, folder in read_claims(source, changes):
+            with _blamed_on(origin), paths_from(folder):
+                ready.append(Ready(claim, origin, folder, *cases_of(claim)))
     return ready
 
 
@@ -146,8 +149,8 @@ def _settings(claim: Claim, cases: list[Case], algorithm: str, seed: int) -> dic
 
 
 def verify_claim(ready: Ready, seed: int) -> Result:
-    claim, origin, quantity, cases = ready
-    with _blamed_on(origin):
+    claim, origin, folder, quantity, cases = ready
+    with _blamed_on(origin), paths_from(folder):
         findings = [finding for case in cases for finding in _findings(case, quantity, seed)]
     algorithm = DIFFUSION if cases[0].algorithm is None else cases[0].algorithm.spec
     return Result(

@@ -207,3 +207,14 @@ def test_a_number_in_one_spec_leaves_its_namesake_in_the_other_alone(algorithm, 
 def test_a_parameter_that_takes_words_is_no_variable():
     setting = first_setting(STEP_BIAS, algorithm="mala", target="boltzmann-gibbs", fixed={"mass": 2})
     assert (setting.algorithm.mass, setting.target.mass) == (None, 2)
+
+
+def test_a_targets_data_is_found_beside_the_claim_file(write):
+    target = "logistic-regression:data=rows.csv"
+    claim = BIAS.replace("log-cosh:dim=1", target) + "fixed = { prior = 1 }\nassumes = 'prior > 2'"
+    path = write(claim)
+    Path("paper/rows.csv").write_text("y,beside\n0,0.5\n1,1.5\n")
+    assert list(sb.verify(path).verdict) == ["not-applicable"]
+    Path("rows.csv").write_text("y,here\n0,0.5\n1,1.5\n")
+    for changes, column in (({}, "beside"), ({"target": target}, "here")):
+        assert prepare([path], changes)[0].cases[0].target.names == ("intercept", column)
