@@ -6,11 +6,19 @@ from functools import cache
 from typing import Annotated, Any, ClassVar, Self, dataclass_transform, get_type_hints
 
 import numpy as np
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from samplerbench.core.errors import Error, unknown
 from samplerbench.core.specs import format_spec, format_value, normal_name
 
+
+def _squarable(value: float) -> float:
+    if value and not 1e-100 <= abs(value) <= 1e100:
+        raise ValueError("it should lie between 1e-100 and 1e100")
+    return value
+
+
+SQUARABLE = AfterValidator(_squarable)  # for a parameter whose square must neither overflow nor vanish
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -75,7 +83,7 @@ class Component(_Parameterised):
                     value.item() if isinstance(value, np.generic) else value
                 )
             except ValidationError as error:
-                reason = error.errors()[0]["msg"].replace("Input", "it")
+                reason = error.errors()[0]["msg"].removeprefix("Value error, ").replace("Input", "it")
                 raise Error(f"{self.name}: {key}={value!r} is not valid: {reason}.") from None
             if isinstance(value, bool) and not isinstance(values[key], bool):
                 raise Error(f"{self.name}: {key}={value!r} is not valid: it should be a number.")

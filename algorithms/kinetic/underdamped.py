@@ -1,11 +1,11 @@
 import math
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 
 from samplerbench.algorithms.stepped import SteppedAlgorithm
 from samplerbench.core.compiled import compiled, flat
-from samplerbench.core.component import Positive
+from samplerbench.core.component import SQUARABLE, Positive
 from samplerbench.core.engine.block_ensemble import Block, Program
 from samplerbench.core.noise import Noise, draw
 from samplerbench.core.oracle import Oracle, evaluate_gradient
@@ -45,7 +45,7 @@ class Underdamped(SteppedAlgorithm):
     source = "Cheng, Chatterji, Bartlett and Jordan (2018)"
     tune: ClassVar = {"friction": (0.1, 10.0)}
 
-    friction: Positive = 2.0
+    friction: Annotated[Positive, SQUARABLE] = 2.0
     inverse_mass: Positive | None = None
 
     @property

@@ -1,11 +1,11 @@
 import math
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 from samplerbench.algorithms.moves import diffuse
 from samplerbench.algorithms.stepped import SteppedAlgorithm
 from samplerbench.core.algorithm import Trial
 from samplerbench.core.compiled import compiled, unstack
-from samplerbench.core.component import NonNegative
+from samplerbench.core.component import SQUARABLE, NonNegative
 from samplerbench.core.engine.block_ensemble import Block, Program
 from samplerbench.core.noise import Noise, draw
 from samplerbench.core.oracle import Oracle, evaluate_gradient
@@ -40,7 +40,7 @@ class NonreversibleLangevin(SteppedAlgorithm):
     tune: ClassVar = {"strength": (0.1, 10.0)}
     conformance: ClassVar = Trial(targets=("gaussian:dim=3,condition=2", "log-cosh:dim=2"), large_step=0.25)
 
-    strength: NonNegative = 1.0
+    strength: Annotated[NonNegative, SQUARABLE] = 1.0
 
     def default_step(self, curvature: float, dim: int) -> float:
         return 0.1 / (curvature * (1 + self.strength**2))  # inflates a variance by at most 5%

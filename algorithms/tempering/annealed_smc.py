@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -8,7 +8,7 @@ from samplerbench.algorithms.tempering.tilted import Cloud, TiltedMala, log_mean
 from samplerbench.core.algorithm import Trial
 from samplerbench.core.array_noise import ArrayNoise
 from samplerbench.core.arrays import Array, Indices
-from samplerbench.core.component import Count, Positive, Probability
+from samplerbench.core.component import SQUARABLE, Count, Positive, Probability
 from samplerbench.core.engine.state import State
 from samplerbench.core.errors import Error
 from samplerbench.core.target import Target
@@ -61,7 +61,7 @@ class AnnealedSmc(TiltedMala):
     tune: ClassVar = {"breadth": (1.0, 100.0)}
     conformance = Trial(approach=100)
 
-    breadth: Positive = 20.0
+    breadth: Annotated[Positive, SQUARABLE] = 20.0
     moves: Count = 4
     ess: Probability = 0.8
 

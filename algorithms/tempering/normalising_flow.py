@@ -1,4 +1,4 @@
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from samplerbench.algorithms.tempering.spline_flow import SplineFlow
 from samplerbench.algorithms.tempering.tilted import Cloud, log_mean_weight
 from samplerbench.core.algorithm import Algorithm, Trial
 from samplerbench.core.array_noise import ArrayNoise
-from samplerbench.core.component import Count, Positive
+from samplerbench.core.component import SQUARABLE, Count, Positive
 from samplerbench.core.engine.state import State
 from samplerbench.core.target import Target
 
@@ -32,7 +32,7 @@ class NormalisingFlow(Algorithm):
 
     training: Count = 400
     rate: Positive = 0.02
-    breadth: Positive = 8.0
+    breadth: Annotated[Positive, SQUARABLE] = 8.0
 
     def with_defaults(self, target: Target) -> Self:
         self.curvature_of(target)

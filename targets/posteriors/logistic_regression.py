@@ -11,7 +11,7 @@ from scipy.special import expit
 from samplerbench.core.arrays import Array
 from samplerbench.core.blas import product
 from samplerbench.core.compiled import compiled, flat, inlined, reordered
-from samplerbench.core.component import Count, Positive, Seed
+from samplerbench.core.component import SQUARABLE, Count, Positive, Seed
 from samplerbench.core.errors import Error, unknown
 from samplerbench.core.files import user_path
 from samplerbench.core.numerics import exp_negative, log_positive
@@ -139,7 +139,7 @@ class LogisticRegression(CompiledTarget):
     dim: Annotated[int, Field(ge=1, le=10_000)] = 5
     rows: Count = 256
     seed: Seed = 0
-    prior: Positive = 2.5
+    prior: Annotated[Positive, SQUARABLE] = 2.5
     data: Text | Path | None = None
     response: Text | None = None
 

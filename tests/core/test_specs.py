@@ -41,12 +41,28 @@ def test_spellings_of_one_thing_have_one_spec():
         ("mala:step=0,1", "key=value"),
         ("mala:step=1,step=2", "twice"),
         ("hmc:leapfrog=2.5", "integer"),
+        ("underdamped:friction=1e200", "friction=1e.200 is not valid: it should lie between"),
+        ("underdamped:friction=1e-200", "between 1e-100 and 1e100"),
+        ("nonreversible-langevin:strength=1e200", "between"),
+        ("annealed-smc:breadth=1e200", "between"),
+        ("normalising-flow:breadth=1e200", "between"),
         (len, "sb.sampler"),
     ],
 )
 def test_a_bad_spec_names_its_cause(spec, message):
     with pytest.raises(sb.Error, match=message):
         sb.algorithm(spec)
+
+
+@pytest.mark.parametrize("extreme", [1e-100, 1e100])
+def test_the_most_extreme_parameters_that_are_accepted_do_not_overflow(extreme):
+    target = sb.target("gaussian:dim=2")
+    for name, key in (("underdamped", "friction"), ("nonreversible-langevin", "strength")):
+        program = sb.algorithm(name, **{key: extreme}).prepared(target).program(target)
+        assert np.isfinite([*program.settings, *program.constants]).all()
+    assert 0 < sb.target("logistic-regression", prior=extreme).m < np.inf
+    with pytest.raises(sb.Error, match=r"prior.* between"):
+        sb.target("logistic-regression", prior=extreme**2)
 
 
 def test_a_function_takes_its_keywords_as_parameters():
