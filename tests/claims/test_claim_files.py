@@ -142,7 +142,7 @@ def test_the_command_keeps_every_run(write, capsys):
     page = store.page.read_text()
     assert "&lt;b&gt;[red]first" in page
     assert "<b>[red]" not in page
-    assert page.count("<img") == 2
+    assert page.count("<img src=") == 2  # figures; a formula's image has a class
 
 
 @pytest.mark.parametrize("name", ["report.html", "results.json"])
