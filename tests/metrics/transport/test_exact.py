@@ -12,6 +12,8 @@ from scipy.stats import wasserstein_distance
 
 import samplerbench as sb
 from samplerbench.metrics.transport import exact, multiscale, networks
+from samplerbench.metrics.transport.plan import Problem
+from samplerbench.metrics.transport.points import as_clouds, whole_masses
 from samplerbench.metrics.transport.pricing import cheapest
 
 F_SQUARED = 2.192604043883944
@@ -169,8 +171,11 @@ def test_the_duals_prove_the_cost(n, p):
     rng = np.random.default_rng(4)
     x, y = rng.normal(size=(n, 3))[rng.integers(n, size=2 * n)], rng.normal(size=(n + 7, 3))
     a, b = rng.integers(4, size=2 * n), rng.random(n + 7)
-    cost, u, v = exact.solve(x, y, p, a, b)
-    assert cost == close(sb.wasserstein(x, y, p, a, b) ** p)
+    whole = sb.wasserstein(x, y, p, a, b) ** p
+    x, a = x[a > 0], a[a > 0]
+    x_masses, y_masses = whole_masses(*as_clouds(x, y, a, b))
+    _, cost, u, v = multiscale.optimal(Problem(x, x_masses, y, y_masses, float(p)), exact.TOLERANCE)
+    assert cost == close(whole)
     assert np.average(u, weights=a) + np.average(v, weights=b) == close(cost)
     np.testing.assert_allclose((cdist(x, y) ** p - v).min(axis=1), u, atol=1e-12)
 
