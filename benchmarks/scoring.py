@@ -9,7 +9,8 @@ import pandas as pd
 
 import samplerbench as sb
 from samplerbench.core.registry import resolve
-from samplerbench.metrics.scoring import Scorer, make_sample
+from samplerbench.metrics.estimation.samples import make_sample
+from samplerbench.metrics.scorer import Scorer
 
 METRICS = ("w2", "kl", "tv")
 SIZES = ((2048, 1), (2048, 2), (4096, 10), (2048, 100), (10**6, 10))

@@ -13,7 +13,8 @@ from scipy.special import ndtri, owens_t
 import samplerbench as sb
 from samplerbench.core.registry import resolve
 from samplerbench.metrics.diagnostics.r_hat import r_hat
-from samplerbench.metrics.scoring import Scorer, make_sample
+from samplerbench.metrics.estimation.samples import make_sample
+from samplerbench.metrics.scorer import Scorer
 
 DRAWS = 512
 SAMPLES_PER_SEED = 50  # these share their floors and their directions

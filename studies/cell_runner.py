@@ -10,7 +10,8 @@ from samplerbench.core.driver import Chains, Run, check_memory
 from samplerbench.core.errors import Error, Unsupported
 from samplerbench.core.metric import Metric
 from samplerbench.core.seeds import derive_seed
-from samplerbench.metrics.scoring import Scorer, make_sample
+from samplerbench.metrics.estimation.samples import make_sample
+from samplerbench.metrics.scorer import Scorer
 from samplerbench.studies.cell import Cell
 from samplerbench.studies.comparison.evidence import evidence_of
 from samplerbench.studies.comparison.pace import Pace

@@ -147,14 +147,14 @@ def _split_specs(words: Sequence[str]) -> list[str]:
 def _announce(role: str, draws: "Draws", files: Sequence[Path]) -> None:
     """Print the reading, and refuse what cannot be scored while the files' names are at hand."""
     from samplerbench.formats.names import listed
-    from samplerbench.metrics.scoring import make_sample
+    from samplerbench.metrics.estimation.samples import make_sample
 
     print(f"{role}: {draws.reading}", file=sys.stderr)
     make_sample(draws, what=f"The draws in {listed(files)}")
 
 
 def _is_at_floor(record: dict[Any, Any], higher_is_better: bool) -> bool:
-    from samplerbench.metrics.scoring import CANNOT_TELL
+    from samplerbench.metrics.scorer import CANNOT_TELL
 
     excess = record["value"] - record["floor"]
     return bool((-excess if higher_is_better else excess) <= 0) and not record["note"].startswith(CANNOT_TELL)

@@ -11,7 +11,8 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.driver import Chains
 from samplerbench.core.metric import Metric
 from samplerbench.core.target import Target
-from samplerbench.metrics.scoring import Scorer, make_sample
+from samplerbench.metrics.estimation.samples import make_sample
+from samplerbench.metrics.scorer import Scorer
 
 _OVERSPEND = 1.1  # a mean budget is met only roughly when steps differ in cost
 _SETTLED = 3  # checkpoints in a row at the floor, after which a trial may be taken to stay there

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.seeds import derive_seed
-from samplerbench.metrics.scoring import Scorer
+from samplerbench.metrics.scorer import Scorer
 from samplerbench.studies.cell import Cell
 from samplerbench.studies.failure import RAISED, describe_failure
 from samplerbench.studies.tuning.objective import Objective

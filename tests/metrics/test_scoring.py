@@ -11,7 +11,9 @@ from scipy import stats
 import samplerbench as sb
 from samplerbench.core.registry import resolve
 from samplerbench.metrics.estimation.floors import Floor
-from samplerbench.metrics.scoring import Scorer, differs, make_sample
+from samplerbench.metrics.estimation.samples import make_sample
+from samplerbench.metrics.scorer import Scorer
+from samplerbench.metrics.scoring import differs
 
 TWO = "gaussian:dim=2"
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import samplerbench as sb
 from samplerbench.core.registry import resolve
-from samplerbench.metrics.scoring import Scorer
+from samplerbench.metrics.scorer import Scorer
 from samplerbench.studies.cell_runner import CellRunner
 from samplerbench.studies.plan import make_plan
 from samplerbench.studies.results import Results

@@ -5,7 +5,8 @@ from scipy.signal import lfilter
 
 import samplerbench as sb
 from samplerbench.metrics.estimation.effective import effective_points
-from samplerbench.metrics.scoring import differs, make_sample
+from samplerbench.metrics.estimation.samples import make_sample
+from samplerbench.metrics.scoring import differs
 
 FIVE = "gaussian:dim=5"
 
