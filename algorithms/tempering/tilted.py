@@ -7,10 +7,9 @@ import numpy as np
 from scipy.special import logsumexp
 
 from samplerbench.algorithms.metropolis_langevin import hastings, mala_step, propose
-from samplerbench.core.algorithm import Algorithm
+from samplerbench.algorithms.stepped import Stepped
 from samplerbench.core.array_noise import ArrayNoise
 from samplerbench.core.arrays import Array, as_columns
-from samplerbench.core.component import Positive
 from samplerbench.core.engine.state import State
 from samplerbench.core.target import Target
 
@@ -52,20 +51,15 @@ class Cloud(NamedTuple):
         )
 
 
-class TiltedMala(Algorithm):
-    needs = frozenset({"gradient"})
+class TiltedMala(Stepped):
     fixed_cost = True
 
-    step: Positive | None = None
-
-    def with_defaults(self, target: Target) -> Self:
-        if self.step is not None:
-            return self
-        return self.replace(step=float(f"{mala_step(self.curvature_of(target), target.dim):.3g}"))
+    def default_step(self, curvature: float, dim: int) -> float:
+        return mala_step(curvature, dim)
 
     def curvature(self, dim: int) -> float:
         """The curvature that the step is suited to."""
-        return mala_step(1.0, dim) / (self.step or np.nan)
+        return mala_step(1.0, dim) / self.h
 
     def arrays_per_chain(self, target: Target) -> float:
         return 16
