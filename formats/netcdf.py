@@ -90,10 +90,7 @@ def read_netcdf(posterior: h5py.Group, statistics: h5py.Group | None, request: R
 
     scalars = (_variables(statistics) if statistics else {}) | datasets
     scalars = {name: dataset for name, dataset in scalars.items() if dataset.ndim == 2}
-    weight_name, log_weights = find_log_weights(scalars, lambda name: _load(scalars[name]), request) or (
-        "",
-        None,
-    )
+    weight_name, log_weights = find_log_weights(scalars, lambda name: _load(scalars[name]), request)
     variables = [
         Variable(name, [_labels(dataset, axis) for axis in _axis_order(dataset)[2:]], partial(_load, dataset))
         for name, dataset in datasets.items()

@@ -169,11 +169,9 @@ def read_npz(archive: zipfile.ZipFile, members: list[zipfile.ZipInfo], request: 
     for member in members:
         name = member.filename.removesuffix(".npy")
         arrays[name] = _Stored(f"Its array {name!r}", partial(archive.open, member), member.file_size)
-    weight_name, log_weights = find_log_weights(arrays, lambda name: arrays[name].floats(), request) or (
-        "",
-        None,
-    )
-    arrays.pop(weight_name, None)
+    weight_name, log_weights = find_log_weights(arrays, lambda name: arrays[name].floats(), request)
+    if weight_name:
+        del arrays[weight_name]
     own_axes = arrays.pop("axes").as_axes() if "axes" in arrays else None
     names = arrays.pop("names").load().ravel().astype(str).tolist() if "names" in arrays else None
     # A single number is a setting of the run.

@@ -59,7 +59,7 @@ def read_posteriordb(file: IO[bytes], size: int, request: Request) -> Contents:
                 )
         return np.array([chain[name] for chain in chains], dtype=np.float64)
 
-    weight_name, log_weights = find_log_weights(chains[0], load, request) or (None, None)
+    weight_name, log_weights = find_log_weights(chains[0], load, request)
     names = [name for name in chains[0] if name != weight_name]
     columns = request.choose(names)
     values = np.stack([load(names[position]) for position in columns.chosen], axis=-1)

@@ -181,11 +181,12 @@ def read_table(table: Table, kind: str, request: Request) -> Contents:
             table.name(at) if header and header[at] else f"column {at + 1}" for at in sorted(found.positions)
         )
         notes.append(f"{listed(used)} taken as labels")
-    weights = find_log_weights(header, lambda name: table.numbers(header.index(name)), request)
-    if weights:
-        found.positions.add(header.index(weights[0]))
-        notes.append(f"weighted by {weights[0]}")
-
+    weight_name, log_weights = find_log_weights(
+        header, lambda name: table.numbers(header.index(name)), request
+    )
+    if weight_name:
+        found.positions.add(header.index(weight_name))
+        notes.append(f"weighted by {weight_name}")
     offered = [position for position in range(table.width) if position not in found.positions]
     names = [header[position] for position in offered] if header else default_names(len(offered))
     columns = request.choose(names, named=bool(header) and not all(map(str.isdecimal, names)))
@@ -217,7 +218,7 @@ def read_table(table: Table, kind: str, request: Request) -> Contents:
         columns,
         kind,
         notes,
-        weights[1][rows] if weights else None,
+        None if log_weights is None else log_weights[rows],
         labelled=found.chain is not None,
         place=lambda chain, draw: table.place(rows[chain, draw]),
     )

@@ -19,7 +19,7 @@ def _bare(name: str) -> str:
 
 def find_log_weights(
     names: Iterable[str], load: Callable[[str], Array], request: Request
-) -> tuple[str, Array] | None:
+) -> tuple[str, Array] | tuple[None, None]:
     """The name of the column or array that holds weights, and their logarithms."""
     parameters = request.like.names if request.like else request.columns or ()
     asked_for = {name.partition("[")[0].casefold() for name in parameters}
@@ -40,4 +40,4 @@ def find_log_weights(
                 found.append((name, np.log(weights)))
     if len(found) > 1:
         raise Error(f"It has more than one set of weights: {listed(name for name, _ in found)}. Keep one.")
-    return found[0] if found else None
+    return found[0] if found else (None, None)
