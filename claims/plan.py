@@ -39,7 +39,7 @@ class Plan:
         if variable in _TO_ZERO:
             return -1
         given = self._case.claim.sweep.get(variable)
-        is_known = variable in ("dim", "condition", "steps") or given is None
+        is_known = variable in ("dim", "condition", "steps")
         return 1 if is_known or given is None or given[-1] > given[0] else -1
 
     def sweep(self, variable: str, held: dict[str, float]) -> Sweep:

@@ -13,11 +13,10 @@ from samplerbench.laws.affine_map import AffineMap, Normal, times
 from samplerbench.laws.cascade import WrongTarget
 from samplerbench.laws.interface import EPSILON, Distance, Evolution, NoStationaryLaw
 from samplerbench.laws.normal import NormalPair, dense_distance, normal_density
-from samplerbench.laws.step import Step, probe_rows, require_reachable, script
+from samplerbench.laws.step import INFLATIONS, Step, probe_rows, require_reachable, script
 
 MOST_COUPLED = 2048  # variables of a step that mixes coordinates
 _TOLERANCE = 1e-12  # relative; what a step misses by, below this, goes into the floor
-_INFLATIONS = (1.0, 30.0, 1.0, 1e-3, 8.0, 1.0, 3.0)  # of the probes' distance from the mean
 _FAR_INFLATIONS = (1.0, 1e12, 1e3, 1e-3, 8.0, 1e6, 30.0)  # for a chain that runs away
 _KEPT_NUMBERS = 2**22  # in laws that are remembered
 
@@ -51,7 +50,7 @@ class AffineLaw(Evolution):
 
         reading = self._read(0)
         if step.timed:
-            self._require_affine(reading, [self._start], _INFLATIONS, 0)
+            self._require_affine(reading, [self._start], INFLATIONS, 0)
             return
         self._map = reading.map
         if self.is_product and all(_same_blocks(a) for a in (*reading.map, *self._start, *form[:2])):
@@ -66,7 +65,7 @@ class AffineLaw(Evolution):
             if self._map.matrix.size <= 2**14:
                 visited += [self._law(round(share * self.relaxation()) + 1) for share in (0, 0.03, 0.3, 1)]
             visited.append(self._laws[math.inf])
-        self._require_affine(reading, visited, _INFLATIONS if self._stable else _FAR_INFLATIONS, 0)
+        self._require_affine(reading, visited, INFLATIONS if self._stable else _FAR_INFLATIONS, 0)
 
     def _start_law(self, mean: Array, variance: Array) -> Normal:
         means, variances = np.zeros((2, self._step.variables, self._step.dim))
@@ -141,7 +140,7 @@ class AffineLaw(Evolution):
             reading = self._read(index)
             if not np.abs(law.covariance).max() < 1e200:
                 raise Unsupported(f"the chain has diverged by step {index:,}")
-            self._require_affine(reading, [law], _INFLATIONS, index)
+            self._require_affine(reading, [law], INFLATIONS, index)
             law = reading.map(law)
         return law
 

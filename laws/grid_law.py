@@ -15,9 +15,16 @@ from samplerbench.laws.grid.chain_grid import ChainGrid
 from samplerbench.laws.grid.extent import potential_at
 from samplerbench.laws.interface import Evolution
 from samplerbench.laws.product import Group, ProductLaw, groups_of
-from samplerbench.laws.step import PROBED_INDICES, Step, agree, probe_rows, require_reachable, script
+from samplerbench.laws.step import (
+    INFLATIONS,
+    PROBED_INDICES,
+    Step,
+    agree,
+    probe_rows,
+    require_reachable,
+    script,
+)
 
-_INFLATIONS = (1.0, 30.0, 1.0, 1e-3, 8.0, 1.0, 3.0)
 _COUPLED = "its step does not act on each coordinate as it does in one dimension"
 _MOST_LAWS = 512  # that are remembered
 _MOST_NUMBERS = 6 * 10**7  # in them
@@ -62,7 +69,7 @@ def _acts_alone(
 ) -> bool:
     """Whether the real step, at its full dimension, is each factor's step in each coordinate."""
     rng, rows, dim = np.random.default_rng(4), probe_rows(step.dim, 5), step.dim
-    inflation = np.resize(_INFLATIONS, rows)[:, None, None]
+    inflation = np.resize(INFLATIONS, rows)[:, None, None]
     states = rng.standard_normal((rows, step.variables, dim)) * inflation
     states[:, 1:] *= np.sqrt(step.velocity_variance or 1.0)
     normals = rng.standard_normal((rows, step.normals // dim, dim)) * np.minimum(inflation, 8)

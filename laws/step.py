@@ -13,6 +13,7 @@ from samplerbench.core.transition import Transition, transition
 from samplerbench.laws.interface import MOST_TIMED_STEPS
 
 PROBED_INDICES = (0, 1, 2, 3, 10, 101, 1000, 10**5)
+INFLATIONS = (1.0, 30.0, 1.0, 1e-3, 8.0, 1.0, 3.0)  # of the probes' distance from the mean
 _PROBED_NUMBERS = 2**11
 
 

@@ -37,6 +37,11 @@ def _correlation(a: Array, b: Array) -> float:
     return float(np.max(np.abs((a * b).sum(axis=0)) / np.maximum(scale, 1e-300)))
 
 
+def _require_draws(setting: Setting) -> None:
+    if "exact draws" not in setting.target.offers:
+        raise Unmeasured(f"Ensembles are judged against exact draws, and {setting.target.spec} has none.")
+
+
 class Ensembles(Instrument):
     name = "ensemble"
     is_exact = False
@@ -110,8 +115,7 @@ class Ensembles(Instrument):
         """
         if (key := (setting.algorithm.spec, setting.target.spec)) in self._limits:
             return self._limits[key]
-        if "exact draws" not in setting.target.offers:
-            raise Unmeasured(f"Ensembles are judged against exact draws, and {setting.target.spec} has none.")
+        _require_draws(setting)
         if setting.algorithm.changes_with_time:
             raise Unmeasured(
                 f"The step of {setting.algorithm.name} changes with time, so it has no known limit."
@@ -133,8 +137,7 @@ class Ensembles(Instrument):
     def error(self, setting: Setting, time: float) -> Reading:
         if time == math.inf:
             return self._limit(setting)[0]
-        if "exact draws" not in setting.target.offers:
-            raise Unmeasured(f"Ensembles are judged against exact draws, and {setting.target.spec} has none.")
+        _require_draws(setting)
         run = next(run for run in self._runs(setting, setting.case.start) if run.steps >= time)
         return replace(self._read(setting, run), details={"steps": run.steps})
 

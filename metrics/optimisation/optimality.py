@@ -10,9 +10,9 @@ from samplerbench.core.component import Positive
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.metric import Estimate, Metric, Sample
 from samplerbench.core.target import Target
+from samplerbench.metrics.estimation.calibrated import Z95
 from samplerbench.metrics.estimation.floors import spread
 
-_Z95 = 1.96
 _ROUNDING = 256 * float(np.finfo(np.float64).eps)
 
 
@@ -66,7 +66,7 @@ class Optimality(Metric):
         factor = math.nan
         if chains > 1:
             error = spread((weights * (errors - mean)).sum(axis=1)) * math.sqrt(chains)
-            factor = math.exp(_Z95 * error / mean) if mean else 1.0
+            factor = math.exp(Z95 * error / mean) if mean else 1.0
         within = float(weights[errors <= (floor := self.floor(target))].sum())
         note = f"{within:.0%} of the points are within the tolerance" if within and mean > floor else ""
         return Estimate(mean, mean / factor, mean * factor, self.method, note)
