@@ -39,6 +39,11 @@ def _require_step(algorithm: Algorithm, target: Target) -> Algorithm:
     return algorithm
 
 
+def _check_promise(promise: Promise | None) -> None:
+    if promise is not None and promise not in get_args(Promise):
+        raise unknown("promise", promise, get_args(Promise))
+
+
 def _subclass(
     base: type[Algorithm], function: UserFunction, leading: list[str], members: Mapping[str, object]
 ) -> type[Algorithm]:
@@ -103,8 +108,7 @@ def sampler(
     With `velocity`, it is `f(x, v, target, noise, …)` and returns (x, v). It receives all chains at once
     unless it is `independent`. A parameter named `index` receives the number of the step, from 0.
     """
-    if promise is not None and promise not in get_args(Promise):
-        raise unknown("promise", promise, get_args(Promise))
+    _check_promise(promise)
 
     def decorate(step: UserFunction) -> type[Algorithm]:
         declared = inspect.signature(step).parameters
@@ -172,8 +176,7 @@ def external(
     needed, used, adaptive = (
         (names,) if isinstance(names, str) else tuple(names) for names in (needs, libraries, adapts)
     )
-    if promise is not None and promise not in get_args(Promise):
-        raise unknown("promise", promise, get_args(Promise))
+    _check_promise(promise)
     for need in needed:
         if need not in Target._OFFERED_BY:
             raise unknown("need", need, Target._OFFERED_BY)

@@ -90,10 +90,8 @@ class Cell:
     @property
     def slot(self) -> str:
         """The cell as the study wrote it. A cell of newer code or data supersedes one in the same slot."""
-        study, labels = (
-            self.study,
-            [self.algorithm.label, self.target.label, *(m.label for m in self.metrics)],
-        )
+        study = self.study
+        labels = [self.algorithm.label, self.target.label, *(metric.label for metric in self.metrics)]
         start = None if self.start is None else self._described_start
         return f"{derive_seed(study.seed, labels, self.repeat, start, study.chains, study.budgets):016x}"
 

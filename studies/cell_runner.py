@@ -1,6 +1,7 @@
 """Runs one cell and scores it at each checkpoint."""
 
 import math
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -53,17 +54,13 @@ def _shared(cell: Cell) -> Row:
     }
 
 
+def _rows_without_scores(cell: Cell, outcome: Row) -> list[Row]:
+    return [_shared(cell) | outcome | {"metric": metric.label} for metric in cell.metrics]
+
+
 def failed_rows(cell: Cell, cause: str) -> list[Row]:
     """For a cell whose process could not report."""
-    outcome = _shared(cell) | {"status": "failed", "note": cause}
-    return [outcome | {"metric": metric.label} for metric in cell.metrics]
-
-
-def _details(cell: Cell, run: Run) -> dict[str, Any]:
-    details: dict[str, Any] = {}
-    if cell.repeat == 0:
-        details["glimpse"] = glimpse_of(run, cell.target.item)
-    return details
+    return _rows_without_scores(cell, {"status": "failed", "note": cause})
 
 
 def _divergence(run: Run) -> Row:
@@ -100,6 +97,7 @@ class CellRunner:
         target = first.target.item
         seed = derive_seed(first.study.seed, "score", target.spec)
         self._scorer = Scorer(target, [metric.item for metric in first.metrics], seed)
+        self.scoring_seconds = 0.0  # of all its cells so far
 
     def tune(self, cell: Cell, on_trial: Callable[[], None] = lambda: None) -> Tuning:
         """The values for `cell.searched`, which serve all of the pair's repeats."""
@@ -115,8 +113,7 @@ class CellRunner:
         except RAISED as error:
             # Chains that have blown up make many a library raise. They stay diverged, and so rank last.
             if not result.rows or result.rows[-1]["status"] != "diverged":
-                outcome = shared | _outcome_of(error)
-                return CellResult([outcome | {"metric": metric.label} for metric in cell.metrics], {})
+                return CellResult(_rows_without_scores(cell, _outcome_of(error)), {})
         return result
 
     def _run(self, cell: Cell, tuning: Tuning | None, details: dict[str, Any]) -> Iterator[Row]:
@@ -141,14 +138,17 @@ class CellRunner:
             for metric in cell.metrics:
                 outcome = blown_up or self._score(metric.item, run, interacting)
                 yield progress | outcome | {"metric": metric.label}
-        if blown_up is None:
-            details |= _details(cell, run)
+        if blown_up is None and cell.repeat == 0:
+            details["glimpse"] = glimpse_of(run, target)
         details |= evidence_of(cell, run, pace)
 
     def _score(self, metric: Metric, run: Run, interacting: bool) -> Row:
+        began = time.perf_counter()
         try:
             log_weights = None if run.log_weights is None else run.log_weights[:, None]
             sample = make_sample(run.draws, log_weights, independent=not interacting)
             return self._scorer.score_one(metric, sample)._asdict() | {"status": "ok"}
         except RAISED as error:
             return _outcome_of(error)
+        finally:
+            self.scoring_seconds += time.perf_counter() - began

@@ -18,6 +18,7 @@ from samplerbench.studies.store import Manifest, Store
 Progress = Callable[[str, int, int], None]  # what is being done, cells finished, cells in all
 
 _DOING = {"rehearse": "preparing ", "portray": "preparing ", "tune": "tuning ", "run": "", "time": "timing "}
+_UNTUNED = "If only some values do that, fix them in its spec, or narrow their range with `tune`."
 _OF_ALL_CELLS = ("algorithms", "targets", "code")  # in each cell, they would make a folder grow quadratically
 
 
@@ -61,7 +62,7 @@ class _Recorder:
                 jobs.extendleft(reversed(backlog.runs(backlog.held_for(str(cell.tuning_key)), value)))
             else:
                 for held in map(self._cells.__getitem__, backlog.held_for(str(cell.tuning_key))):
-                    self._write(held, failed_rows(held, f"While it was tuned: {value}"), {})
+                    self._write(held, failed_rows(held, f"While it was tuned: {value} {_UNTUNED}"), {})
 
 
 def run_plan(plan: Plan, store: Store, progress: Progress, placement: Placement | None = None) -> None:

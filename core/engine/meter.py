@@ -1,9 +1,11 @@
 """Counts the evaluations of a NumPy sampler, which does not report its own."""
 
+import math
 import time
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numba
@@ -16,6 +18,20 @@ from samplerbench.core.errors import Error
 from samplerbench.core.target import Target
 
 REMEMBERED = 4  # a chain's most recent points, at which asking again is free
+
+_MOST_ASKED: ContextVar[float] = ContextVar("points that a chain may ask about", default=math.inf)
+
+
+@contextmanager
+def asking_at_most(points: float) -> Iterator[None]:
+    """A run begun in this block raises once it has asked about more points a chain, even free ones."""
+    token = _MOST_ASKED.set(points)
+    try:
+        yield
+    finally:
+        _MOST_ASKED.reset(token)
+
+
 _MEMORY_AND_POINTS = numba.uint64[:, ::1], numba.float64[::1, :]
 
 
@@ -50,6 +66,7 @@ class MeteredTarget:
         self._target, self._chains = target, chains
         self._recent = np.zeros((REMEMBERED, chains), dtype=np.uint64)
         self._pooled: OrderedDict[int, None] | None = None
+        self._may_ask = _MOST_ASKED.get() * chains
         self.evaluations = 0.0
         self.untimed_seconds = 0.0
         self.read_potential = False
@@ -104,6 +121,9 @@ class MeteredTarget:
 
     def _charged(self, x: ArrayLike) -> Array:
         points = self._target.as_points(x).copy("F")  # the target may change it
+        self._may_ask -= len(points)
+        if self._may_ask < 0:
+            raise Error("It went on calling the target far past its budget, as if a loop would not end")
         if self._pooled is None and len(points) == self._chains:
             self.evaluations += self._count_new(self._recent, points)
         else:

@@ -69,8 +69,10 @@ def _is_random(target: Target, x: Array) -> bool:
 
 def _has_fixed_noise(algorithm: Algorithm, target: Target, x: Array, ends: Array) -> bool:
     """A generator with a fixed seed repeats, but parts equal chains and ties their moves to their rows."""
-    twins, _ = _ends(algorithm, target, np.repeat(x[: -(-len(x) // 2)], 2, axis=0))
-    return not _same(twins[::2], twins[1::2]) and not _same(_ends(algorithm, target, x[::-1])[0][::-1], ends)
+    if _same(_ends(algorithm, target, x[::-1])[0][::-1], ends):
+        return False
+    clones, _ = _ends(algorithm, target, np.repeat(x[:1], len(x), axis=0))
+    return not _same(clones, clones[:1])
 
 
 def _stepped_faults(algorithm: Algorithm, target: Target, x: Array) -> Iterator[str]:

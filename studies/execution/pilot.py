@@ -20,30 +20,42 @@ class Forecast(NamedTuple):
     once: float  # floors, imports and compilation, which later cells of the pair do not pay
 
 
-def _run(cell: Cell, runner: CellRunner, budget: int) -> tuple[float, float, float]:
-    """The seconds of stepping for a budget of one, those in all, and those besides stepping."""
+class _Timing(NamedTuple):
+    """Of a run with one checkpoint, in seconds."""
+
+    rate: float  # of stepping, for a budget of one
+    stepping: float
+    scoring: float
+    rest: float  # which a cell pays once, however many checkpoints it has
+
+
+def _run(cell: Cell, runner: CellRunner, budget: int) -> _Timing:
     study = cell.study.model_copy(update={"evaluations": budget, "checkpoints": 1})
-    began = time.perf_counter()
+    began, scored = time.perf_counter(), runner.scoring_seconds
     row = runner.run(dataclasses.replace(cell, study=study), None).rows[-1]
     if row["status"] == "failed":
-        return math.nan, math.nan, math.nan
-    wall, stepping = time.perf_counter() - began, cast(float, row.get("seconds", 0.0))
-    return stepping / max(budget, cast(float, row.get("evaluations", 0.0))), stepping, wall - stepping
+        return _Timing(math.nan, math.nan, math.nan, math.nan)
+    stepping, scoring = cast(float, row.get("seconds", 0.0)), runner.scoring_seconds - scored
+    rate = stepping / max(budget, cast(float, row.get("evaluations", 0.0)))
+    return _Timing(rate, stepping, scoring, time.perf_counter() - began - stepping - scoring)
 
 
 def time_briefly(cell: Cell, runner: CellRunner) -> Forecast:
     study = cell.study
     budget = min(study.evaluations, max(_FIRST_BUDGET, cell.budgets_for(study.budgets)[0]))
-    _, stepping, cold = _run(cell, runner, budget)
-    if 0 < stepping < _LONG_ENOUGH:
-        budget = min(study.evaluations, round(budget * _LONG_ENOUGH / stepping))
-    rate, _, scoring = _run(cell, runner, budget)
+    cold = _run(cell, runner, budget)
+    if 0 < cold.stepping < _LONG_ENOUGH:
+        budget = min(study.evaluations, round(budget * _LONG_ENOUGH / cold.stepping))
+    warm = _run(cell, runner, budget)
 
     def seconds(budgets: list[int], metrics: float) -> float:
         budgets = cell.budgets_for(budgets)
         spent = sum(budgets) if cell.algorithm.item.kind == "external" else budgets[-1]  # it runs afresh
-        return rate * spent + scoring * len(budgets) * metrics / len(cell.metrics)
+        return warm.rate * spent + warm.scoring * len(budgets) * metrics / len(cell.metrics)
 
-    tuning = study.trials * seconds(study.tuning_budgets, 1)
-    control = seconds(study.budgets[-1:], 0) if cell.searched else 0.0  # the run at the defaults
-    return Forecast(control + seconds(study.budgets, len(cell.metrics)), tuning, max(cold - scoring, 0.0))
+    control = seconds(study.budgets, 0) if cell.searched else 0.0  # the run at the defaults
+    return Forecast(
+        cell=warm.rest + control + seconds(study.budgets, len(cell.metrics)),
+        tuning=study.trials * seconds(study.tuning_budgets, 1),
+        once=max(cold.scoring + cold.rest - warm.scoring - warm.rest, 0.0),
+    )

@@ -20,6 +20,7 @@ from numba.extending import is_jitted
 
 from samplerbench.core.component import DEFINED, Component
 from samplerbench.core.errors import Error
+from samplerbench.core.installed import forget_since
 from samplerbench.core.plugins import load_plugin
 from samplerbench.studies.cell import Cell
 from samplerbench.studies.execution.identity import loaded_digest
@@ -136,7 +137,9 @@ def pack(plan: Plan, by_value: bool) -> tuple[bytes, set[str]]:
     reloaded = {id(entry): digest if by_value else None for entry, digest in defined.items()}
     try:
         with _user_modules_by_value() if by_value else nullcontext():
-            ways = [_pickled(plan.cells, way) for way in [reloaded, *[{}] * bool(by_value and defined)]]
+            ways = [_pickled(plan.cells, reloaded)]
+            if by_value and defined:
+                ways.append(_pickled(plan.cells, {}))
     except Exception as error:
         raise Unshippable(f"The study holds an object that cannot be sent to a worker: {error}.") from error
     cells, packages = [pickled for pickled, _ in ways], ways[-1][1]
@@ -150,8 +153,7 @@ def _forget_last_study() -> None:
     """Its modules may have been edited since."""
     for name in [*user_modules(), *(name for name in _FINDER.sources if not is_installed(name))]:
         sys.modules.pop(name, None)
-    for key in [key for key, entry in DEFINED.items() if not key[2]]:
-        del DEFINED[key]
+    forget_since({})
 
 
 def unpack(packed: bytes) -> list[Cell]:

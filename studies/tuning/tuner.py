@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from samplerbench.core.engine.meter import asking_at_most
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.seeds import derive_seed
 from samplerbench.metrics.scorer import Scorer
@@ -16,6 +17,8 @@ from samplerbench.studies.tuning.search import MARGIN, Point, Search
 from samplerbench.studies.tuning.space import axes_of, untuned
 
 _FALLBACK = "The defaults were used"
+# A bold step can keep an implicit solver or a rejection loop from ever ending.
+_RUNAWAY_BUDGETS, _LEAST_RUNAWAY = 10, 10_000
 
 
 def tune(cell: Cell, scorer: Scorer, on_trial: Callable[[], None] = lambda: None) -> Tuning:
@@ -61,7 +64,8 @@ def _search(cell: Cell, scorer: Scorer, on_trial: Callable[[], None]) -> dict[st
         try:
             candidate = algorithm.replace(**values_at(point)).prepared(target)
             start = cell.start_points("tuning", rerun)
-            return objective.loss(candidate, target, start, seed, to_the_end=rerun > 0)
+            with asking_at_most(max(_RUNAWAY_BUDGETS * cell.study.evaluations, _LEAST_RUNAWAY)):
+                return objective.loss(candidate, target, start, seed, to_the_end=rerun > 0)
         except RAISED as error:
             failures.append(describe_failure(error))
             return math.inf

@@ -280,3 +280,16 @@ def test_tuning_comes_near_a_fine_grid():
 def test_an_array_of_numbers_is_a_sweep(spec):
     study = {"algorithms": [{"spec": spec, "step": np.geomspace(0.01, 1, 3)}], "targets": ["gaussian"]}
     assert make_plan(study).settings()["algorithms"] == ["ula:step=0.01", "ula:step=0.1", "ula:step=1"]
+
+
+def test_a_step_at_which_a_solver_never_ends_loses_only_its_trial():
+    @sb.sampler
+    def implicit(x, target, noise, step=0.1):
+        aim, y = x + np.sqrt(2 * step) * noise.normal(x.shape), x
+        while not np.abs((new := aim - step * target.gradient(y)) - y).max() < 1e-2:
+            y = new
+        return new
+
+    tuning = tuning_of(implicit, trials=8, chains=64)
+    assert tuning.chosen["step"] < 1
+    assert "as if a loop would not end" in tuning.note

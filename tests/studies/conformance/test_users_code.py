@@ -74,6 +74,7 @@ def test_misconduct_is_named_when_a_study_starts_and_by_check(make, cause, monke
         lambda x, target, noise: x - 0.1 * target.gradient(x),
         lambda x, target, noise: 0.9 * x + 0.01 * x.argsort(axis=0).argsort(axis=0),  # parts equal chains
         lambda x, target, noise: (x + np.roll(x, 2, axis=0)) / 2,  # depends on the order of the rows
+        lambda x, target, noise: (x + np.roll(x, 1, axis=0)) / 2,  # and on its next neighbour
     ],
 )
 def test_a_deterministic_rule_is_not_taken_for_a_random_one(step):

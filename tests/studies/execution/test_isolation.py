@@ -40,7 +40,9 @@ def test_a_crash_in_the_first_step_or_in_tuning_fails_all_repeats_of_its_pair(be
     frame = bench.run(**changes, tune=True, repeats=2, placement={"workers": workers})
     assert set(frame.query("algorithm == 'ula'")["status"]) == {"ok"}
     notes = frame.query("algorithm == 'faulty'")["note"]
-    assert notes.tolist() == ["While it was tuned: Its process exited with status 3."] * 2
+    assert (
+        notes.str.startswith("While it was tuned: Its process exited with status 3.").tolist() == [True] * 2
+    )
 
 
 @slow
