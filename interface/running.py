@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from samplerbench.reporting import report
+from samplerbench.reports.report import Report
 from samplerbench.studies.execution.dry_run import list_cells
 from samplerbench.studies.execution.placement import Placement
 from samplerbench.studies.plan import make_plan
@@ -31,9 +32,21 @@ def run(
     `out` lacks is run: by `workers` local processes, or on the Dask cluster whose address is `scheduler`,
     with `threads` for each cell. `dry_run` stores nothing, and returns the cells with their expected seconds.
     """
-    placement = Placement(workers, threads, scheduler)
+    done = carry_out(study, out, plugins, Placement(workers, threads, scheduler), dry_run, progress)
+    return done.studies[0].frame if isinstance(done, Report) else done
+
+
+def carry_out(
+    study: StudySource,
+    out: str | Path,
+    plugins: Sequence[str | Path],
+    placement: Placement,
+    dry_run: bool,
+    progress: Progress,
+) -> Report | pd.DataFrame:
+    """The report that was written, or the cells of a dry run."""
     plan, store = make_plan(study, plugins), Store(out)
     if dry_run:
         return list_cells(plan, store, progress, placement)
     run_plan(plan, store, progress, placement)
-    return report(out, out=out).studies[0].frame
+    return report(out, out=out)

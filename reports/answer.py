@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from samplerbench.reports import entries
+from samplerbench.reports.caveats import caveats
 from samplerbench.reports.common_time import NO_SCORE_YET
 from samplerbench.reports.leaderboard import is_baseline, judges_optimisers
 from samplerbench.reports.ranking import beats
@@ -166,30 +167,6 @@ def _dissent(standings: Standings, unfair: set[str]) -> list[str]:
     return [f"In {listing(metrics)}, however, {text}." for text, metrics in found.items()]
 
 
-def _caveats(standings: Standings, unfair: set[str]) -> list[str]:
-    caveats = []
-    for status in ("diverged", "failed", "skipped"):
-        names = [
-            row["algorithm"]
-            for row in standings.scores
-            if row["metric"] == standings.lead and row["status"] == status
-        ]
-        caveats += [f"{status.capitalize()}: {listing(names)}."] * bool(names)
-    if unfair:
-        caveats.append(f"Over the budget or not counted, and so left out here: {listing(sorted(unfair))}.")
-    if standings.overheads:
-        caveats.append(f"An adapter distorts the seconds of {listing(list(standings.overheads))}.")
-    if len(standings.clocks) > 1:
-        caveats.append(
-            "The cells ran on unlike machines or numbers of threads, whose seconds are ranked apart."
-        )
-    if edge := [
-        name for name, tuned in standings.contest.tunings.items() if any(p.on_edge for p in tuned.parameters)
-    ]:
-        caveats.append(f"The best value lay on the edge of the search for {listing(edge)}.")
-    return caveats + standings.contest.remarks
-
-
 def answer(standings: Standings) -> Answer:
     lead, unfair = standings.lead, {row["algorithm"] for row in standings.scores if row["off_budget"]}
     error = _error(_contenders(standings.scores, lead, unfair), lead)
@@ -197,7 +174,7 @@ def answer(standings: Standings) -> Answer:
         error._replace(sentence=" ".join([error.sentence, *_dissent(standings, unfair)])),
         _reach(_contenders(records(standings.reach_evaluations), lead, unfair), "evaluations"),
         _seconds(standings, unfair),
-        _caveats(standings, unfair),
+        caveats(standings, unfair),
     )
 
 
@@ -208,6 +185,11 @@ def overall(answers: Sequence[Answer]) -> list[str]:
         "Fewest evaluations to the accuracy": [each.evaluations for each in answers],
         "Ahead by seconds": [each.seconds for each in answers],
     }
+    if not any(outcome.winner for outcomes in races.values() for outcome in outcomes):
+        return [
+            f"No method wins clearly on any of the {len(answers)} targets, by its final error, evaluations "
+            "or seconds. More chains and checkpoints part more ties."
+        ]
     sentences = []
     for title, outcomes in races.items():
         wins = Counter(outcome.winner for outcome in outcomes if outcome.winner)

@@ -89,6 +89,7 @@ def draws_figure(portrait: Picture, glimpses: Mapping[str, Picture], styles: Sty
                 ha="right",
                 color=MUTED,
                 fontsize=8,
+                bbox={"color": "white", "alpha": 0.85, "pad": 0.5},
             )
         label_axes(axes, x=names[0], y=names[-1] if len(box) == 2 else "density")
         axes.set_title(short(name, int(side / 0.052)), loc="left", fontsize=8.5)

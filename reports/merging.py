@@ -38,10 +38,6 @@ class Contest:
         )
 
 
-def _code(folder: StudyFolder, kind: str) -> Mapping[str, str]:
-    return dict(folder.study.get("code", {}).get(kind, {}))
-
-
 def _conditions(folder: StudyFolder, entry: Mapping[str, Any]) -> dict[str, Any]:
     """What must agree for scores to be ranked together, under the names that a remark uses."""
     study = folder.study
@@ -57,11 +53,11 @@ def _conditions(folder: StudyFolder, entry: Mapping[str, Any]) -> dict[str, Any]
 
 
 def _differences(contest: Contest, conditions: Mapping[str, Any], folder: StudyFolder) -> list[str]:
-    mine = _code(folder, "metrics")
+    mine = folder.code("metrics")
     other_metric = any(
         mine.get(label, code) != code
         for each in contest.folders
-        for label, code in _code(each, "metrics").items()
+        for label, code in each.code("metrics").items()
     )
     differing = [name for name, value in conditions.items() if contest.conditions[name] != value]
     return differing + ["metric's code"] * other_metric
@@ -102,7 +98,7 @@ def _pooled(kept: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
 
 def _enter(contest: Contest, folder: StudyFolder, algorithm: str, rows: pd.DataFrame) -> str:
     """Add one method's rows, and return the name under which they stand."""
-    identity = (algorithm, _code(folder, "algorithms").get(algorithm))
+    identity = (algorithm, folder.code("algorithms").get(algorithm))
     for name, kept in contest.rows.items():
         if contest.identities[name] == identity and not _clash(kept, rows):
             contest.rows[name] = _pooled(kept, rows.assign(algorithm=name))

@@ -97,3 +97,23 @@ def overheads(targets: Sequence[Standings]) -> list[str]:
         for name, remark in standings.overheads.items():
             remarks.setdefault(remark, {})[name] = None
     return [f"† {listing(list(names))}: {remark}" for remark, names in remarks.items()]
+
+
+def uncompiled(targets: Sequence[Standings]) -> list[str]:
+    """The remark on users' own methods, where they race against built-in ones by seconds."""
+    own: dict[str, None] = {}
+    for standings in targets:
+        timed = set(standings.by_seconds["algorithm"][standings.by_seconds["status"] == "ok"])
+        codes = {
+            name: code
+            for folder in standings.contest.folders
+            for name, code in folder.code("algorithms").items()
+            if name in timed and name not in standings.overheads
+        }
+        if not all(codes.values()):
+            own |= dict.fromkeys(name for name, code in codes.items() if code)
+    remark = (
+        f"Most built-in methods are compiled, so the seconds of {listing(list(own))} also compare "
+        "implementations. Evaluations do not."
+    )
+    return [remark] * bool(own)

@@ -11,8 +11,10 @@ from samplerbench.reports.standings import Standings
 from samplerbench.reports.style import ReportFigure, Styles, house_style, rows_of_methods
 from samplerbench.reports.table import Table
 from samplerbench.reports.tuning_figure import tuning_figure
+from samplerbench.reports.tuning_table import tuning_table
 from samplerbench.reports.verdict_figures import drawn_series, finding_figure
 from samplerbench.reports.verdict_tables import Judged
+from samplerbench.studies.tuning.record import NEARLY_AS_GOOD
 
 
 class Drawing(NamedTuple):
@@ -94,16 +96,18 @@ def _tuning(standings: Standings, styles: Styles) -> list[Drawing]:
     }
     metrics = joined((each.metric for each in tuned.values()), " or ")
     caption = (
-        f"How the geometric mean of {metrics} over the run depends on the value tried. A point at 20 is "
-        "worse still, or blew up. Points without a line belong to a search over several parameters."
+        f"How the geometric mean of {metrics} over the run depends on the value tried. The grey band ends "
+        f"{NEARLY_AS_GOOD - 1:.0%} above the chosen value's. A point below 1 lost on other seeds, or lies "
+        "too near a step that blew up. A point at 20 is worse still, or blew up."
     )
-    return [Drawing(f"{standings.stem}_tuning", caption, tuning_figure, (tuned, _own(styles, tuned)))] * bool(
-        tuned
-    )
+    if any(each.parameters[1:] for each in tuned.values()):
+        caption += " Points without a line belong to a search over several parameters."
+    drawing = Drawing(f"{standings.stem}_tuning", caption, tuning_figure, (tuned, _own(styles, tuned)))
+    return [drawing] * bool(tuned)
 
 
 def _filled(parts: Iterable[Part]) -> list[Part]:
-    kept = (part._replace(tables=[table for table in part.tables if table.rows]) for part in parts)
+    kept = (part._replace(tables=[table.trimmed() for table in part.tables if table.rows]) for part in parts)
     return [part for part in kept if part.drawings or part.tables]
 
 
@@ -120,7 +124,7 @@ def target_parts(standings: Standings, styles: Styles) -> list[Part]:
             ),
             Part("To an accuracy", [], [target_tables.to_accuracy(standings)]),
             Part("Draws", _draws(standings, styles), []),
-            Part("Tuning", _tuning(standings, styles), [target_tables.tuning(standings)]),
+            Part("Tuning", _tuning(standings, styles), [tuning_table(standings)]),
             Part(
                 "Settings and shares",
                 [],

@@ -31,6 +31,10 @@ class StudyFolder:
     def study(self) -> Mapping[str, Any]:
         return dict(self.manifest["study"])
 
+    def code(self, kind: str) -> Mapping[str, str]:
+        """What identifies the code of its `algorithms` or `metrics`, by label. Empty for built-in ones."""
+        return dict(self.study.get("code", {}).get(kind, {}))
+
 
 @dataclass(frozen=True)
 class VerdictFolder:

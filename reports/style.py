@@ -73,6 +73,7 @@ def house_style() -> Iterator[None]:
         "text.usetex": False,
         "savefig.bbox": "standard",
         "pdf.fonttype": 42,  # publishers refuse Type 3
+        "ps.fonttype": 42,  # also sets how many glyphs share a font in a PDF, and each font is slow to embed
         "svg.fonttype": "path",
         "svg.hashsalt": "samplerbench",
     }

@@ -4,7 +4,7 @@ import csv
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -50,6 +50,12 @@ class Table:
     @property
     def text(self) -> list[list[str]]:
         return [[entry.text for entry in row] for row in self.rows]
+
+    def trimmed(self) -> "Table":
+        """Without a last column of remarks that holds none."""
+        if any(row[-1].text for row in self.rows):
+            return self
+        return replace(self, headers=self.headers[:-1], rows=[row[:-1] for row in self.rows])
 
     def csv(self) -> str:
         """The frame. A text that a spreadsheet would run as a formula gets an apostrophe in front."""

@@ -6,17 +6,15 @@ from collections.abc import Sequence
 import pandas as pd
 
 from samplerbench.reports import entries
+from samplerbench.reports.common_time import NO_SCORE_YET
 from samplerbench.reports.entries import NOTHING
 from samplerbench.reports.leaderboard import is_baseline, judges_optimisers
 from samplerbench.reports.standings import Row, Standings, records
 from samplerbench.reports.table import Entry, Table
 from samplerbench.reports.words import number
-from samplerbench.studies.tuning.record import NEARLY_AS_GOOD, Searched
 
 _RANKED = ["target", "metric", "algorithm", "status", "rank", "worst_rank"]
 _SCORE = ["value", "low", "high", "floor", "at_floor", "bound"]
-_TUNING = ["target", "algorithm", "parameter", *list(Searched.model_fields)[1:]]
-_EFFORT = ["metric", "trials", "evaluations", "seconds", "note"]
 _MOST_MODES_SHOWN = 8
 
 
@@ -48,7 +46,8 @@ def by_evaluations(standings: Standings) -> Table:
         own = scores.get((name, lead))
         row = [entries.place(own), entries.method(name)]
         row += [entries.score(scores.get((name, metric))) for metric in standings.metrics]
-        row.append(entries.quantity(own["evaluations_to_floor"], ",.0f") if own else NOTHING)
+        cost = own["evaluations_to_floor"] if own and not is_baseline(name) else math.nan
+        row.append(entries.quantity(cost, ",.0f"))
         rows.append(row + [_spent(own) if own else NOTHING] * show_spent)
     goal = "converge" if judges_optimisers(lead) else "floor"
     return Table(
@@ -74,6 +73,8 @@ def by_seconds(standings: Standings, clock: str) -> Table:
     frame = standings.by_seconds[standings.by_seconds["clock"] == clock]
     timed, lead = records(frame), standings.lead
     scores = by_key(timed, "algorithm", "metric")
+    whole_run = {row["algorithm"]: math.nan for row in timed}  # one that blew up did not spend its budget
+    whole_run |= {row["algorithm"]: row["seconds"] for row in timed if row["status"] in ("ok", NO_SCORE_YET)}
     rows = [
         [
             marked(entries.place(scores.get((name, lead))), name, standings),
@@ -81,8 +82,8 @@ def by_seconds(standings: Standings, clock: str) -> Table:
             *(entries.score(scores.get((name, metric))) for metric in standings.metrics),
             marked(entries.quantity(seconds), name, standings),
         ]
-        for name, seconds in {row["algorithm"]: row["seconds"] for row in timed[::-1]}.items()
-    ][::-1]
+        for name, seconds in whole_run.items()
+    ]
     rows.sort(key=lambda row: (row[0].key or math.inf, row[2 + standings.metrics.index(lead)].key or 0))
     time, several = number(timed[0]["time"], 2), len(standings.clocks) > 1
     return Table(
@@ -119,45 +120,6 @@ def to_accuracy(standings: Standings) -> Table:
         f"Cost of reaching {standings.lead} ≤ {accuracy}, and staying there",
         frame[[*_RANKED, "accuracy", "cost", "reached", "value", "low", "high", "bound", "clock"]],
         headers,
-        rows,
-    )
-
-
-def span(low: float, high: float) -> Entry:
-    return Entry(" to ".join(dict.fromkeys(map(number, (low, high)))), high / low if low > 0 else None)
-
-
-def tuning(standings: Standings) -> Table:
-    lines, rows = [], []
-    ran = {row["algorithm"] for row in standings.scores if row["status"] != "skipped"}
-    for name, tuned in standings.contest.tunings.items():
-        if name not in ran:
-            continue
-        effort = (tuned.metric, len(tuned.trials), tuned.evaluations, tuned.seconds, tuned.note)
-        spent = [entries.quantity(tuned.evaluations, ",.0f"), entries.quantity(tuned.seconds)]
-        for k, found in enumerate(tuned.parameters):
-            lines.append((standings.label, name, *found.model_dump().values(), *effort))
-            remark = " ".join(filter(None, ("On the edge." * found.on_edge, "" if k else tuned.note)))
-            choice = [Entry(found.name), entries.quantity(found.value), span(found.good_low, found.good_high)]
-            told = Entry(remark, tone="bad" if found.on_edge else "muted")
-            rows.append(
-                [
-                    entries.method(name),
-                    *choice,
-                    span(found.low, found.high),
-                    *([Entry("")] * 2 if k else spent),
-                    told,
-                ]
-            )
-        if not tuned.parameters:
-            lines.append((standings.label, name, "", *[None] * (len(_TUNING) - 3), *effort))
-            rows.append([entries.method(name), *[NOTHING] * 4, *spent, Entry(tuned.note, tone="muted")])
-    near = f"within {NEARLY_AS_GOOD - 1:.0%} of best"
-    return Table(
-        f"{standings.stem}_tuning",
-        "Tuned parameters, and what each method's tuning cost",
-        pd.DataFrame(lines, columns=[*_TUNING, *_EFFORT]),
-        ["algorithm", "parameter", "chosen", near, "searched", "evaluations", "seconds", "remark"],
         rows,
     )
 
@@ -211,47 +173,3 @@ def modes(standings: Standings) -> Table:
         ["algorithm", *(f"mode {k + 1}" for k in range(shown))],
         rows if shares else [],
     )
-
-
-def _choice(found: Searched) -> str:
-    near = f" ({span(found.good_low, found.good_high).text})" * (found.good_low < found.good_high)
-    return f"{found.name}={number(found.value)}{near}{' on the edge' * found.on_edge}"
-
-
-def summary_of_costs(standings: Standings, clock: str) -> tuple[list[str], list[list[str]]]:
-    """For the terminal: the lead metric's columns of the other tables, with the rank in front of each."""
-    lead = standings.lead
-    counted = by_key(records(standings.reach_evaluations), "algorithm", "metric")
-    timed, scores = (
-        by_key(records(frame), "algorithm", "metric", "clock")
-        for frame in (standings.reach_seconds, standings.by_seconds)
-    )
-
-    def ranked(entry: Entry, row: Row | None) -> str:
-        return entry.text if entries.place(row) is NOTHING else f"#{entries.place(row).text} {entry.text}"
-
-    rows, accuracy, time = [], None, None
-    for name in standings.methods:
-        if is_baseline(name) or (score := scores.get((name, lead, clock))) is None:
-            continue
-        count, seconds = counted.get((name, lead)), timed.get((name, lead, clock))
-        accuracy, time = count and count["accuracy"], score["time"]
-        tuned = standings.contest.tunings.get(name)
-        costs = [
-            ranked(entries.cost(count), count),
-            ranked(marked(entries.cost(seconds), name, standings), seconds),
-        ]
-        row = [name, *costs, ranked(marked(entries.score(score), name, standings), score)]
-        rows.append(
-            row
-            + [", ".join(map(_choice, tuned.parameters if tuned else ())) or "–"]
-            * bool(standings.contest.tunings)
-        )
-    goal = f"{lead} ≤ {number(accuracy)}" if accuracy else "an accuracy"
-    headers = [
-        "algorithm",
-        f"evaluations to {goal}",
-        f"seconds to {goal}",
-        f"{lead} after {number(time, 2)} s",
-    ]
-    return headers + ["tuned (nearly as good)"] * bool(standings.contest.tunings), rows

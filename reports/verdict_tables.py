@@ -123,7 +123,7 @@ def sentences(claims: Sequence[Judged]) -> list[str]:
     for result, _ in claims:
         words = {finding.verdict for finding in result.findings}
         if broken := [each for each in result.findings if each.verdict == "violated"]:
-            violated.append(f"{result.claim} is violated {listing(list(map(_where, broken)), 4)}.")
+            violated.append(f"“{result.claim}” is violated {listing(list(map(_where, broken)), 4)}.")
         elif words <= {"not-applicable"}:
             rest.setdefault("Not applicable to any of the targets", []).append(result.claim)
         elif "inconclusive" in words:

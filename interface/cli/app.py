@@ -10,10 +10,10 @@ from samplerbench.core.errors import Error
 COMMANDS = {
     "run": "Run a study and write its report.",
     "verify": "Measure convergence-rate claims and judge them.",
+    "compare": "Say what got worse or better between two folders of results.",
     "score": "Score files of draws against a target or other draws.",
     "sample": "Run one algorithm on one target and save the draws.",
     "report": "Write one report on stored results and verdicts.",
-    "compare": "Say what got worse or better between two folders of results.",
     "check": "Run the conformance suites on a plug-in file.",
     "list": "List what is available.",
 }
@@ -22,7 +22,9 @@ COMMANDS = {
 def build_app() -> App:
     app = App(
         name="samplerbench",
-        help="Compare samplers on shared targets, and verify convergence-rate claims.",
+        help="Compare samplers on shared targets (run), verify convergence-rate claims (verify), "
+        "and catch regressions in accuracy and speed (compare).",
+        help_format="plaintext",  # Markdown is slow to import
         default_parameter=Parameter(negative=()),
         result_action="return_value",
         exit_on_error=False,

@@ -34,8 +34,9 @@ def command(
     """
     from samplerbench.cli.dry_run_output import print_dry_run
     from samplerbench.cli.study_output import print_report
-    from samplerbench.reporting import report
-    from samplerbench.running import run
+    from samplerbench.reports.report import Report
+    from samplerbench.running import carry_out
+    from samplerbench.studies.execution.placement import Placement
     from samplerbench.studies.store import REPORT
 
     with progress_bar() as bar:
@@ -47,18 +48,9 @@ def command(
                 doing = "done"
             bar.update(task, description=doing, completed=finished, total=total)
 
-        results = run(
-            study,
-            out,
-            plugins=plugin,
-            workers=workers,
-            threads=threads,
-            scheduler=scheduler,
-            dry_run=dry_run,
-            progress=show,
-        )
-    if dry_run:
-        print_dry_run(results, json)
+        done = carry_out(study, out, plugin, Placement(workers, threads, scheduler), dry_run, show)
+    if not isinstance(done, Report):
+        print_dry_run(done, json)
         return 0
-    print_report(report(out), out / REPORT, json)
-    return int((results["status"] == "failed").any())
+    print_report(done, out / REPORT, json)
+    return int((done.studies[0].frame["status"] == "failed").any())

@@ -6,9 +6,10 @@ from pathlib import Path
 from samplerbench.claims.results import rows
 from samplerbench.cli.common import print_json, print_table
 from samplerbench.reports import overview
+from samplerbench.reports.cost_summary import summary_of_costs
 from samplerbench.reports.leaderboard import judges_optimisers
 from samplerbench.reports.report import Report
-from samplerbench.reports.target_tables import by_evaluations, summary_of_costs
+from samplerbench.reports.target_tables import by_evaluations
 from samplerbench.reports.words import printable
 
 _MOST_ROWS = 400  # more than anyone scrolls through
@@ -54,4 +55,5 @@ def print_report(report: Report, page: Path, as_json: bool) -> None:
         )
     for folder in report.studies:
         _print_lines(f"{folder.name}: " * (len(report.studies) > 1) + overview.tuning_facts(folder))
-    _print_lines(*overview.overheads(report.targets), "", *report.answer_lines, f"Report: {page}")
+    _print_lines(*overview.uncompiled(report.targets), *overview.overheads(report.targets))
+    _print_lines("", *report.answer_lines, f"Report: {page}")

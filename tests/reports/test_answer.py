@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import samplerbench as sb
-from samplerbench.reports.overview import tuning_facts
+from samplerbench.reports.overview import tuning_facts, uncompiled
 from samplerbench.reports.report import Report
 from samplerbench.studies.tuning.record import Searched, Trial, Tuning
 
@@ -132,3 +132,44 @@ def test_no_method_wins_by_seconds_over_one_that_has_no_score_yet(folder, rows):
     made = Report([folder(rows("a", 1.0), rows("b", 2.0), rows("late", 0.5, pace=10))])
     assert made.answers[0].seconds.winner is None
     assert "No score by then: late." in made.answer
+
+
+def tuned_step(algorithm):
+    step = Searched(name="step", value=0.2, low=0.1, high=0.4, on_edge=False, good_low=0.2, good_high=0.2)
+    return Tuning(algorithm=algorithm, target="t", metric="w2", parameters=[step])
+
+
+@pytest.mark.parametrize(("accuracy", "remedy"), [({}, "an accuracy"), ({"w2": 0.5}, "a smaller accuracy")])
+def test_a_bias_that_tuning_may_have_chosen_is_remarked_on(folder, rows, accuracy, remedy):
+    def biased(n):
+        return 0.1 + np.exp(-n / 8)
+
+    tuned = {
+        "biased": rows("biased", biased),
+        "falling": rows("falling", lambda n: 9 / n),
+        "floored": rows("floored", lambda n: np.exp(-n / 8)),
+        "metropolis": rows("metropolis", biased, acceptance=0.6),
+        "stuck": rows("stuck", 1.0),
+    }
+    study = folder(
+        *tuned.values(), rows("fixed", biased), tunings=list(map(tuned_step, tuned)), accuracy=accuracy
+    )
+    (remark,) = Report([study]).answers[0].caveats
+    assert remark.startswith("biased levels off above the floor (w2).")
+    assert f"give the study {remedy}, or sweep the step" in remark
+
+
+def test_seconds_of_a_users_code_against_compiled_code_are_remarked_on(folder, rows):
+    def remarks(**codes):
+        study = folder(*(rows(name, 1.0) for name in codes), code={"algorithms": codes})
+        return " ".join(uncompiled(Report([study]).targets))
+
+    assert "the seconds of mine also compare implementations" in remarks(mine="abc", ula="")
+    assert not remarks(mine="abc", yours="def")
+    assert not remarks(mala="", ula="")
+
+
+def test_a_method_that_blew_up_has_no_seconds_for_the_budget(folder, rows):
+    made = Report([folder(rows("a", 1.0), rows("b", np.inf, status="diverged", budgets=[1]))])
+    (table,) = (each for each in made.all_tables if each.name == "t_by-seconds")
+    assert [(row[1], row[-1]) for row in table.text] == [("a", "1.02"), ("b", "–")]

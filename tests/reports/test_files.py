@@ -58,7 +58,7 @@ def test_names_stay_text(awkward, capsys):
     printed = capsys.readouterr().out
     assert "[b]<b>?[2J" in printed
     assert "\x1b" not in printed
-    assert "c0 is violated in dim on t (measured 1.000, claimed 0.5)" in printed
+    assert "“c0” is violated in dim on t (measured 1.000, claimed 0.5)" in printed
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")

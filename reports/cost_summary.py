@@ -1,0 +1,52 @@
+"""One table of a target's costs, for the terminal, which has no room for the page's three."""
+
+from samplerbench.reports import entries
+from samplerbench.reports.leaderboard import is_baseline
+from samplerbench.reports.standings import Row, Standings, records
+from samplerbench.reports.table import Entry
+from samplerbench.reports.target_tables import by_key, marked
+from samplerbench.reports.tuning_table import choice_in_words
+from samplerbench.reports.words import number
+
+
+def summary_of_costs(standings: Standings, clock: str) -> tuple[list[str], list[list[str]]]:
+    """The headers and rows: the lead metric's columns of the other tables, with the rank in front of each."""
+    lead = standings.lead
+    counted = by_key(records(standings.reach_evaluations), "algorithm", "metric")
+    timed, scores = (
+        by_key(records(frame), "algorithm", "metric", "clock")
+        for frame in (standings.reach_seconds, standings.by_seconds)
+    )
+
+    def ranked(entry: Entry, row: Row | None) -> str:
+        return (
+            entry.text
+            if entries.place(row) is entries.NOTHING
+            else f"#{entries.place(row).text} {entry.text}"
+        )
+
+    rows, accuracy, time = [], None, None
+    for name in standings.methods:
+        if is_baseline(name) or (score := scores.get((name, lead, clock))) is None:
+            continue
+        count, seconds = counted.get((name, lead)), timed.get((name, lead, clock))
+        accuracy, time = count and count["accuracy"], score["time"]
+        tuned = standings.contest.tunings.get(name)
+        costs = [
+            ranked(entries.cost(count), count),
+            ranked(marked(entries.cost(seconds), name, standings), seconds),
+        ]
+        row = [name, *costs, ranked(marked(entries.score(score), name, standings), score)]
+        rows.append(
+            row
+            + [", ".join(map(choice_in_words, tuned.parameters if tuned else ())) or "–"]
+            * bool(standings.contest.tunings)
+        )
+    goal = f"{lead} ≤ {number(accuracy)}" if accuracy else "an accuracy"
+    headers = [
+        "algorithm",
+        f"evaluations to {goal}",
+        f"seconds to {goal}",
+        f"{lead} after {number(time, 2)} s",
+    ]
+    return headers + ["tuned (nearly as good)"] * bool(standings.contest.tunings), rows
