@@ -41,7 +41,7 @@ def _validators(cls: "type[Component]") -> dict[str, TypeAdapter[Any]]:
 
 @cache
 def _parameter_names(cls: "type[Component]") -> tuple[str, ...]:
-    return tuple(field.name for field in dataclasses.fields(cls))
+    return tuple(cls.defaults())
 
 
 def _differs(value: object, default: object) -> bool:
