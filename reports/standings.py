@@ -60,12 +60,17 @@ class Standings:
 
     @cached_property
     def methods(self) -> list[str]:
-        """In the order of the lead metric, and last those without a rank."""
+        """In the order of the lead metric, with those that diverged last."""
 
         def order(row: Row) -> tuple[float, ...]:
             # Samplers at their floor keep the study's order, which says nothing about merit.
             cost = row["evaluations_to_floor"] if judges_optimisers(self.lead) else 0.0
-            keys = (row["rank"], -np.inf if row["at_floor"] else row["value"], cost)
+            keys = (
+                row["status"] == "diverged",
+                row["rank"],
+                -np.inf if row["at_floor"] else row["value"],
+                cost,
+            )
             return tuple(np.inf if key != key else key for key in keys)
 
         ranked = sorted((row for row in self.scores if row["metric"] == self.lead), key=order)
