@@ -5,7 +5,9 @@ Each cell is stored as it ends, and a second run into the same folder does only 
 
 import argparse
 import ctypes
+import os
 import platform
+import subprocess
 import sys
 import time
 import traceback
@@ -24,6 +26,25 @@ jax.config.update("jax_num_cpu_devices", usable_cores())
 from benchmarks.peers import cells, table  # noqa: E402
 from benchmarks.peers.race import Race  # noqa: E402
 from benchmarks.peers.side_goals import GOALS  # noqa: E402
+
+# XLA then compiles a whole loop into one function on one thread, up to twice as fast on few numbers.
+_WHOLE_LOOPS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000"
+_FEW_CHAINS, _FEW_DIMS = 4, 100
+
+
+def race_the_smallest_apart(chosen):
+    """XLA reads its flags once, so these cells need a process of their own. It stores them in `--out`."""
+    flags = os.environ.get("XLA_FLAGS", "")
+    chains = [str(count) for count in chosen.chains if count <= _FEW_CHAINS]
+    dims = [str(dim) for dim in chosen.dims if dim <= _FEW_DIMS]
+    if chains and dims and _WHOLE_LOOPS not in flags:
+        only = ["--goals", "--chains", *chains, "--dims", *dims]
+        subprocess.run(  # a cell that fails there is tried again here
+            [sys.executable, "-m", __package__, *sys.argv[1:], *only],
+            env=os.environ | {"XLA_FLAGS": f"{flags} {_WHOLE_LOOPS}".strip()},
+            stdout=subprocess.DEVNULL,
+            check=False,
+        )
 
 
 def keep_freed_memory():
@@ -76,6 +97,7 @@ def main():
             store(goals_file, rows)
             say(name)
 
+    race_the_smallest_apart(chosen)
     keep_freed_memory()
     race = Race(chosen.seconds, chosen.rounds, chosen.everyone)
     done = {row[:4] for row in stored(cells_file).itertuples(index=False)}

@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +14,7 @@ from samplerbench.core.resources import usable_cores
 
 CORES = usable_cores()
 POOL = ThreadPoolExecutor(CORES)
+_SHORT_ROW = 16
 _LIBRARIES = ThreadpoolController()
 
 
@@ -30,6 +32,13 @@ class Ours:
         return self.ensemble.positions()
 
 
+class _ByColumns(np.random.Generator):
+    """Its normals lie in memory as the chains do, with each coordinate contiguous."""
+
+    def standard_normal(self, shape):
+        return super().standard_normal((*shape[:-2], shape[-1], shape[-2])).mT
+
+
 class NumPyPeer:
     """The chains in `parts`, each with a thread of its own. One part leaves the cores to BLAS."""
 
@@ -37,11 +46,15 @@ class NumPyPeer:
         self._step, self._parts, self._gradients = step, parts, gradients
 
     def begin(self, start):
-        parts = self._parts
-        self._states = [
-            jax.tree.map(lambda array, k=k: np.array_split(array, parts)[k], start) for k in range(parts)
-        ]
-        self._rngs = [np.random.Generator(np.random.SFC64(k)) for k in range(parts)]
+        # NumPy's inner loop runs along the contiguous axis, which must not be one of length 2.
+        chains, dim = start.x.shape
+        order, generator = ("F", _ByColumns) if dim < min(chains, _SHORT_ROW) else ("C", np.random.Generator)
+
+        def part(k, array):
+            return np.asarray(np.array_split(array, self._parts)[k], order=order)
+
+        self._states = [jax.tree.map(partial(part, k), start) for k in range(self._parts)]
+        self._rngs = [generator(np.random.SFC64(k)) for k in range(self._parts)]
 
     def advance(self, steps):
         @np.errstate(all="ignore")

@@ -21,6 +21,11 @@ def _dot(a, b):
     return np.einsum("ij,ij->i", a, b)
 
 
+def _product(a, b, like):
+    """a @ b, laid out in memory as `like` is."""
+    return np.matmul(a, b, out=np.empty_like(like))
+
+
 def _gaussian(target):
     precisions = target.gaussian_form.precisions
 
@@ -42,7 +47,7 @@ def _mixture(target):
         shares = np.exp(logits - highest)
         total = shares.sum(axis=0)
         potential = 0.5 * _dot(x, x) - highest - np.log(total) if wanted else None
-        return potential, x - (shares / total).T @ means
+        return potential, x - _product((shares / total).T, means, x)
 
     return Density(lambda x: 0.5 * (x * x).sum() - jax.nn.logsumexp(means @ x + offsets), evaluate)
 

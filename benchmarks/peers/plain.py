@@ -70,7 +70,7 @@ def hmc(method, density):
 
     def step(state, rng):
         move = rng.standard_normal(state.x.shape)  # h·v, which saves a product in each leapfrog
-        before, y = _dot(move, move), state.x.copy()
+        before, y = _dot(move, move), np.copy(state.x)
         move *= h
         move -= h * h / 2 * state.gradient
         for left in reversed(range(method.leapfrog)):

@@ -1,6 +1,7 @@
 """Times one cell: all contenders from one start, checked to do the same thing."""
 
 import math
+import os
 import time
 from concurrent.futures import wait
 
@@ -12,6 +13,7 @@ from benchmarks.peers.densities import checked_density
 
 _CLOSE = 1.3  # a peer that takes this many times the best one's time is dropped
 _LONG = 1.0  # seconds, beside which a first call's extra cost is nothing
+_FAULTING = 0.1  # unless the system took this share of them, to hand it fresh memory
 
 # On one core, the time spent computing is the same measure, and a busy machine disturbs it less.
 clock = time.perf_counter if CORES > 1 else time.process_time
@@ -22,10 +24,12 @@ class Timer:
 
     def __init__(self, contender, start, steps):
         self._contender, self.best = contender, math.inf
+        system = os.times().system
         self._time(steps)
+        faulting = os.times().system - system > _FAULTING * self._elapsed
         moves = contender.positions() - start
         self.jumps = np.einsum("ij,ij->i", moves, moves)
-        if self._elapsed < _LONG:
+        if self._elapsed < _LONG or faulting:
             self.best = math.inf
 
     def _time(self, steps):
@@ -122,7 +126,8 @@ class Race:
             # Four chains are too few for the test, and run the same code.
             if cell.chains > 4 and not same_jumps(us.jumps, timers[name].jumps):
                 raise ValueError(f"{name[0]} does not move as we do.")
-            timers[name].run(self._seconds / 4)
+            for _ in range(2 if x.size < 2**16 else 1):  # or one interruption could drop the best peer
+                timers[name].run(self._seconds / 5)
         for _ in range(self._rounds):
             us.run(self._seconds)
             best = min(timer.best for timer in timers.values())
