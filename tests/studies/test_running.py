@@ -191,7 +191,7 @@ def test_a_start_may_be_a_file_or_set_for_one_target(tmp_path):
         ({"chain": 5}, "nearest is 'chains'"),
         ({"chains": -1}, "chains: it should be greater"),
         ({"chains": 5}, "32"),
-        ({"repeats": True}, "whole number"),
+        ({"repeats": True}, "a number, but is true"),
         ({"chains": 10**13}, "GiB of memory"),
         ({"algorithms": []}, "algorithms"),
         ({"algorithms": ["mala", "ula:step=nan"]}, "finite"),
