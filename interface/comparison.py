@@ -20,6 +20,8 @@ def compare(old: str | Path, new: str | Path) -> pd.DataFrame:
     this raises rather than return a frame without regressions.
     """
     before, after = (VerdictStore(folder).latest() or Results(folder) for folder in (old, new))
+    if Path(old).samefile(new):
+        raise Error(f"{old} and {new} are the same folder. Name the one from before the change first.")
     if isinstance(before, Results) and isinstance(after, Results):
         findings = compare_studies(before, after)
     elif isinstance(before, list) and isinstance(after, list):

@@ -12,10 +12,10 @@ from scipy.special import stdtrit
 from samplerbench.core.arrays import Array
 from samplerbench.studies.comparison.finding import Finding, Verdict
 
-Family = Literal["moments", "scores", "time"]
+Family = Literal["moments", "coordinates", "scores", "time"]
 
 # The chance of any false verdict in a family. Bonferroni's rule shares it among the family's tests.
-LEVELS: dict[Family, float] = {"moments": 0.01, "scores": 0.005, "time": 0.01}
+LEVELS: dict[Family, float] = {"moments": 0.01, "coordinates": 0.002, "scores": 0.005, "time": 0.01}
 _POWER = 0.8
 
 

@@ -1,4 +1,4 @@
-"""Contrasts of the pooled moments at the last checkpoint."""
+"""Contrasts of the moments at the last checkpoint."""
 
 import math
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ import numpy as np
 from samplerbench.core.arrays import Array
 from samplerbench.studies.comparison.contrast import Contrast, Noise, noise_between
 from samplerbench.studies.comparison.finding import Finding, Verdict
+from samplerbench.studies.comparison.moments import MOST_APART, NAMES, OF_ONE
 from samplerbench.studies.comparison.pairs import Details, Pair, Runs
 
 _ROUNDING = 1e-9
@@ -36,9 +37,9 @@ def _statistics(moments: list[Details]) -> dict[str, _Statistic]:
     }
 
 
-def _direction(change: float, errors: float, noise: Noise) -> Verdict:
+def _direction(change: float, errors: float, noise: Noise, chance: float) -> Verdict:
     """`errors` is the sum of both sides' errors. Its product with the change is the rise of the square."""
-    if not abs(errors) > noise.margin(_SURE_SIDE):
+    if not abs(errors) > noise.margin(chance):
         return "changed"
     return "worse" if change * errors > 0 else "better"
 
@@ -52,8 +53,9 @@ def _contrast(name: str, was: _Statistic, now: _Statistic, old: Pair, new: Pair)
     rounding = _ROUNDING * (1 + abs(float(before.mean())))
     truth_noise = math.hypot(was.truth_error, now.truth_error) * (abs(moved) > rounding)
     before, after = before.ravel() + moved, after.ravel()
-    row = Finding("accuracy", name, old=float(before.mean()), new=float(after.mean()), truth=now.truth)
-    row = row._replace(checkpoint=new.study["evaluations"])
+    quantity, _, which = name.partition(": ")
+    row = Finding("accuracy", quantity, old=float(before.mean()), new=float(after.mean()), truth=now.truth)
+    row = row._replace(checkpoint=new.study["evaluations"], note=which and f"In {which}.")
     paired = old.seeds == new.seeds and old.study["chains"] == new.study["chains"]
     noise = noise_between(before, after, old.study["chains"], new.study["chains"])
     if noise is None:
@@ -67,8 +69,10 @@ def _contrast(name: str, was: _Statistic, now: _Statistic, old: Pair, new: Pair)
         noises.append(Noise(spread, len(after) - 1).plus(truth_noise))
         sum_noise = sum_noise.plus(noise.error)  # the two sides err together
     change = row.new - row.old
-    direction = _direction(change, row.old + row.new - 2 * row.truth, sum_noise)
-    return Contrast(row, "moments", change, noises, max(rounding, _LEAST_PAIRED * noise.error), direction)
+    chance = _SURE_SIDE / (2 * MOST_APART if which else 1)
+    direction = _direction(change, row.old + row.new - 2 * row.truth, sum_noise, chance)
+    least = max(rounding, _LEAST_PAIRED * noise.error)
+    return Contrast(row, "coordinates" if which else "moments", change, noises, least, direction)
 
 
 def moment_contrasts(old: Pair, new: Pair, runs: tuple[Runs, Runs]) -> Iterator[Finding | Contrast]:
@@ -77,3 +81,21 @@ def moment_contrasts(old: Pair, new: Pair, runs: tuple[Runs, Runs]) -> Iterator[
         # Where only one side has a truth, the two are standardised differently.
         if name in after and math.isnan(was.truth) == math.isnan(after[name].truth):
             yield _contrast(name, was, after[name], old, new)
+
+
+def without_echoes(findings: list[Finding]) -> list[Finding]:
+    """A gain in a pooled moment shows in each coordinate too, maybe too faintly to have a direction."""
+    improved = {
+        (each.algorithm, each.target)
+        for each in findings
+        if each.verdict == "better" and each.quantity in NAMES and each.quantity not in OF_ONE
+    }
+    return [
+        each
+        for each in findings
+        if not (
+            each.verdict == "changed"
+            and each.quantity in OF_ONE
+            and (each.algorithm, each.target) in improved
+        )
+    ]

@@ -1,10 +1,11 @@
-"""Means over a cell's last points of a few statistics, each pooled over the coordinates.
+"""Means over a cell's last points of a few statistics, pooled over the coordinates and for each.
 
 They see much smaller faults than a distance does. Chains are averaged in fixed batches, whose spread
 gives a standard error and which pair up between two runs of one seed.
 """
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -16,8 +17,10 @@ from samplerbench.core.start import start_points
 from samplerbench.core.target import Target
 from samplerbench.metrics.estimation.floors import kept_for
 
-NAMES = ("mean", "second moment", "cross moment", "potential", "virial")
+OF_ONE = ("mean of a coordinate", "second moment of a coordinate")  # stored as "name: which"
+NAMES = ("mean", "second moment", "cross moment", "potential", "virial", *OF_ONE)
 BATCHES = 16
+MOST_APART = 32  # beyond this many coordinates, neighbours are pooled
 _CLIP = 6.0  # standard deviations; a mean of heavy tails would be all noise
 _TRUTH_NUMBERS, _TRUTH_DRAWS = 2**20, (2**8, 2**16)
 _NORMAL_QUARTILE_RANGE = 1.349
@@ -28,6 +31,18 @@ class _Truth(NamedTuple):
     centre: Array | float
     scale: Array | float
     means: dict[str, tuple[float, float]]  # each with its standard error
+
+
+def _of_each_coordinate(z: Array) -> Iterator[tuple[str, Array]]:
+    """Pooling dilutes a fault in one coordinate, and cancels two that are opposite."""
+    for group in np.array_split(np.arange(z.shape[1]), min(z.shape[1], MOST_APART)):
+        first, last = group[0], group[-1]
+        which, part = (
+            f"x[:, {first}]" if first == last else f"x[:, {first}:{last + 1}]",
+            z[:, first : last + 1],
+        )
+        for name, values in zip(OF_ONE, (part, part**2), strict=True):
+            yield f"{name}: {which}", values.mean(axis=1)
 
 
 def _statistics(x: Array, target: Target, truth: _Truth, weights: Array) -> dict[str, Array]:
@@ -44,6 +59,7 @@ def _statistics(x: Array, target: Target, truth: _Truth, weights: Array) -> dict
     }
     if dim > 1:
         found["cross moment"] = (sums**2 - squares) / (dim * (dim - 1))
+        found.update(_of_each_coordinate(z))
     if "gradient" in free.offers:
         offsets = u - weights @ u
         gradient = free.gradient(u)

@@ -8,7 +8,7 @@ import numpy as np
 
 from samplerbench.studies.comparison.contrast import Contrast, judge
 from samplerbench.studies.comparison.finding import Finding, Verdict
-from samplerbench.studies.comparison.moment_contrasts import moment_contrasts
+from samplerbench.studies.comparison.moment_contrasts import moment_contrasts, without_echoes
 from samplerbench.studies.comparison.pairs import Pair, Runs, pairs_of
 from samplerbench.studies.comparison.score_contrasts import score_contrasts, tuning_contrast
 from samplerbench.studies.comparison.statuses import status_changes, trouble_in, tuned_to_the_brink
@@ -59,7 +59,9 @@ def _moments(old: Pair, new: Pair, runs: tuple[Runs, Runs]) -> Iterable[Row]:
 
 def _noted(rows: Iterable[Row], note: str) -> Iterator[Row]:
     for row in rows:
-        yield replace(row, finding=row.finding._replace(note=note)) if isinstance(row, Contrast) else row
+        if isinstance(row, Contrast):
+            row = replace(row, finding=row.finding._replace(note=f"{row.finding.note} {note}".lstrip()))
+        yield row
 
 
 def _retuned(old: Pair, new: Pair) -> Iterator[Row]:
@@ -112,7 +114,7 @@ def _about(pair: Pair, rows: Iterable[Row]) -> Iterator[Row]:
 
 
 def _one_for_each_quantity(findings: Iterable[Finding]) -> list[Finding]:
-    """Of a score's checkpoints, the last of those with the gravest verdict."""
+    """Of a score's checkpoints or a moment's coordinates, the last of those with the gravest verdict."""
     kept: dict[tuple[str, ...], Finding] = {}
     for finding in findings:
         key = finding.algorithm, finding.target, finding.aspect, finding.quantity
@@ -137,4 +139,4 @@ def compare_studies(old: Results, new: Results) -> list[Finding]:
             rows += _about(pair, [Finding("cells", "status", "new", note=trouble_in(pair.last_rows))])
         else:
             rows += _about(pair, _compare_pair(olds[key], pair))
-    return _one_for_each_quantity(judge(rows))
+    return _one_for_each_quantity(without_echoes(list(judge(rows))))

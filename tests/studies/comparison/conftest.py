@@ -1,4 +1,5 @@
 import functools
+import shutil
 from pathlib import Path
 
 import pytest
@@ -39,3 +40,8 @@ def folder(tmp_path_factory):
         return root / "out"
 
     return run
+
+
+@pytest.fixture
+def copy_of(tmp_path):
+    return lambda source: shutil.copytree(source, tmp_path / "copy")

@@ -28,7 +28,7 @@ def means(run, target):
 def test_moments_agree_with_the_stationary_law_of_ula():
     found = means(sb.sample("ula:step=0.4", "gaussian:dim=4", chains=8192, steps=50), "gaussian:dim=4")
     variance = 1 / (1 - 0.4 / 2)
-    assert set(found) == set(NAMES)
+    assert {name.partition(":")[0] for name in found} == set(NAMES)
     for name, true in {
         "mean": 0,
         "second moment": 1,
@@ -80,8 +80,8 @@ def test_many_comparisons_share_the_level_and_the_detectable_change_is_caught_fo
 
 
 @pytest.mark.parametrize("change", [{}, {"seed": 1}, {"seed": 1, "chains": 256, "repeats": 1}], ids=str)
-def test_the_same_code_shows_no_change(folder, change):
-    found = accuracy(folder(), folder(**change))
+def test_the_same_code_shows_no_change(folder, copy_of, change):
+    found = accuracy(folder(), copy_of(folder(**change)))
     assert dict(found["verdict"]) == dict.fromkeys(found.index, "no change")
     assert set(found.index) == {*NAMES, "w2"}
     assert (found["detectable"] > 0).all()
@@ -107,6 +107,19 @@ def test_one_seed_on_both_sides_sees_more_but_ignores_rounding(folder):
 def test_noise_shared_by_the_coordinates_is_caught(folder):
     found = accuracy(folder(), folder(seed=1, kick="noise.normal((len(x), 1))"))
     assert list(found.loc[["cross moment", "second moment"], "verdict"]) == ["worse", "no change"]
+
+
+def test_opposite_biases_in_two_coordinates_are_caught_and_named(folder):
+    biased = folder(seed=1, kick="(noise.normal(x.shape) + [0, 0.06, -0.06, 0])")
+    found = sb.compare(folder(), biased).set_index("quantity")
+    assert found.loc["mean", "verdict"] == "no change"
+    assert list(found.loc["mean of a coordinate", ["verdict", "note"]]) == ["worse", "In x[:, 2]."]
+
+
+def test_a_small_gain_in_all_coordinates_is_no_regression(folder):
+    found = sb.compare(folder(), folder(kick="0.99 * noise.normal(x.shape)")).query("aspect == 'accuracy'")
+    assert set(found["verdict"]) <= {"better", "no change"}
+    assert "better" in set(found["verdict"])
 
 
 def test_slower_convergence_is_worse_though_the_end_is_better(folder):

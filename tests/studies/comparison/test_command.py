@@ -21,9 +21,9 @@ def cells(old, new):
     return sb.compare(old, new).query("aspect == 'cells'")
 
 
-def test_the_exit_status_and_the_records(folder, capsys):
+def test_the_exit_status_and_the_records(folder, copy_of, capsys):
     wide = folder(seed=1, kick="1.1 * noise.normal(x.shape)")
-    assert compare(folder(), folder()) == 0
+    assert compare(folder(), copy_of(folder())) == 0
     assert "No regression" in capsys.readouterr().out
     assert compare(folder(), wide) == 1
     assert "second moment at 64" in capsys.readouterr().out
@@ -36,13 +36,15 @@ def test_the_exit_status_and_the_records(folder, capsys):
 @pytest.mark.parametrize(
     ("first", "word"), [("x = x * 1e9", "Diverged"), ("raise ValueError('[red]\\x1b[2J')", "[red]?[2J")]
 )
-def test_a_pair_that_stops_working_is_a_regression_and_its_words_stay_text(folder, capsys, first, word):
+def test_a_pair_that_stops_working_is_a_regression_and_its_words_stay_text(
+    folder, copy_of, capsys, first, word
+):
     broken = folder(first=first)
     assert compare(folder(), broken) == 1
     assert word in capsys.readouterr().out
     assert list(cells(broken, folder())["verdict"]) == ["better"]
     assert [compare(broken, folder()), compare(broken, folder(), "--strict")] == [0, 1]
-    assert compare(broken, broken) == 2
+    assert compare(broken, copy_of(broken)) == 2
 
 
 def test_a_pair_that_vanished_is_a_regression_and_a_new_one_is_listed(folder):
@@ -72,6 +74,7 @@ def test_what_cannot_be_compared_is_refused_with_its_cause(folder, tmp_path, cap
     for new, cause in (
         (folder(start=0.0), "starts differ"),
         (tmp_path, "no results"),
+        (folder() / ".." / "out", "same folder"),
         (VERDICTS_1, "one kind"),
     ):
         assert compare(folder(), new) == 2
@@ -79,8 +82,8 @@ def test_what_cannot_be_compared_is_refused_with_its_cause(folder, tmp_path, cap
 
 
 @pytest.mark.parametrize("stored", [STUDY_1, STUDY_1.with_name("format-2"), VERDICTS_1])
-def test_folders_of_every_format_compare(stored):
-    assert compare(stored, stored) == 0
+def test_folders_of_every_format_compare(stored, copy_of):
+    assert compare(stored, copy_of(stored)) == 0
 
 
 def verdicts(place, change):
