@@ -84,7 +84,7 @@ class ArrayEnsemble(Ensemble):
         with np.errstate(all="ignore"):  # overflow is reported as divergence
             for k in range(steps):
                 before = state.x = state.x.view()
-                before.setflags(False)  # read-only; by keyword it takes three times as long
+                before.setflags(write=False)
                 try:
                     update(state, target, noise, first + k)
                 except ValueError as error:
