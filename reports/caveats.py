@@ -26,15 +26,21 @@ def tuned_bias(standings: Standings) -> list[str]:
     for row in records(standings.curves) if tunings else ():
         if row["algorithm"] in tunings and not judges_optimisers(row["metric"]):
             curves.setdefault((row["algorithm"], row["metric"]), []).append(row)
-    if not (level := [key for key, curve in curves.items() if _has_levelled_off(curve)]):
+    level: dict[str, list[str]] = {}
+    for (name, metric), curve in curves.items():
+        if _has_levelled_off(curve):
+            level.setdefault(name, []).append(metric)
+    if not level:
         return []
-    names, metrics = (list(dict.fromkeys(column)) for column in zip(*level, strict=True))
-    tuned_on = [tunings[name].metric for name in names]
+    names = listing([f"{name} (in {', '.join(metrics)})" for name, metrics in level.items()])
+    tuned_on = [tunings[name].metric for name in level]
     is_named = any(tuned_on[0] in folder.study["accuracy"] for folder in standings.contest.folders)
+    is_elsewhere = any(tunings[name].metric not in metrics for name, metrics in level.items())
     return [
-        f"{listing(names)} level{'' if names[1:] else 's'} off above the floor ({', '.join(metrics)}). That "
-        f"may be the bias of a step tuned for speed in {joined(tuned_on, ' or ')}, and no limit of the "
-        f"method: give the study {'a smaller' if is_named else 'an'} accuracy, or sweep the step."
+        f"{names} level{'s' * (len(level) == 1)} off above the floor. That may be the bias of a step tuned "
+        f"for speed in {joined(tuned_on, ' or ')}, and no limit of the method: give the study "
+        f"{'a smaller' if is_named else 'an'} accuracy, {'tune on another metric, ' * is_elsewhere}"
+        "or sweep the step."
     ]
 
 

@@ -77,7 +77,7 @@ def _draw(axes: Axes, metric: str, curves: Mapping[str, Curve], styles: Styles) 
     axes.set(xlim=(left, right), ylim=(bottom, top))
     if floor:
         axes.add_artist(Rectangle((left, bottom), right - left, floor - bottom, color=PALE, lw=0, zorder=0))
-        # The ligature in "floor" would embed the font a second time, which is a fifth of a figure's cost.
+        # The ligature in "floor" would embed the font a second time, which is a sixth of a figure's cost.
         label = "Converged" if judges_optimisers(metric) else "Floor"
         axes.text(0.02, 0.02, label, transform=axes.transAxes, color=MUTED, fontsize=8)
 

@@ -155,7 +155,7 @@ def test_a_bias_that_tuning_may_have_chosen_is_remarked_on(folder, rows, accurac
         *tuned.values(), rows("fixed", biased), tunings=list(map(tuned_step, tuned)), accuracy=accuracy
     )
     (remark,) = Report([study]).answers[0].caveats
-    assert remark.startswith("biased levels off above the floor (w2).")
+    assert remark.startswith("biased (in w2) levels off above the floor.")
     assert f"give the study {remedy}, or sweep the step" in remark
 
 
