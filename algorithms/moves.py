@@ -47,20 +47,6 @@ def diffuse(x: Array, gradient: Array, xi: Array, time: Array, spread: Array) ->
 
 
 @compiled
-def leapfrog(
-    x: Array, v: Array, gradient: Array, target: Oracle, h: Array, half_step: Array, potential: Array | None
-) -> None:
-    """One velocity Verlet step. `gradient` is ∇V(x) before and after; `potential`, if given, receives V."""
-    kick(v, gradient, half_step)
-    drift(x, v, h)
-    if potential is None:
-        evaluate_gradient(target, x, gradient)
-    else:
-        evaluate(target, x, potential, gradient)
-    kick(v, gradient, half_step)
-
-
-@compiled
 def add_kinetic_energy(total: Array, v: Array, sign: float) -> None:
     add_up(total, len(v), lambda i, c: 0.5 * sign * v[i, c] * v[i, c])
 

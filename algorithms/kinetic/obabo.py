@@ -1,9 +1,9 @@
 from samplerbench.algorithms.kinetic.splitting import Splitting
-from samplerbench.algorithms.moves import cache_gradient, leapfrog, refresh
+from samplerbench.algorithms.moves import cache_gradient, drift, kick, refresh
 from samplerbench.core.compiled import compiled, unstack
 from samplerbench.core.engine.block_ensemble import Block, Program
 from samplerbench.core.noise import Noise
-from samplerbench.core.oracle import Oracle
+from samplerbench.core.oracle import Oracle, evaluate_gradient
 from samplerbench.core.target import Target
 
 
@@ -14,7 +14,10 @@ def _step(block: Block, target: Oracle, noise: Noise, index: int) -> None:
     h, half_step, decay, spread = unstack(block.settings, 4)
 
     refresh(v, noise, xi, decay, spread)
-    leapfrog(x, v, gradient, target, h, half_step, None)
+    kick(v, gradient, half_step)
+    drift(x, v, h)
+    evaluate_gradient(target, x, gradient)
+    kick(v, gradient, half_step)
     refresh(v, noise, xi, decay, spread)
 
 
