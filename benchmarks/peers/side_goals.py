@@ -47,7 +47,7 @@ def _wall(call):
     return time.perf_counter() - began
 
 
-def _best(*measures, rounds=3):
+def _best(*measures, rounds=9):
     """The least of each, taken in turn so that a drift of the machine touches all."""
     return np.min([[measure() for measure in measures] for _ in range(rounds)], axis=0)
 
