@@ -18,6 +18,7 @@ _FINEST = 1 / 16  # doublings; closer values differ by less than their noise
 _CONFIRMING_SHARE = 6  # one trial in so many is kept for reruns
 _RUNS_TO_CONFIRM = 3
 _CLEARANCE = 0.8  # doublings, a factor of 1.7, that a wary search keeps from a step that blew up
+_ALIKE = 2.5  # doublings within which another parameter does not make that step safe
 
 
 class Search:
@@ -48,7 +49,7 @@ class Search:
 
     def _near(self, point: Point, other: Point) -> bool:
         return all(
-            abs(axis.position(a) - axis.position(b)) <= (_CLEARANCE if axis.name == "step" else 1.0)
+            abs(axis.position(a) - axis.position(b)) <= (_CLEARANCE if axis.name == "step" else _ALIKE)
             for axis, a, b in zip(self.axes, point, other, strict=True)
         )
 

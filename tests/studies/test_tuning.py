@@ -75,6 +75,18 @@ def test_a_wary_search_keeps_clear_of_rare_blow_ups():
     assert risks[True] < 0.01 < 0.1 < risks[False]
 
 
+def test_a_step_that_blew_up_is_not_trusted_at_a_nearby_friction():
+    def loss(point, rerun):
+        step, friction = point
+        return (
+            math.inf
+            if step > 0.3 and friction < 1.5
+            else -math.log(min(step, 0.4)) + math.log(friction / 3) ** 2
+        )
+
+    assert Search([STEP, Axis("friction", 0.1, 10.0, 1.0)], loss, trials=32, wary=True).choice[0] < 0.3
+
+
 def test_a_tuned_step_seldom_loses_a_chain_on_a_quartic():
     target, chains = "double-well:beta=4", 256
     step = tuning_of("ula", targets=[target], chains=chains, evaluations=300, start=None).chosen["step"]
