@@ -22,7 +22,7 @@ _ALIKE = 2.5  # doublings within which another parameter does not make that step
 
 
 class Search:
-    """Be `wary` where blow-ups begin gradually, so that steps just below one that shows them are unsafe."""
+    """Be `wary` of the step, the first axis, where blow-ups begin gradually as it grows."""
 
     def __init__(self, axes: Sequence[Axis], loss: Loss, trials: int, *, wary: bool = False) -> None:
         self.axes, self._wary = axes, wary
@@ -42,16 +42,20 @@ class Search:
 
     @property
     def losses(self) -> dict[Point, float]:
-        """The mean over a point's runs: infinite if any blew up, or if it is too near one that did."""
+        """The mean over a point's runs: infinite if any blew up, or if a wary search distrusts it."""
         means = {point: fmean(runs) for point, runs in self._runs.items()}
-        blown = [point for point, mean in means.items() if mean == math.inf and self._wary]
-        return {p: math.inf if any(self._near(p, each) for each in blown) else means[p] for p in means}
+        if not self._wary:
+            return means
+        # A step below all that work did not fail for being too long.
+        shortest = min((point[0] for point, mean in means.items() if mean < math.inf), default=math.inf)
+        blown = [point for point, mean in means.items() if mean == math.inf and point[0] > shortest]
+        return {p: math.inf if any(self._is_risky(p, each) for each in blown) else means[p] for p in means}
 
-    def _near(self, point: Point, other: Point) -> bool:
-        return all(
-            abs(axis.position(a) - axis.position(b)) <= (_CLEARANCE if axis.name == "step" else _ALIKE)
-            for axis, a, b in zip(self.axes, point, other, strict=True)
+    def _is_risky(self, point: Point, blown: Point) -> bool:
+        longer, *others = (
+            axis.position(a) - axis.position(b) for axis, a, b in zip(self.axes, point, blown, strict=True)
         )
+        return longer >= -_CLEARANCE and all(abs(distance) <= _ALIKE for distance in others)
 
     @property
     def choice(self) -> Point | None:

@@ -78,13 +78,12 @@ def test_a_wary_search_keeps_clear_of_rare_blow_ups():
 def test_a_step_that_blew_up_is_not_trusted_at_a_nearby_friction():
     def loss(point, rerun):
         step, friction = point
-        return (
-            math.inf
-            if step > 0.3 and friction < 1.5
-            else -math.log(min(step, 0.4)) + math.log(friction / 3) ** 2
-        )
+        blows_up = step > (0.3 if friction < 1.5 else 1.5)
+        return math.inf if blows_up else math.log(friction / 3) ** 2 + abs(math.log(step / 0.4))
 
-    assert Search([STEP, Axis("friction", 0.1, 10.0, 1.0)], loss, trials=32, wary=True).choice[0] < 0.3
+    axes = [STEP, Axis("friction", 0.1, 10.0, 1.0)]
+    step, friction = Search(axes, loss, trials=32, wary=True).choice
+    assert step < 0.3 or friction > 5  # the least loss, at 0.4 and 3, is too near the blow-up at 0.4 and 1
 
 
 def test_a_tuned_step_seldom_loses_a_chain_on_a_quartic():
