@@ -169,7 +169,7 @@ def test_the_calibration_study_runs():
         [sys.executable, script, "--seeds", "1", "--dims", "2"], capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr
-    assert result.stdout.count("## ") == 7
+    assert result.stdout.count("## ") == 8
 
 
 def test_what_is_no_plain_array_is_refused_by_name():
