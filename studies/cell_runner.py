@@ -8,22 +8,22 @@ from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
+from samplerbench.conformance.silent_faults import refuse_silent_faults
 from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Error, Unsupported
+from samplerbench.core.failure import RAISED, describe_failure
 from samplerbench.core.metric import Metric
 from samplerbench.core.seeds import derive_seed
+from samplerbench.engine.checkpoints import AMPLE_BUDGET, checkpoints
 from samplerbench.engine.driver import Chains, Run, check_memory
+from samplerbench.engine.interaction import chains_interact
 from samplerbench.metrics.estimation.samples import make_sample
 from samplerbench.metrics.long_chains.summary import ChainSummary
 from samplerbench.metrics.scorer import Score, Scorer, check_ground_truth
 from samplerbench.studies.cell import Cell
-from samplerbench.studies.checkpoints import AMPLE_BUDGET, checkpoints
 from samplerbench.studies.comparison.evidence import evidence_of, long_evidence_of
 from samplerbench.studies.comparison.pace import Pace
-from samplerbench.studies.conformance.conduct import refuse_misconduct
-from samplerbench.studies.failure import RAISED, describe_failure
-from samplerbench.studies.interaction import chains_interact
 from samplerbench.studies.long_chains.metrics import LongMetric, LongScores
 from samplerbench.studies.long_chains.observed import ObservedRun
 from samplerbench.studies.mass import mass_of
@@ -99,7 +99,7 @@ def _take_first_step(cell: Cell, start: Array) -> None:
     with suppress(Unsupported):  # the cell is then skipped
         algorithm = untuned(cell.algorithm.item, target, cell.searched).prepared(target)
         check_memory(algorithm, target, cell.study.chains)
-        refuse_misconduct(algorithm, target, [metric.item for metric in cell.metrics], start)
+        refuse_silent_faults(algorithm, target, [metric.item for metric in cell.metrics], start)
         least = min(AMPLE_BUDGET, cell.study.evaluations) if algorithm.kind == "external" else 0
         next(Chains(algorithm, target, start, cell.seed).checkpoints([least]))
 

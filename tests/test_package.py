@@ -21,7 +21,7 @@ ROWS = [
     ["core"],
     ["engine"],
     ["targets", "algorithms", "metrics"],
-    ["laws"],
+    ["laws", "conformance"],
     ["couplings"],
     ["studies"],
     ["claims"],

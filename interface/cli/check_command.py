@@ -6,7 +6,7 @@ from samplerbench.core.errors import Error
 
 
 def _result(passed: bool, detail: str) -> str:
-    from samplerbench.studies.conformance.finding import IN_NUMPY
+    from samplerbench.conformance.finding import IN_NUMPY
 
     if not passed:
         return "FAILED"
@@ -23,14 +23,14 @@ def command(file: Path, /, *, seed: int = 0, json: Json = False) -> int:
     file
         A Python file of your samplers, targets and metrics. Each is checked at its default settings.
     """
+    from samplerbench.conformance.algorithms import check_algorithm
+    from samplerbench.conformance.metrics import check_metric
+    from samplerbench.conformance.targets import check_target
     from samplerbench.core.algorithm import Algorithm
     from samplerbench.core.arrays import as_count
     from samplerbench.core.metric import Metric
     from samplerbench.core.plugins import load_plugin
     from samplerbench.core.target import Target
-    from samplerbench.studies.conformance.algorithms import check_algorithm
-    from samplerbench.studies.conformance.metrics import check_metric
-    from samplerbench.studies.conformance.targets import check_target
 
     records, seed = [], as_count(seed, "seed", least=0)
     with progress_bar() as bar:

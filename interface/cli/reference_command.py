@@ -42,7 +42,7 @@ def command(
     """
     import numpy as np
 
-    from samplerbench.studies.failure import RAISED, describe_failure
+    from samplerbench.core.failure import RAISED, describe_failure
     from samplerbench.studies.reference_runs import Refused, make_reference
 
     load_plugins(plugin)

@@ -45,11 +45,11 @@ def command(
     import numpy as np
 
     from samplerbench.core.arrays import as_count
+    from samplerbench.core.failure import RAISED, describe_failure
     from samplerbench.core.registry import resolve
     from samplerbench.core.target import Target
     from samplerbench.engine.driver import sample
     from samplerbench.formats.writing import check_writable, write_draws
-    from samplerbench.studies.failure import RAISED, describe_failure
 
     steps = 1000 if steps is None and draws is None else steps
     load_plugins(plugin)

@@ -9,14 +9,14 @@ import numpy as np
 
 from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.arrays import Array
+from samplerbench.core.failure import RAISED
+from samplerbench.engine.checkpoints import checkpoints
 from samplerbench.engine.driver import Chains, Run
 from samplerbench.metrics.long_chains.summary import ChainSummary
 from samplerbench.studies.cell import Cell
-from samplerbench.studies.checkpoints import checkpoints
 from samplerbench.studies.comparison.mixing import MOST_CHAINS, mixing_of, mixing_onwards
 from samplerbench.studies.comparison.moments import moments_of
 from samplerbench.studies.comparison.pace import Pace
-from samplerbench.studies.failure import RAISED
 from samplerbench.studies.long_chains.observed import ObservedRun
 from samplerbench.studies.tuning.space import untuned
 

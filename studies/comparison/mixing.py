@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from samplerbench.core.arrays import Array
+from samplerbench.core.failure import RAISED
 from samplerbench.core.seeds import derive_seed
 from samplerbench.engine.driver import Run
 from samplerbench.metrics.long_chains.mixing import FEWEST_FOR_ONE_CHAIN, ess_of_each_chain
 from samplerbench.metrics.long_chains.summary import ChainSummary
 from samplerbench.studies.cell import Cell
 from samplerbench.studies.comparison.moments import neighbours
-from samplerbench.studies.failure import RAISED
 from samplerbench.studies.long_chains.observed import ObservedRun
 
 ESS, ESS_OF_SQUARES, ESS_OF_ONE = "ESS", "ESS of squares", "ESS of a coordinate"

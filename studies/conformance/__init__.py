@@ -1,1 +1,1 @@
-"""Checks that a target is what it declares, and that an algorithm keeps its promise."""
+"""An import path that the manual of 0.2.0 showed."""

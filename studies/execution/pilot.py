@@ -5,9 +5,9 @@ import math
 import time
 from typing import NamedTuple, cast
 
+from samplerbench.engine.checkpoints import AMPLE_BUDGET
 from samplerbench.studies.cell import Cell
 from samplerbench.studies.cell_runner import CellRunner
-from samplerbench.studies.checkpoints import AMPLE_BUDGET
 
 _FIRST_BUDGET = 16
 _LONG_ENOUGH = 0.02  # seconds of stepping from which the rest is extrapolated

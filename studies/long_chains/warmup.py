@@ -2,13 +2,13 @@
 
 import dataclasses
 
+from samplerbench.conformance.silent_faults import is_users
 from samplerbench.core.algorithm import Algorithm
+from samplerbench.core.failure import RAISED
 from samplerbench.engine.driver import Chains
 from samplerbench.engine.warmup.origin import depends_on_origin
 from samplerbench.engine.warmup.warmable import Warmable
 from samplerbench.studies.cell import Cell
-from samplerbench.studies.conformance.conduct import is_users
-from samplerbench.studies.failure import RAISED
 from samplerbench.studies.tuning.space import searched_names, untuned
 
 _PROBE_STEPS = 4

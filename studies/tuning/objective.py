@@ -10,10 +10,10 @@ from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.arrays import Array
 from samplerbench.core.metric import Metric
 from samplerbench.core.target import Target
+from samplerbench.engine.checkpoints import checkpoints
 from samplerbench.engine.driver import Chains
 from samplerbench.metrics.estimation.samples import make_sample
 from samplerbench.metrics.scorer import Scorer
-from samplerbench.studies.checkpoints import checkpoints
 from samplerbench.studies.study import FLOORS_IN_ACCURACY
 
 _OVERSPEND = 1.1  # a mean budget is met only roughly when steps differ in cost

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from samplerbench.core.errors import Unsupported
+from samplerbench.core.failure import RAISED, describe_failure
 from samplerbench.core.seeds import derive_seed
 from samplerbench.engine.meter import asking_at_most
 from samplerbench.metrics.scorer import Scorer
 from samplerbench.studies.cell import Cell
-from samplerbench.studies.failure import RAISED, describe_failure
 from samplerbench.studies.long_chains.objective import LongObjective, long_objective
 from samplerbench.studies.tuning.objective import Objective
 from samplerbench.studies.tuning.record import NEARLY_AS_GOOD, Searched, Trial, Tuning, Values

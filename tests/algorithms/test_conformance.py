@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import samplerbench as sb
+from samplerbench.conformance.algorithms import check_algorithm
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.registry import built_in
-from samplerbench.studies.conformance.algorithms import check_algorithm
 
 
 def failures(algorithm):

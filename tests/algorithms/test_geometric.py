@@ -3,9 +3,9 @@ import pytest
 from scipy import stats
 
 import samplerbench as sb
+from samplerbench.conformance.algorithms import check_algorithm
 from samplerbench.core.errors import Unsupported
 from samplerbench.engine.transition import transition
-from samplerbench.studies.conformance.algorithms import check_algorithm
 
 
 def test_the_entropic_map_has_the_hessian_of_its_entropy():

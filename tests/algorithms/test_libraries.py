@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import samplerbench as sb
+from samplerbench.conformance.algorithms import check_algorithm
 from samplerbench.core import extras
 from samplerbench.core.errors import Unsupported
 from samplerbench.engine.driver import Chains
 from samplerbench.engine.meter import MeteredTarget
-from samplerbench.studies.conformance.algorithms import check_algorithm
 from samplerbench.studies.plan import make_plan
 
 ADAPTERS = ["blackjax-mala", "blackjax-mclmc", "blackjax-nuts", "emcee", "numpyro-nuts"]

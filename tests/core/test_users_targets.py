@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 import samplerbench as sb
+from samplerbench.conformance.targets import check_target
 from samplerbench.core.plugins import load_plugin
 from samplerbench.formats.writing import write_draws
-from samplerbench.studies.conformance.targets import check_target
 from samplerbench.studies.plan import make_plan
 
 DRAWS = np.random.default_rng(0).normal(size=(2000, 2))

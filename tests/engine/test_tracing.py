@@ -11,9 +11,9 @@ import pytest
 import scipy.stats
 
 import samplerbench as sb
+from samplerbench.conformance.targets import check_target
 from samplerbench.engine import compiling
 from samplerbench.runtime import kernel
-from samplerbench.studies.conformance.targets import check_target
 from samplerbench.tracing.graph import Untraceable
 
 TARGET = "two-gaussians:dim=3"

@@ -12,8 +12,8 @@ from scipy import integrate, stats
 
 import samplerbench as sb
 from samplerbench.cli.app import main
+from samplerbench.conformance.targets import check_target
 from samplerbench.metrics.scoring import differs
-from samplerbench.studies.conformance.targets import check_target
 from samplerbench.studies.plan import make_plan
 from samplerbench.targets.posteriors import transforms
 from samplerbench.targets.posteriors.posterior import FreePosterior

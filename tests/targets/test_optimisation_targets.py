@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import samplerbench as sb
-from samplerbench.studies.conformance.targets import check_target
+from samplerbench.conformance.targets import check_target
 from samplerbench.targets.convex_outside_ball.pl_function import PLFunction
 
 

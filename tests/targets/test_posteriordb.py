@@ -8,10 +8,10 @@ import pytest
 from scipy import stats
 
 import samplerbench as sb
+from samplerbench.conformance.targets import check_target
 from samplerbench.core.errors import Unsupported
 from samplerbench.metrics.diagnostics.ess import mean_ess
 from samplerbench.metrics.scoring import differs
-from samplerbench.studies.conformance.targets import check_target
 from samplerbench.studies.plan import make_plan
 from samplerbench.targets.posteriors.posteriordb import POSTERIORS
 

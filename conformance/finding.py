@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from samplerbench.core.errors import Error, Unsupported
-from samplerbench.studies.failure import RAISED, describe_failure
+from samplerbench.core.failure import RAISED, describe_failure
 
 IN_NUMPY = "runs in NumPy"
 

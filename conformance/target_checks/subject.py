@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
+from samplerbench.conformance.target_checks.grid import Grid, density_grid
 from samplerbench.core.arrays import Array
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.start import start_points
 from samplerbench.core.target import Factor, Target
-from samplerbench.studies.conformance.target_checks.grid import Grid, density_grid
 
 SPECIAL_PROBES = 5  # at most: three centres, the mean and the minimiser
 

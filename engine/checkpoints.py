@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from samplerbench.core.failure import RAISED
 from samplerbench.engine.driver import Chains, Run
-from samplerbench.studies.failure import RAISED
 
 AMPLE_BUDGET = 100  # with less, an external sampler may not get through its warm-up
 

@@ -5,11 +5,11 @@ import pytest
 
 import samplerbench as sb
 from samplerbench.cli.app import main
+from samplerbench.conformance.algorithms import check_algorithm
+from samplerbench.conformance.metrics import check_metric
 from samplerbench.core.algorithm import Trial
+from samplerbench.engine.interaction import chains_interact
 from samplerbench.studies.cell_runner import rehearse
-from samplerbench.studies.conformance.algorithms import check_algorithm
-from samplerbench.studies.conformance.metrics import check_metric
-from samplerbench.studies.interaction import chains_interact
 from samplerbench.studies.plan import make_plan
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from samplerbench.conformance.target_checks.evidence import ROUNDING, Evidence, agree
+from samplerbench.conformance.target_checks.subject import SPECIAL_PROBES, Subject
 from samplerbench.core.arrays import Array
-from samplerbench.studies.conformance.target_checks.evidence import ROUNDING, Evidence, agree
-from samplerbench.studies.conformance.target_checks.subject import SPECIAL_PROBES, Subject
 
 _HESSIAN_NUMBERS = 4 * 10**6
 

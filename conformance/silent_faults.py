@@ -14,11 +14,11 @@ from samplerbench.core.specs import format_value
 from samplerbench.core.state import State
 from samplerbench.core.target import FunctionTarget, Target
 from samplerbench.engine.array_noise import ArrayNoise, SeededNoise
+from samplerbench.engine.checkpoints import AMPLE_BUDGET
 from samplerbench.engine.compiling import ensemble_for
 from samplerbench.engine.ensemble import Setup, Usage
 from samplerbench.engine.external import ExternalAlgorithm, ExternalEnsemble
 from samplerbench.engine.meter import MeteredTarget
-from samplerbench.studies.checkpoints import AMPLE_BUDGET
 
 _STEPS = 2  # the second shows what a first step only sets up
 _POINTS = 256
@@ -147,7 +147,9 @@ def is_users(item: Component) -> bool:
     return isinstance(item, FunctionTarget) or not type(item).__module__.startswith("samplerbench.")
 
 
-def refuse_misconduct(algorithm: Algorithm, target: Target, metrics: Iterable[Metric], start: Array) -> None:
+def refuse_silent_faults(
+    algorithm: Algorithm, target: Target, metrics: Iterable[Metric], start: Array
+) -> None:
     """Name a user's code that changes an argument in place or draws its own random numbers."""
     probes: list[tuple[Component, Iterator[str]]] = [
         (target, target_faults(target, start)),

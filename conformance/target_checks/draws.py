@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import expit
 
-from samplerbench.core.arrays import Array
-from samplerbench.metrics.estimation.effective import effective_points
-from samplerbench.metrics.estimation.samples import make_sample
-from samplerbench.studies.conformance.target_checks.evidence import (
+from samplerbench.conformance.target_checks.evidence import (
     Evidence,
     average_to_zero,
     critical_score,
 )
-from samplerbench.studies.conformance.target_checks.subject import Subject
+from samplerbench.conformance.target_checks.subject import Subject
+from samplerbench.core.arrays import Array
+from samplerbench.metrics.estimation.effective import effective_points
+from samplerbench.metrics.estimation.samples import make_sample
 
 
 def check_draws(subject: Subject) -> list[Evidence] | None:

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from samplerbench.conformance.target_checks.evidence import ROUNDING, Evidence
+from samplerbench.conformance.target_checks.subject import Subject
 from samplerbench.core.arrays import Array, with_shape
-from samplerbench.studies.conformance.target_checks.evidence import ROUNDING, Evidence
-from samplerbench.studies.conformance.target_checks.subject import Subject
 
 _LARGEST_HESSIAN = 200
 

@@ -5,8 +5,8 @@ import pytest
 from scipy.special import ndtr
 
 import samplerbench as sb
+from samplerbench.conformance.algorithms import check_algorithm
 from samplerbench.core.algorithm import Trial
-from samplerbench.studies.conformance.algorithms import check_algorithm
 
 
 def failures(step, **parameters):

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import chdtri
 
+from samplerbench.conformance.finding import Finding
 from samplerbench.core.arrays import Array
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.target import Target
 from samplerbench.engine.array_noise import SeededNoise
+from samplerbench.engine.checkpoints import AMPLE_BUDGET
 from samplerbench.engine.driver import sample
 from samplerbench.engine.ensemble import Setup
 from samplerbench.engine.external import ExternalAlgorithm, ExternalEnsemble
-from samplerbench.studies.checkpoints import AMPLE_BUDGET
-from samplerbench.studies.conformance.finding import Finding
 
 _CHAINS = 256
 _BUDGET = AMPLE_BUDGET

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from samplerbench.conformance.finding import Finding, conduct_finding, guarded
+from samplerbench.conformance.silent_faults import metric_faults
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.metric import Estimate, Metric, Sample
 from samplerbench.core.registry import resolve
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.target import Target
-from samplerbench.studies.conformance.conduct import metric_faults
-from samplerbench.studies.conformance.finding import Finding, conduct_finding, guarded
 
 _TARGETS = ("gaussian:dim=2", "gaussian", "two-gaussians")  # the first that the metric can judge is used
 _SHAPE = (4, 128)  # chains and draws

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from samplerbench.conformance.target_checks.evidence import Evidence, agree
+from samplerbench.conformance.target_checks.subject import Subject
 from samplerbench.core.target import Factor
-from samplerbench.studies.conformance.target_checks.evidence import Evidence, agree
-from samplerbench.studies.conformance.target_checks.subject import Subject
 
 
 def check_gaussian_form(subject: Subject) -> list[Evidence] | None:

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from samplerbench.conformance.targets import check_target
 from samplerbench.core.errors import Error
 from samplerbench.core.registry import built_in, resolve
 from samplerbench.core.target import Factor, Target
-from samplerbench.studies.conformance.targets import check_target
 
 
 def failures(target, seed=0):

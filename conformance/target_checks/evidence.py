@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import bdtr, bdtrc, ndtri
 
+from samplerbench.conformance.target_checks.subject import Subject
 from samplerbench.core.arrays import Array
-from samplerbench.studies.conformance.target_checks.subject import Subject
 
 FALSE_ALARMS = 1e-6  # for one comparison, however many numbers it holds
 ROUNDING = 64 * float(np.finfo(np.float64).eps)

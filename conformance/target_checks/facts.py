@@ -6,16 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from samplerbench.core.arrays import Array, with_shape
-from samplerbench.core.target import Target
-from samplerbench.studies.conformance.target_checks.evidence import (
+from samplerbench.conformance.target_checks.evidence import (
     Evidence,
     agree,
     average_to_zero,
     critical_score,
     match_shares,
 )
-from samplerbench.studies.conformance.target_checks.subject import Subject
+from samplerbench.conformance.target_checks.subject import Subject
+from samplerbench.core.arrays import Array, with_shape
+from samplerbench.core.target import Target
 
 _TAILS = np.array([1e-9, 1e-6, 1e-4, 1e-3, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.49])
 _LEAST_OVERLAP = 100  # draws

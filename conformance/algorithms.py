@@ -10,19 +10,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax, stdtrit
 
+from samplerbench.conformance.externals import external_findings
+from samplerbench.conformance.finding import Finding, compilation_finding, conduct_finding, guarded
+from samplerbench.conformance.silent_faults import algorithm_faults, is_users
 from samplerbench.core.algorithm import Algorithm, Promise
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.registry import resolve
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.start import Start, start_points
 from samplerbench.core.target import NormalLaw, Target
+from samplerbench.engine.checkpoints import AMPLE_BUDGET
 from samplerbench.engine.driver import Chains, Run, sample
 from samplerbench.engine.external import ExternalAlgorithm, ExternalEnsemble
-from samplerbench.studies.checkpoints import AMPLE_BUDGET
-from samplerbench.studies.conformance.conduct import algorithm_faults, is_users
-from samplerbench.studies.conformance.externals import external_findings
-from samplerbench.studies.conformance.finding import Finding, compilation_finding, conduct_finding, guarded
-from samplerbench.studies.interaction import probe_interaction
+from samplerbench.engine.interaction import probe_interaction
 
 _REPLICATES = 32
 _LEVELS = np.array([0.05, 0.5, 0.8])

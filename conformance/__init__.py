@@ -1,0 +1,1 @@
+"""Checks that a target is what it declares, and that an algorithm keeps its promise."""
