@@ -13,7 +13,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import samplerbench as sb
-from samplerbench.reports.style import house_style
+from samplerbench import house_style
 
 STEP = 0.01
 STEPS = 400

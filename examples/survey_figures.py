@@ -14,9 +14,7 @@ from matplotlib.figure import Figure
 from scipy.integrate import cumulative_trapezoid
 
 import samplerbench as sb
-from samplerbench.core.target import NormalLaw
-from samplerbench.laws.diffusion_law import diffusion_law
-from samplerbench.reports.style import house_style
+from samplerbench import NormalLaw, diffusion_law, house_style
 
 TARGET = "double-well"
 STEP = 0.001

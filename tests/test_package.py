@@ -1,5 +1,6 @@
 import ast
 import os
+import pkgutil
 import re
 import shutil
 import subprocess
@@ -32,6 +33,26 @@ ROW_OF = {layer: row for row, layers in enumerate(ROWS) for layer in layers}
 FOLDERS = [layer for layer in ROW_OF if layer != "basics"]
 UNNAMED = {"interface", "__init__"}  # in the name of a module
 BASICS = {"arrays", "errors", "extras", "files", "resources"}  # of core/, which know nothing of sampling
+PATHS_OF_0_2_0 = [
+    "claims.quantity:Quantity",
+    "claims.reading:Reading",
+    "core.mirror:MirrorMap",
+    "core.target:NormalLaw",
+    "laws.birth_death:birth_death_law",
+    "laws.chain_law:chain_law",
+    "laws.diffusion_law:diffusion_law",
+    "laws.diffusion_law:spectral_gap",
+    "laws.discrete_noise:sde_bias",
+    "metrics.diagnostics.ess:bulk_ess",
+    "metrics.diagnostics.ess:mean_ess",
+    "metrics.diagnostics.ess:tail_ess",
+    "metrics.diagnostics.r_hat:r_hat",
+    "metrics.scoring:differs",
+    "metrics.transport.bures:bures_wasserstein",
+    "metrics.transport.sliced:sliced_wasserstein",
+    "reports.style:house_style",
+    "studies.conformance.targets:check_target",
+]
 
 
 def shipped(folder):
@@ -91,13 +112,26 @@ def test_every_imported_library_is_declared():
                 imported |= {alias.name.partition(".")[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
                 imported.add(node.module.partition(".")[0])
-    libraries = {{"ot": "pot"}.get(name, name) for name in imported - sys.stdlib_module_names}
+    libraries = {
+        {"ot": "pot", "lazy_loader": "lazy-loader"}.get(name, name)
+        for name in imported - sys.stdlib_module_names
+    }
     assert libraries - declared == {"samplerbench"}
 
 
 def test_every_public_name_loads_and_none_is_a_module():
     assert all(callable(getattr(sb, name)) for name in sb.__all__)
-    assert not set(sb.__all__) & {path.stem for path in (ROOT / "interface").iterdir()}
+    # Importing a submodule binds its name in the package, and would replace a function of that name.
+    assert not set(sb.__all__) & {*FOLDERS, *(path.stem for path in (ROOT / "interface").iterdir())}
+
+
+def test_importing_the_package_loads_no_library():
+    call(sys.executable, "-c", "import sys, samplerbench; assert 'numpy' not in sys.modules")
+
+
+@pytest.mark.parametrize("path", PATHS_OF_0_2_0)
+def test_an_import_path_that_the_manual_of_0_2_0_showed_gives_the_public_name(path):
+    assert pkgutil.resolve_name(f"samplerbench.{path}") is getattr(sb, path.partition(":")[2])
 
 
 def call(*command, **options):

@@ -24,6 +24,15 @@ def test_links_lead_to_files_and_headings(page):
         assert not anchor or anchor in anchors(linked), f"{link}#{anchor}"
 
 
+def test_the_manual_and_the_examples_use_only_public_names():
+    for path in [PAGES[0], *PAGES[2:], *(ROOT / "examples").rglob("*.py")]:
+        text = path.read_text(encoding="utf-8").replace("entry-points.samplerbench", "")
+        names = re.findall(r"\b(?:samplerbench|sb)\.(\w+)", text)
+        for imported in re.findall(r"from samplerbench import (.*)", text):
+            names += re.findall(r"\w+", imported)
+        assert set(names) <= {*sb.__all__, "__version__"}, path
+
+
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     assert [page.name for page in PAGES[2:] if f"({page.relative_to(ROOT).as_posix()}" not in readme] == []
