@@ -6,6 +6,7 @@ import numpy as np
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
+from samplerbench.core.resampling import systematic_resample
 from samplerbench.couplings.autocorrelation import StationaryRun
 from samplerbench.couplings.measurement import Measurement, is_affordable, require_affordable
 from samplerbench.couplings.step import State, chain_count, require_bounded
@@ -38,10 +39,7 @@ class _Pairs:
         growth = squares / np.maximum(before, 1e-300)
         if not growth.mean() > 1e-20:
             return -math.inf
-        chosen = np.searchsorted(
-            np.cumsum(growth / growth.sum()), (np.arange(pairs) + self._rng.random()) / pairs
-        )
-        chosen = np.minimum(chosen, pairs - 1)
+        chosen = systematic_resample(growth, pairs, self._rng.random())
         both = self._state.stacked
         first, apart = both[chosen], both[pairs + chosen] - both[chosen]
         if (lengths := np.sqrt(squares[chosen, None])).max() < _NEAR * self._width:

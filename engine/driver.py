@@ -10,6 +10,7 @@ from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.arrays import Array, Indices, Mask, as_count, column_major
 from samplerbench.core.errors import Error
 from samplerbench.core.registry import resolve
+from samplerbench.core.resampling import systematic_resample
 from samplerbench.core.resources import require_memory
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.start import Start, free_start, start_points
@@ -57,8 +58,8 @@ class Run:
             raise Error(f"This run cannot go to ArviZ: {cause}. Run it again with other settings.")
         draws, facts = self.draws, {"algorithm": self.algorithm.spec, "evaluations": self.evaluations}
         if self.log_weights is not None:
-            total = np.cumsum(np.exp(self.log_weights - self.log_weights.max()))
-            chosen = np.searchsorted(total / total[-1], (np.arange(len(total)) + 0.5) / len(total))
+            weights = np.exp(self.log_weights - self.log_weights.max())
+            chosen = systematic_resample(weights, len(weights))
             draws, facts["resampled"] = self.positions[chosen, None], "systematically, by the weights"
         return inference_data(draws, self.names, facts, None if "resampled" in facts else self.divergent)
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from samplerbench.core.arrays import Array
+from samplerbench.core.resampling import systematic_resample
 from samplerbench.core.target import Target
 from samplerbench.engine.driver import Run
 
@@ -55,7 +56,7 @@ def glimpse_of(run: Run, target: Target) -> dict[str, Any]:
     else:
         # A shuffle, because evenly spaced picks could fall in step with the order of chains and draws.
         order, count = np.random.default_rng(0).permutation(len(x)), min(_POINTS, len(x))
-        picks = order[np.searchsorted(weights[order].cumsum(), (np.arange(count) + 0.5) / count)]
+        picks = order[systematic_resample(weights[order], count)]
         glimpse = {"points": [_rounded(x[picks, k]) for k in _shown(target)]}
     with suppress(Exception):  # a fault in a user's target must not cost a cell its scores
         if (truth := target.truth.mode_weights) is not None:

@@ -5,12 +5,13 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from samplerbench.algorithms.particles.whitening import Whitening
-from samplerbench.algorithms.tempering.tilted import Cloud, TiltedMala, log_mean_weight
+from samplerbench.algorithms.tempering.tilted import InitialGaussian, TiltedMala, log_mean_weight
 from samplerbench.core.algorithm import Trial
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.component import SQUARABLE, Count, Positive, Probability
 from samplerbench.core.errors import Error
 from samplerbench.core.noise import Noise
+from samplerbench.core.resampling import systematic_resample
 from samplerbench.core.state import State
 from samplerbench.core.target_view import TargetView
 
@@ -20,7 +21,7 @@ _MOST_ERRORS = 5.0  # standard errors by which the particles may miss an identit
 
 @dataclass
 class _Path:
-    cloud: Cloud
+    initial: InitialGaussian
     ancestors: Indices  # of each particle, among the first draws
     whitening: Whitening  # of the moves
     next_whitening: Whitening | None = None  # as the particles showed it when λ last rose
@@ -47,14 +48,8 @@ def _longest_stride(gain: Array, most: float, kept: float) -> float:
     return low
 
 
-def _systematic(log_weights: Array, u: float) -> Indices:
-    edges = np.cumsum(softmax(log_weights))
-    levels: Array = edges[-1] * (u + np.arange(len(edges))) / len(edges)
-    return np.searchsorted(edges, levels)
-
-
 def _fills_target(x: Array, gradient: Array, log_weights: Array) -> bool:
-    """Whether E ∂ᵢV = 0 and E (xᵢ − E xᵢ)∂ᵢV = 1, which fail where the cloud ends short of a tail of π."""
+    """Whether E ∂ᵢV = 0 and E (xᵢ − E xᵢ)∂ᵢV = 1, which fail where the particles end short of a tail of π."""
     inside = log_weights > -np.inf
     x, gradient, weights = x[inside], gradient[inside], softmax(log_weights[inside])
     terms = np.hstack([gradient, (x - weights @ x) * gradient - 1])
@@ -86,7 +81,7 @@ class AnnealedSmc(TiltedMala):
         # The target's own where it has one: a cautious step must not narrow the search for modes.
         curvature = target.curvature or self.curvature(target.dim)
         state.memory["path"] = _Path(
-            Cloud.around(state.x, curvature, self.breadth),
+            InitialGaussian.around(state.x, curvature, self.breadth),
             np.arange(len(state.x)),
             Whitening(np.ones(target.dim)),
         )
@@ -94,15 +89,15 @@ class AnnealedSmc(TiltedMala):
     def update(self, state: State, target: TargetView, noise: Noise, index: int) -> None:
         path: _Path = state.memory["path"]
         if not state.cache:
-            self.place(state, target, path.cloud.centre + path.cloud.width * noise.normal(state.x.shape))
+            self.place(state, target, path.initial.centre + path.initial.width * noise.normal(state.x.shape))
         else:
             if path.share < 1 and (index - 1) % self.moves == 0:
                 self._anneal(state, path, noise)
-            curvature = path.share * self.curvature(target.dim) + (1 - path.share) / path.cloud.width**2
+            curvature = path.share * self.curvature(target.dim) + (1 - path.share) / path.initial.width**2
             caution = path.caution if path.share < 1 else 1.0
             seen, axes = path.whitening
             whitening = Whitening(seen * (curvature * caution / seen.max()), axes)
-            accepted = self.move(state, target, noise, path.cloud.blend(path.share), whitening)
+            accepted = self.move(state, target, noise, path.initial.blend(path.share), whitening)
             path.caution = float(np.clip(caution * np.exp(4 * (_ACCEPTANCE - accepted)), 0.1, 1e12))
         left = 1 - path.share
         state.log_weights = left * self._gain(state, path) if left else np.zeros(len(state.x))
@@ -114,7 +109,7 @@ class AnnealedSmc(TiltedMala):
 
     def _gain(self, state: State, path: _Path) -> Array:
         """log(e^(−V)/q) at each particle; −∞ outside the support."""
-        gain = path.cloud.potential(state.x) - state.cache["potential"]
+        gain = path.initial.potential(state.x) - state.cache["potential"]
         if not np.isfinite(gain).any():
             raise Error(
                 f"{self.name}: no particle fell inside the target's support. Lower breadth, or use more."
@@ -130,10 +125,12 @@ class AnnealedSmc(TiltedMala):
         path.log_z += float(logsumexp(stride * gain) - np.log(len(gain)))
         # In the order of the first coordinate, resampling moves almost no mass between modes that it parts.
         order = np.argsort(state.x[:, 0])
-        parents = order[_systematic(stride * gain[order], float(noise.uniform()))]
+        parents = order[
+            systematic_resample(softmax(stride * gain[order]), len(order), float(noise.uniform()))
+        ]
         state.x, state.cache = state.x[parents], {key: value[parents] for key, value in state.cache.items()}
         path.ancestors = path.ancestors[parents]
-        _, slopes = path.cloud.blend(path.share)(state.x, state.cache["potential"], state.cache["gradient"])
+        _, slopes = path.initial.blend(path.share)(state.x, state.cache["potential"], state.cache["gradient"])
         # Moves that are fitted to the very points that they move would bias log Z downwards.
         path.whitening = path.next_whitening or path.whitening
         path.next_whitening = Whitening.from_gradients(slopes)

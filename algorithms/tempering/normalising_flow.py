@@ -3,7 +3,7 @@ from typing import Annotated, ClassVar, Self, cast
 import numpy as np
 
 from samplerbench.algorithms.tempering.spline_flow import SplineFlow
-from samplerbench.algorithms.tempering.tilted import Cloud, log_mean_weight
+from samplerbench.algorithms.tempering.tilted import InitialGaussian, log_mean_weight
 from samplerbench.core.algorithm import Algorithm, Trial
 from samplerbench.core.component import SQUARABLE, Count, Positive
 from samplerbench.core.noise import Noise
@@ -40,26 +40,26 @@ class NormalisingFlow(Algorithm):
         return self
 
     def init(self, state: State, target: TargetView) -> None:
-        cloud = Cloud.around(state.x, cast(float, target.curvature), self.breadth)
-        state.memory |= {"cloud": cloud, "flow": SplineFlow(*state.x.shape)}
+        initial = InitialGaussian.around(state.x, cast(float, target.curvature), self.breadth)
+        state.memory |= {"initial": initial, "flow": SplineFlow(*state.x.shape)}
 
     def update(self, state: State, target: TargetView, noise: Noise, index: int) -> None:
-        cloud: Cloud = state.memory["cloud"]
+        initial: InitialGaussian = state.memory["initial"]
         flow: SplineFlow = state.memory["flow"]
         z = noise.normal(state.x.shape)
         standard, log_determinant = flow.push(z)
-        x = state.x = cloud.centre + cloud.width * standard
+        x = state.x = initial.centre + initial.width * standard
         potential = target.potential(x)
-        log_weights = cloud.potential(cloud.centre + cloud.width * z) + log_determinant - potential
+        log_weights = initial.potential(initial.centre + initial.width * z) + log_determinant - potential
         inside = np.isfinite(log_weights)
         state.log_weights = np.where(inside, log_weights, -np.inf)
         state.log_z = log_mean_weight(state.log_weights)
 
         if (done := index / self.training) < 1:
-            # Geometric in the curvature, from the cloud's to the target's.
-            first = min(1.0, 1 / (cast(float, target.curvature) * cloud.width**2))
+            # Geometric in the curvature, from the initial law's to the target's.
+            first = min(1.0, 1 / (cast(float, target.curvature) * initial.width**2))
             share = first ** max(0.0, 1 - done / _ANNEALED_PART)
-            slope = cloud.width * cloud.blend(share)(x, potential, target.gradient(x))[1]
+            slope = initial.width * initial.blend(share)(x, potential, target.gradient(x))[1]
             flow.learn(z, np.where(inside[:, None], slope, 0.0), self.rate * min(1.0, 3 * (1 - done)))
 
     def arrays_per_chain(self, target: Target) -> float:

@@ -43,7 +43,7 @@ def log_mean_weight(
     return offset + total - float(np.log(len(log_weights)))
 
 
-class Cloud(NamedTuple):
+class InitialGaussian(NamedTuple):
     """N(centre, width²·I)."""
 
     centre: Array

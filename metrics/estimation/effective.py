@@ -8,6 +8,7 @@ import numpy as np
 
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.metric import Sample
+from samplerbench.core.resampling import systematic_resample
 from samplerbench.core.seeds import derive_seed
 from samplerbench.formats.order import interleaved_chains
 from samplerbench.metrics.diagnostics.copies import original_chains, shared_motion
@@ -43,9 +44,8 @@ def _round_size(size: float) -> int:
 def _resampled(points: Array, mass: Array, size: int, rng: np.random.Generator) -> Array:
     """Systematic resampling, in random order."""
     order = rng.permutation(len(points))
-    edges = np.cumsum(mass[order])
-    chosen = np.searchsorted(edges, (np.arange(size) + rng.random()) * (edges[-1] / size))
-    return np.asarray(points[order[rng.permutation(chosen.clip(max=len(points) - 1))]])
+    chosen = systematic_resample(mass[order], size, rng.random())
+    return np.asarray(points[order[rng.permutation(chosen)]])
 
 
 def _size_without_repeats(mass: Array) -> int:
