@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from samplerbench.core.arrays import Array
+from samplerbench.core.series import lagged_products, mean_ranks
 
 _STANDARD_ERRORS = 7.0
 _LEAST_CORRELATION = 0.1  # less than this changes no effective size by much
@@ -19,8 +20,7 @@ _CHANCE_OF_JOINTS = 1e-6
 
 
 def _ranks(x: Array) -> Array:
-    _, inverse, counts = np.unique(x, return_inverse=True, return_counts=True)
-    return np.asarray((np.cumsum(counts) - counts / 2)[inverse].reshape(x.shape) / x.size - 0.5)
+    return (mean_ranks(x.reshape(1, -1)).reshape(x.shape) - 0.5) / x.size - 0.5
 
 
 def _ranked_coordinates(values: Array) -> Iterator[Array]:
@@ -64,8 +64,7 @@ def _variogram(x: Array) -> Array:
     """Half the mean squared difference at lags 0 to half the length, along the rows of x."""
     length = x.shape[1]
     lags = np.arange(length // 2 + 1)
-    size = 1 << (2 * length - 1).bit_length()
-    products = np.fft.irfft((np.abs(np.fft.rfft(x, size)) ** 2).mean(axis=0), size)[lags]
+    products = lagged_products(x)[lags]
     squares = np.concatenate([[0.0], np.cumsum((x**2).mean(axis=0))])
     return np.asarray(
         (squares[length - lags] + squares[-1] - squares[lags] - 2 * products) / (2 * (length - lags))

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from samplerbench.core.arrays import Array, as_floats
 from samplerbench.core.errors import Error
+from samplerbench.core.series import mean_ranks
 
 _BLOCK = 2**18  # numbers worked on at once, unless one coordinate has more
 
@@ -41,15 +42,5 @@ def split(series: Array) -> Array:
 
 def normal_scores(series: Array) -> Array:
     """The normal quantile of each draw's rank among all chains. Tied draws share their mean rank."""
-    flat = series.reshape(len(series), -1)
-    count, order = flat.shape[1], flat.argsort(axis=1)
-    ordered = np.take_along_axis(flat, order, axis=1)
-    opens_run = np.ones(flat.shape, dtype=bool)
-    opens_run[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-    starts = np.flatnonzero(opens_run)
-    lengths = np.diff(starts, append=flat.size)
-    ranks = starts % count + (lengths + 1) / 2
-    scores = np.empty_like(flat)
-    in_order = np.repeat(ndtri((ranks - 3 / 8) / (count + 1 / 4)), lengths).reshape(flat.shape)
-    np.put_along_axis(scores, order, in_order, axis=1)
-    return scores.reshape(series.shape)
+    ranks = mean_ranks(series.reshape(len(series), -1))
+    return ndtri((ranks - 3 / 8) / (ranks.shape[1] + 1 / 4)).reshape(series.shape)

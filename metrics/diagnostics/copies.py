@@ -4,7 +4,7 @@ import numpy as np
 
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.metrics.diagnostics.chains import by_coordinate
-from samplerbench.metrics.rows import distinct_rows
+from samplerbench.metrics.diagnostics.repeated_rows import distinct_rows
 
 _SHORTEST = 12  # shorter chains can agree by chance
 _NEAR = 0.05  # of a chain's own spread

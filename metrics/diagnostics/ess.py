@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import fft
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
+from samplerbench.core.series import lagged_products
 from samplerbench.metrics.diagnostics.chains import (
     as_chains,
     by_coordinate,
@@ -112,10 +112,7 @@ def _time_from_lags(series: Array) -> Array:
     """The autocorrelation time by Geyer's initial monotone sequence, pooled over chains."""
     length = series.shape[2]
     means = series.mean(axis=2, keepdims=True)
-    padded = fft.next_fast_len(2 * length, real=True)
-    spectrum = fft.rfft(series - means, padded)
-    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
-    covariance = fft.irfft(power, padded)[:, :length] / length
+    covariance = lagged_products(series - means) / length
     within = covariance[:, :1] * length / (length - 1)
     correlation = 1 - (within - covariance) / (covariance[:, :1] + means.var(axis=1, ddof=1))
     correlation[:, 0] = 1

@@ -9,8 +9,8 @@ from samplerbench.core.errors import Unsupported
 from samplerbench.core.target import Target
 from samplerbench.metrics.discrepancies.u_statistic import PairKernel, UStatistic, pair_products
 from samplerbench.metrics.estimation.floors import kept_for
+from samplerbench.metrics.estimation.pairing import paired_draws
 from samplerbench.metrics.estimation.reference import ReferenceTarget, comparison_draws
-from samplerbench.metrics.pairing import paired_draws
 
 _BANDWIDTH_DRAWS = 1000
 _NEGLIGIBLE = -100.0  # exponents are cut here, since underflow is slow

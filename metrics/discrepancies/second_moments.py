@@ -14,7 +14,7 @@ from samplerbench.metrics.diagnostics.ess import mean_ess
 from samplerbench.metrics.estimation.effective import effective_points
 from samplerbench.metrics.estimation.floors import kept_for
 from samplerbench.metrics.estimation.reference import ReferenceTarget, comparison_draws, has_draws
-from samplerbench.metrics.squares import square_interval
+from samplerbench.metrics.estimation.squares import square_interval
 
 _NUMBERS = 2**23  # drawn from the target for moments that it does not know
 _ROWS = 1024  # from which the covariance of the squares is judged

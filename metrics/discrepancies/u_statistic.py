@@ -14,7 +14,7 @@ from samplerbench.core.seeds import derive_seed
 from samplerbench.core.target import Target
 from samplerbench.metrics.estimation.floors import kept_for
 from samplerbench.metrics.estimation.reference import exact_samples, has_draws
-from samplerbench.metrics.squares import root_interval
+from samplerbench.metrics.estimation.squares import root_interval
 
 # The kernel between two ranges of the points. Under the target, its mean in either argument is 0.
 PairKernel = Callable[[slice, slice], Array]

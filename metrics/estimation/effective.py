@@ -12,9 +12,9 @@ from samplerbench.core.resampling import systematic_resample
 from samplerbench.core.seeds import derive_seed
 from samplerbench.formats.order import interleaved_chains
 from samplerbench.metrics.diagnostics.copies import original_chains, shared_motion
+from samplerbench.metrics.diagnostics.repeated_rows import distinct_rows
 from samplerbench.metrics.estimation.autocorrelation import autocorrelation_time, in_step_with, quasi_random
 from samplerbench.metrics.estimation.samples import FEWEST_DRAWS
-from samplerbench.metrics.rows import distinct_rows
 
 _STRIDE = 1.5  # autocorrelation times: an autoregressive chain keeps a correlation of 0.05
 _FEWEST_EFFECTIVE = 20

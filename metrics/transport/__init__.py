@@ -1,1 +1,1 @@
-"""Optimal transport between point sets: exact, sliced and Gaussian."""
+"""Wasserstein distances: to a target, and between two point sets."""

@@ -10,8 +10,8 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.metric import Estimate, Sample
 from samplerbench.core.target import Target
-from samplerbench.metrics.transport.extrapolated import Extrapolated, Square
-from samplerbench.metrics.transport.points import Cloud, as_clouds, unit_of
+from samplerbench.metrics.estimation.extrapolated import Extrapolated, Square
+from samplerbench.metrics.transport.points import WeightedPoints, as_point_sets, unit_of
 
 MOST_DIMENSIONS = 500
 _POINTS_PER_DIMENSION = 8  # with fewer, the bias does not yet fall as 1/n
@@ -26,16 +26,16 @@ def bures_wasserstein(
     x: ArrayLike, y: ArrayLike, x_weights: ArrayLike | None = None, y_weights: ArrayLike | None = None
 ) -> float:
     """The distance between the moments of two point sets, root taken. Covariances may be singular."""
-    clouds = as_clouds(x, y, x_weights, y_weights)
-    unit = unit_of(clouds[0].points, clouds[1].points, 4)
-    first, second = (_fit(Cloud(cloud.points / unit, cloud.weights)) for cloud in clouds)
+    sides = as_point_sets(x, y, x_weights, y_weights)
+    unit = unit_of(sides[0].points, sides[1].points, 4)
+    first, second = (_fit(WeightedPoints(side.points / unit, side.weights)) for side in sides)
     return unit * math.sqrt(_square(first, second))
 
 
-def _fit(cloud: Cloud) -> _Fit:
-    mean = cloud.shares @ cloud.points
+def _fit(side: WeightedPoints) -> _Fit:
+    mean = side.shares @ side.points
     # Forming the covariance would square the condition number, and lose the narrow directions.
-    rows = (cloud.points - mean) * np.sqrt(cloud.shares)[:, None]
+    rows = (side.points - mean) * np.sqrt(side.shares)[:, None]
     return _Fit(mean, np.asarray(np.linalg.qr(rows, mode="r")))
 
 
@@ -68,10 +68,10 @@ class Bures(Extrapolated):
 
     def square(self, target: Target, seed: int) -> Square:
         if (form := target.structure.gaussian_form) is None:
-            return lambda x, y: _square(_fit(Cloud(x)), _fit(Cloud(y)))
+            return lambda x, y: _square(_fit(WeightedPoints(x)), _fit(WeightedPoints(y)))
         axes = np.eye(target.dim) if form.rotation is None else form.rotation
         exact = _Fit(form.mean, (axes / np.sqrt(form.precisions)).T)
-        return lambda x, _: _square(_fit(Cloud(x)), exact)
+        return lambda x, _: _square(_fit(WeightedPoints(x)), exact)
 
     def describe(self, target: Target) -> tuple[str, str]:
         moments = "sampled" if target.structure.gaussian_form is None else "exact"

@@ -5,12 +5,18 @@ from numpy.typing import ArrayLike
 
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.errors import Error
-from samplerbench.metrics.rows import distinct_rows
-from samplerbench.metrics.transport.line import line_plan
-from samplerbench.metrics.transport.multiscale import optimal
-from samplerbench.metrics.transport.plan import Plan, Problem
-from samplerbench.metrics.transport.points import Cloud, as_clouds, as_order, unit_of, whole_masses
-from samplerbench.metrics.transport.rounding import cost_of_lost_mass, without_dust
+from samplerbench.metrics.diagnostics.repeated_rows import distinct_rows
+from samplerbench.metrics.transport.points import (
+    WeightedPoints,
+    as_order,
+    as_point_sets,
+    unit_of,
+    whole_masses,
+)
+from samplerbench.metrics.transport.solver.line import line_plan
+from samplerbench.metrics.transport.solver.multiscale import optimal
+from samplerbench.metrics.transport.solver.plan import Problem, TransportPlan
+from samplerbench.metrics.transport.solver.rounding import cost_of_lost_mass, without_dust
 
 TOLERANCE = 1e-10  # of the duality gap, relative to the cost
 MOST_POINTS = 200_000
@@ -29,7 +35,7 @@ def wasserstein(
 
     Points are rows, (n, dim) and (m, dim), or (n,) and (m,) on a line. Weights are normalised to sum to 1.
     """
-    first, second = as_clouds(x, y, x_weights, y_weights)
+    first, second = as_point_sets(x, y, x_weights, y_weights)
     problem, unit = _scaled(first, second, as_order(p))
     plan, costs = _plan_and_costs(problem)
     cost = plan.mean(costs)
@@ -43,14 +49,14 @@ def wasserstein(
     return unit * float(max(cost, 0.0) ** (1 / problem.p))
 
 
-def _scaled(first: Cloud, second: Cloud, p: float) -> tuple[Problem, float]:
+def _scaled(first: WeightedPoints, second: WeightedPoints, p: float) -> tuple[Problem, float]:
     unit = unit_of(first.points, second.points, p)
     x_masses, y_masses = whole_masses(first, second)
-    x, y = (np.divide(cloud.points, unit, order="C") for cloud in (first, second))
+    x, y = (np.divide(side.points, unit, order="C") for side in (first, second))
     return Problem(x, x_masses, y, y_masses, p), unit
 
 
-def _plan_and_costs(problem: Problem) -> tuple[Plan, Array]:
+def _plan_and_costs(problem: Problem) -> tuple[TransportPlan, Array]:
     if problem.x.shape[1] == 1:
         plan = line_plan(problem.x[:, 0], problem.x_masses, problem.y[:, 0], problem.y_masses)
     else:
@@ -65,7 +71,7 @@ def _plan_and_costs(problem: Problem) -> tuple[Plan, Array]:
     return plan, costs
 
 
-def _optimal_plan(problem: Problem) -> Plan:
+def _optimal_plan(problem: Problem) -> TransportPlan:
     """Solve for the distinct points that have mass. The plan names the first of equal points."""
     x_kept, x_masses = _support(problem.x, problem.x_masses)
     y_kept, y_masses = _support(problem.y, problem.y_masses)
@@ -78,7 +84,7 @@ def _optimal_plan(problem: Problem) -> Plan:
         )
     reduced = Problem(problem.x[x_kept], x_masses, problem.y[y_kept], y_masses, problem.p)
     rows, columns, masses = optimal(reduced, TOLERANCE).plan
-    return Plan(x_kept[rows], y_kept[columns], masses)
+    return TransportPlan(x_kept[rows], y_kept[columns], masses)
 
 
 def _support(points: Array, masses: Indices) -> tuple[Indices, Indices]:

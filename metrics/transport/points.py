@@ -12,7 +12,7 @@ from samplerbench.core.errors import Error
 _WEIGHT_UNITS = 2**52  # float64 adds whole numbers exactly up to twice this
 
 
-class Cloud(NamedTuple):
+class WeightedPoints(NamedTuple):
     points: Array  # (n, dim)
     weights: Array | None = None  # (n,), summing to 1; None where all are equal
 
@@ -21,11 +21,11 @@ class Cloud(NamedTuple):
         return np.full(len(self.points), 1 / len(self.points)) if self.weights is None else self.weights
 
 
-def as_clouds(
+def as_point_sets(
     x: ArrayLike, y: ArrayLike, x_weights: ArrayLike | None, y_weights: ArrayLike | None
-) -> tuple[Cloud, Cloud]:
+) -> tuple[WeightedPoints, WeightedPoints]:
     """Two finite sets of one dimension. Shape (n,) is n points on a line."""
-    first, second = _as_cloud(x, x_weights, "x"), _as_cloud(y, y_weights, "y")
+    first, second = _as_point_set(x, x_weights, "x"), _as_point_set(y, y_weights, "y")
     if first.points.shape[1] != second.points.shape[1]:
         raise Error(
             f"x has shape {first.points.shape} and y has shape {second.points.shape}, "
@@ -52,7 +52,7 @@ def unit_of(x: Array, y: Array, p: float) -> float:
     return math.ldexp(1.0, min(max(exponent, -1022), 1023))
 
 
-def whole_masses(x: Cloud, y: Cloud) -> tuple[Indices, Indices]:
+def whole_masses(x: WeightedPoints, y: WeightedPoints) -> tuple[Indices, Indices]:
     """The weights as whole numbers with one total, so that no mass is lost to rounding as it is moved."""
     n, m = len(x.points), len(y.points)
     if x.weights is None and y.weights is None:
@@ -73,7 +73,7 @@ def _apportioned(shares: Array) -> Indices:
     return masses
 
 
-def _as_cloud(values: ArrayLike, weights: ArrayLike | None, name: str) -> Cloud:
+def _as_point_set(values: ArrayLike, weights: ArrayLike | None, name: str) -> WeightedPoints:
     points = as_floats(values, name)
     if points.ndim not in (1, 2) or not points.size:
         raise Error(f"{name} must hold at least one point, as (n, dim) or (n,), not shape {points.shape}.")
@@ -82,7 +82,7 @@ def _as_cloud(values: ArrayLike, weights: ArrayLike | None, name: str) -> Cloud:
         row, column = np.unravel_index(finite.argmin(), points.shape)
         raise Error(f"{name}[{row}, {column}] is {points[row, column]}. A distance needs finite points.")
     if weights is None:
-        return Cloud(points)
+        return WeightedPoints(points)
     masses = as_floats(weights, f"{name}_weights")
     if masses.shape != points.shape[:1]:
         raise Error(f"{name}_weights has shape {masses.shape}, but {name} has {len(points):,} points.")
@@ -95,4 +95,4 @@ def _as_cloud(values: ArrayLike, weights: ArrayLike | None, name: str) -> Cloud:
     if not masses.any():
         raise Error(f"{name}_weights are all 0. Give at least one point a positive weight.")
     masses = masses / masses.max()
-    return Cloud(points, None if (masses == 1).all() else masses / math.fsum(masses))
+    return WeightedPoints(points, None if (masses == 1).all() else masses / math.fsum(masses))

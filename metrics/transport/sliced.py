@@ -11,12 +11,11 @@ from samplerbench.core.arrays import Array, as_floats
 from samplerbench.core.errors import Error
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.target import Target
+from samplerbench.metrics.estimation.extrapolated import Extrapolated, Square
 from samplerbench.metrics.estimation.floors import spread
-from samplerbench.metrics.sorting import sort_rows
-from samplerbench.metrics.squares import widened
-from samplerbench.metrics.transport.extrapolated import Extrapolated, Square
-from samplerbench.metrics.transport.line import line_plan, monotone_plan
-from samplerbench.metrics.transport.points import Cloud, as_clouds, unit_of, whole_masses
+from samplerbench.metrics.estimation.squares import widened
+from samplerbench.metrics.transport.points import WeightedPoints, as_point_sets, unit_of, whole_masses
+from samplerbench.metrics.transport.solver.line import line_plan, monotone_plan
 
 _BLOCK = 2**16  # projected numbers that are sorted at once, in cache
 _FEWEST_FRAMES = 8  # for the error to be read from the spread between frames
@@ -30,14 +29,14 @@ def sliced_wasserstein(
     y_weights: ArrayLike | None = None,
 ) -> float:
     """Sliced W2 between two point sets, root taken, along the unit rows of `directions`."""
-    first, second = as_clouds(x, y, x_weights, y_weights)
+    first, second = as_point_sets(x, y, x_weights, y_weights)
     lines, dim = as_floats(directions, "directions"), first.points.shape[1]
     if lines.shape[1:] != (dim,) or not len(lines) or not np.allclose(np.linalg.norm(lines, axis=1), 1):
         raise Error(
             f"directions must be rows of length 1, with shape (count, {dim}). They have {lines.shape}."
         )
     unit = unit_of(first.points, second.points, 2)
-    first, second = (Cloud(cloud.points / unit, cloud.weights) for cloud in (first, second))
+    first, second = (WeightedPoints(side.points / unit, side.weights) for side in (first, second))
     return unit * math.sqrt(_squares_along(lines, first, second).mean())
 
 
@@ -47,11 +46,11 @@ def random_directions(dim: int, count: int, seed: int) -> Array:
     return np.linalg.qr(frames).Q.transpose(0, 2, 1).reshape(-1, dim)
 
 
-def _squares_along(directions: Array, x: Cloud, y: Cloud) -> Array:
+def _squares_along(directions: Array, x: WeightedPoints, y: WeightedPoints) -> Array:
     """W2² along each direction."""
     x_masses, y_masses = whole_masses(x, y)
     # Projecting far from the origin would round away the differences.
-    x_columns, y_columns = (np.ascontiguousarray((cloud.points - y.points[0]).T) for cloud in (x, y))
+    x_columns, y_columns = (np.ascontiguousarray((side.points - y.points[0]).T) for side in (x, y))
     squares = np.empty(len(directions))
     if x.weights is not None or y.weights is not None:
         for k, direction in enumerate(directions):
@@ -65,8 +64,8 @@ def _squares_along(directions: Array, x: Cloud, y: Cloud) -> Array:
     shares, step = plan.masses / plan.masses.sum(), max(8, _BLOCK // len(plan.masses))
     for start in range(0, len(directions), step):
         ours, theirs = (directions[start : start + step] @ columns for columns in (x_columns, y_columns))
-        sort_rows(ours)
-        sort_rows(theirs)
+        ours.sort()
+        theirs.sort()
         if ours.shape != theirs.shape:
             ours, theirs = ours.take(plan.rows, axis=1), theirs.take(plan.columns, axis=1)
         ours -= theirs
@@ -86,13 +85,13 @@ class SlicedW2(Extrapolated):
 
     def square(self, target: Target, seed: int) -> Square:
         directions = self._directions(target.dim, seed)
-        return lambda x, y: float(_squares_along(directions, Cloud(x), Cloud(y)).mean())
+        return lambda x, y: float(_squares_along(directions, WeightedPoints(x), WeightedPoints(y)).mean())
 
     def other_error(self, x: Array, y: Array, seed: int) -> float:
         """The error from the choice of directions."""
         if (dim := x.shape[1]) == 1:
             return 0.0
-        squares = _squares_along(self._directions(dim, seed), Cloud(x), Cloud(y))
+        squares = _squares_along(self._directions(dim, seed), WeightedPoints(x), WeightedPoints(y))
         if len(squares) >= _FEWEST_FRAMES * dim:
             squares = squares.reshape(-1, dim).mean(axis=1)
         return widened(spread(squares) / math.sqrt(len(squares)), len(squares))

@@ -9,7 +9,7 @@ from samplerbench.core.metric import Sample
 from samplerbench.metrics.discrepancies.ksd import KSD
 from samplerbench.metrics.discrepancies.mmd import MMD
 from samplerbench.metrics.discrepancies.normal_fit import fitted_axes
-from samplerbench.metrics.pairing import paired_draws
+from samplerbench.metrics.estimation.pairing import paired_draws
 
 
 def bare_normal(dim, scale=1.0):

@@ -11,10 +11,11 @@ from scipy.spatial.distance import cdist
 from scipy.stats import wasserstein_distance
 
 import samplerbench as sb
-from samplerbench.metrics.transport import exact, multiscale, networks
-from samplerbench.metrics.transport.plan import Problem
-from samplerbench.metrics.transport.points import as_clouds, whole_masses
-from samplerbench.metrics.transport.pricing import cheapest
+from samplerbench.metrics.transport import exact
+from samplerbench.metrics.transport.points import as_point_sets, whole_masses
+from samplerbench.metrics.transport.solver import multiscale, networks
+from samplerbench.metrics.transport.solver.plan import Problem
+from samplerbench.metrics.transport.solver.pricing import cheapest
 
 F_SQUARED = 2.192604043883944
 SPARSE = 600  # past the size that is solved densely
@@ -173,7 +174,7 @@ def test_the_duals_prove_the_cost(n, p):
     a, b = rng.integers(4, size=2 * n), rng.random(n + 7)
     whole = sb.wasserstein(x, y, p, a, b) ** p
     x, a = x[a > 0], a[a > 0]
-    x_masses, y_masses = whole_masses(*as_clouds(x, y, a, b))
+    x_masses, y_masses = whole_masses(*as_point_sets(x, y, a, b))
     _, cost, u, v = multiscale.optimal(Problem(x, x_masses, y, y_masses, float(p)), exact.TOLERANCE)
     assert cost == close(whole)
     assert np.average(u, weights=a) + np.average(v, weights=b) == close(cost)

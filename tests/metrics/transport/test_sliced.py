@@ -1,20 +1,9 @@
 import numpy as np
 import ot
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 
 import samplerbench as sb
-from samplerbench.metrics.sorting import sort_rows
 from samplerbench.metrics.transport.sliced import random_directions, sliced_wasserstein
-
-
-@given(arrays(float, st.tuples(st.integers(1, 4), st.integers(1, 200))))
-def test_any_rows_are_sorted(rows):
-    expected = np.sort(rows)
-    sort_rows(rows)
-    np.testing.assert_array_equal(rows, expected)
 
 
 @pytest.mark.parametrize("m", [700, 451])

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samplerbench.core.arrays import Array, Indices
-from samplerbench.metrics.distances.histograms import Whole
+from samplerbench.metrics.two_sample.histograms import Whole
 from samplerbench.runtime.numba.compiled import compiled
 
 Levels = NDArray[np.uint8]  # (rows, n): which of 256 equal shares of the target's mass holds each value

@@ -5,10 +5,10 @@ import pytest
 from scipy import linalg, stats
 
 import samplerbench as sb
-from samplerbench.metrics.distances.grids import LEVELS, levels_of
-from samplerbench.metrics.distances.parities import product_means
-from samplerbench.metrics.distances.search import search
 from samplerbench.metrics.scoring import differs
+from samplerbench.metrics.two_sample.grids import LEVELS, levels_of
+from samplerbench.metrics.two_sample.parities import product_means
+from samplerbench.metrics.two_sample.search import search
 
 HALF = {"kl": np.log(2), "tv": 0.5}
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from samplerbench.core.arrays import Array, Indices
-from samplerbench.metrics.transport.certified import certified
-from samplerbench.metrics.transport.networks import FullNetwork, Shortlist
-from samplerbench.metrics.transport.plan import Plan, Problem, Solution
-from samplerbench.metrics.transport.pricing import cheapest
+from samplerbench.metrics.transport.solver.certified import certified
+from samplerbench.metrics.transport.solver.networks import FullNetwork, Shortlist
+from samplerbench.metrics.transport.solver.plan import Problem, Solution, TransportPlan
+from samplerbench.metrics.transport.solver.pricing import cheapest
 
 _GROUP = 4  # points that merge into one
 _LISTED = 10  # edges that each point brings to the first shortlist
@@ -65,6 +65,6 @@ def _merged(points: Array, masses: Indices, groups: Indices) -> tuple[Array, Ind
     return np.einsum("gk,gkd->gd", members / totals[:, None], points[groups]), totals
 
 
-def _refined(plan: Plan, x_groups: Indices, y_groups: Indices) -> tuple[Indices, ...]:
+def _refined(plan: TransportPlan, x_groups: Indices, y_groups: Indices) -> tuple[Indices, ...]:
     """All edges between groups that the coarse plan joins. They make the shortlist admit a plan."""
     return np.broadcast_arrays(x_groups[plan.rows][:, :, None], y_groups[plan.columns][:, None, :])

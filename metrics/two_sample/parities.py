@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from samplerbench.core.arrays import Array, Indices
-from samplerbench.metrics.distances.grids import BEYOND_CHANCE, BITS, Levels
+from samplerbench.metrics.two_sample.grids import BEYOND_CHANCE, BITS, Levels
 
 _MOST_DIMENSIONS_LISTED = 14
 _SPARE = 32  # points past the dimension: a product that is constant on all is so by a chance of 2⁻³²

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from samplerbench.core.arrays import Array
-from samplerbench.metrics.distances.histograms import Singles
+from samplerbench.metrics.two_sample.histograms import Singles
 from samplerbench.runtime.numba.compiled import compiled
 
 _ITERATIONS = 16

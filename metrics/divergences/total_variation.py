@@ -7,12 +7,12 @@ from scipy.special import erfinv
 
 from samplerbench.core.arrays import Array, Indices, Mask
 from samplerbench.core.target import Target
-from samplerbench.metrics.distances.histograms import bin_at
-from samplerbench.metrics.distances.search import search
-from samplerbench.metrics.distances.witnesses import Witness, witnesses
+from samplerbench.metrics.diagnostics.repeated_rows import distinct_rows
 from samplerbench.metrics.estimation.calibrated import Z95, Calibrated, Reading
 from samplerbench.metrics.estimation.effective import most_copies
-from samplerbench.metrics.rows import distinct_rows
+from samplerbench.metrics.two_sample.histograms import bin_at
+from samplerbench.metrics.two_sample.search import search
+from samplerbench.metrics.two_sample.witnesses import Witness, witnesses
 from samplerbench.runtime.numba.compiled import compiled
 
 _THRESHOLDS = 1024
@@ -31,7 +31,7 @@ def _count(values: Array, centre: float, width: float, places: Indices, counts: 
 
 def _separation(witness: Witness, atoms: Mask, dim: int) -> Reading:
     """The largest excess of the sample over the target on a set {witness ≥ t}, with any point masses."""
-    n, m = len(witness.sample), len(witness.ground)
+    n, m = len(witness.sample), len(witness.comparison)
     centre = float(np.partition(witness.sample, n // 2)[n // 2])
     width = float(np.abs(witness.sample - centre).sum()) / n + 1e-9
 
@@ -41,7 +41,7 @@ def _separation(witness: Witness, atoms: Mask, dim: int) -> Reading:
         _count(values, centre, width, np.empty(len(values), np.uint32), counts)
         return np.asarray(counts[::-1].cumsum() / size)
 
-    ours, theirs = from_the_top(witness.sample[~atoms], n), from_the_top(witness.ground, m)
+    ours, theirs = from_the_top(witness.sample[~atoms], n), from_the_top(witness.comparison, m)
     best = np.argmax(ours - theirs)
     excess = min(ours[best] - theirs[best], 1 - 0.5 / n)
     error = math.sqrt((ours[best] * (1 - ours[best]) + 2 / n) / n + theirs[best] * (1 - theirs[best]) / m)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from samplerbench.core.arrays import Array, Indices
-from samplerbench.metrics.transport.plan import Plan
+from samplerbench.metrics.transport.solver.plan import TransportPlan
 
 
-def monotone_plan(x_masses: Indices, y_masses: Indices) -> Plan:
+def monotone_plan(x_masses: Indices, y_masses: Indices) -> TransportPlan:
     """The plan between two sorted sets: the k-th unit of mass of one goes to the k-th of the other."""
     x_ends, y_ends = x_masses.cumsum(), y_masses.cumsum()
     ends = np.concatenate([x_ends, y_ends])
@@ -15,11 +15,11 @@ def monotone_plan(x_masses: Indices, y_masses: Indices) -> Plan:
     from_x = order < len(x_ends)
     rows = from_x.cumsum() - from_x
     used = np.flatnonzero(masses)
-    return Plan(rows[used], used - rows[used], masses[used])
+    return TransportPlan(rows[used], used - rows[used], masses[used])
 
 
-def line_plan(x: Array, x_masses: Indices, y: Array, y_masses: Indices) -> Plan:
+def line_plan(x: Array, x_masses: Indices, y: Array, y_masses: Indices) -> TransportPlan:
     """The optimal plan between two sets of numbers, for any p ≥ 1."""
     x_order, y_order = x.argsort(), y.argsort()
     plan = monotone_plan(x_masses[x_order], y_masses[y_order])
-    return Plan(x_order[plan.rows], y_order[plan.columns], plan.masses)
+    return TransportPlan(x_order[plan.rows], y_order[plan.columns], plan.masses)

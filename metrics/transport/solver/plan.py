@@ -18,7 +18,7 @@ class Problem(NamedTuple):
         return Problem(self.y, self.y_masses, self.x, self.x_masses, self.p)
 
 
-class Plan(NamedTuple):
+class TransportPlan(NamedTuple):
     """Each edge moves a whole mass from a row of x to a row of y, its column."""
 
     rows: Indices
@@ -33,11 +33,11 @@ class Plan(NamedTuple):
 class Solution(NamedTuple):
     """The duals satisfy uᵢ + vⱼ ≤ |xᵢ − yⱼ|ᵖ for all pairs, with equality, nearly, on the plan's edges."""
 
-    plan: Plan
+    plan: TransportPlan
     cost: float
     x_duals: Array
     y_duals: Array
 
     def reversed(self) -> "Solution":
         rows, columns, masses = self.plan
-        return Solution(Plan(columns, rows, masses), self.cost, self.y_duals, self.x_duals)
+        return Solution(TransportPlan(columns, rows, masses), self.cost, self.y_duals, self.x_duals)

@@ -9,11 +9,11 @@ import numpy as np
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.target import Target
-from samplerbench.metrics.distances.cloud import Cloud, ground_for
-from samplerbench.metrics.distances.entropy import COARSER
+from samplerbench.metrics.divergences.entropy import COARSER
 from samplerbench.metrics.estimation.calibrated import Correction
 from samplerbench.metrics.estimation.floors import spreads
 from samplerbench.metrics.estimation.reference import has_draws
+from samplerbench.metrics.two_sample.point_sets import PointColumns, comparison_set
 
 _MOST_DIMENSIONS_SEEN = 12  # with more, neighbours are too far apart to show an edge or a curve
 _BEYOND_NOISE = 3.0  # standard deviations
@@ -50,16 +50,19 @@ def moment_costs(points: Array, target: Target, seed: int) -> tuple[float, float
     """The KL between normal fits to the points and the target: from means, variances and correlations."""
     if not has_draws(target):
         return math.nan, math.nan, math.nan
-    ground = ground_for(target, len(points), seed)
-    sample = Cloud(ground.rescaled(points))
+    comparison = comparison_set(target, len(points), seed)
+    sample = PointColumns(comparison.rescaled(points))
     with np.errstate(all="ignore"):
         if sample.has_covariance:
-            mean = ground.whitening @ sample.mean
-            covariance = ground.whitening @ sample.covariance @ ground.whitening.T
+            mean = comparison.whitening @ sample.mean
+            covariance = comparison.whitening @ sample.covariance @ comparison.whitening.T
             variances = covariance.diagonal()
             correlations = np.log(variances).sum() - np.linalg.slogdet(covariance)[1]
         else:
-            mean, variances = sample.mean / ground.deviations, (sample.deviations / ground.deviations) ** 2
+            mean, variances = (
+                sample.mean / comparison.deviations,
+                (sample.deviations / comparison.deviations) ** 2,
+            )
             correlations = 0.0
         return float(mean @ mean) / 2, float(np.sum(variances - 1 - np.log(variances))) / 2, correlations / 2
 

@@ -11,10 +11,10 @@ from scipy.special import ndtri
 
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.target import Target
-from samplerbench.metrics.distances.cells import cells, nearest_centre
-from samplerbench.metrics.distances.cloud import Cloud, Ground, ground_for
-from samplerbench.metrics.distances.histograms import Bins, Singles
 from samplerbench.metrics.estimation.floors import kept_for_latest
+from samplerbench.metrics.two_sample.cells import cells, nearest_centre
+from samplerbench.metrics.two_sample.histograms import Bins, Singles
+from samplerbench.metrics.two_sample.point_sets import ComparisonSet, PointColumns, comparison_set
 from samplerbench.runtime.numba.compiled import compiled
 
 _BINS = 256
@@ -28,7 +28,7 @@ _SHELLS = (0.3, 0.7, 0.95, 0.998)  # levels of the potential, as shares of the t
 
 class Witness(NamedTuple):
     sample: Array
-    ground: Array
+    comparison: Array
     rough: bool = True
 
 
@@ -82,10 +82,12 @@ def _partition(ours: Indices, theirs: Indices) -> Witness:
     return Witness(table[ours], table[theirs])
 
 
-def _local_gaussians(sample: Cloud, ground: Ground, labels: tuple[Indices, Indices]) -> Witness:
+def _local_gaussians(
+    sample: PointColumns, comparison: ComparisonSet, labels: tuple[Indices, Indices]
+) -> Witness:
     """The ratio of two mixtures that have a normal law with independent coordinates in each region."""
     weights = _partition(*labels)
-    sums = [weights.sample, weights.ground]
+    sums = [weights.sample, weights.comparison]
     count = max(side.max() for side in labels) + 1
     own = np.bincount(labels[0], minlength=count)
 
@@ -95,7 +97,7 @@ def _local_gaussians(sample: Cloud, ground: Ground, labels: tuple[Indices, Indic
         offsets = theirs - centres[labels[1]]
         return centres, offsets, (np.bincount(labels[1], offsets**2, count) / total).clip(1e-12)
 
-    fits = ground.kept(("local fits", count), lambda: [their_fit(row) for row in ground.columns])
+    fits = comparison.kept(("local fits", count), lambda: [their_fit(row) for row in comparison.columns])
     for ours, (centres, their_offsets, variances) in zip(sample.columns, fits, strict=True):
         offsets = [ours - centres[labels[0]], their_offsets]
         # A few imagined points from the target steady the regions that hold few of the sample's.
@@ -109,21 +111,26 @@ def _local_gaussians(sample: Cloud, ground: Ground, labels: tuple[Indices, Indic
     return weights
 
 
-def _heights(points: Array, target: Target, sample: Cloud, ground: Ground) -> tuple[Array, Array]:
+def _heights(
+    points: Array, target: Target, sample: PointColumns, comparison: ComparisonSet
+) -> tuple[Array, Array]:
     """The potential on both sides, or for reference draws that of a fitted normal law."""
 
-    def height(rows: Array, cloud: Cloud) -> Array:
+    def height(rows: Array, point_set: PointColumns) -> Array:
         if "reference draws" in target.offers:
-            return np.asarray(np.sum(_standardised(cloud, ground, sample) ** 2, axis=0) / 2)
+            return np.asarray(np.sum(_standardised(point_set, comparison, sample) ** 2, axis=0) / 2)
         with np.errstate(all="ignore"):
             return np.nan_to_num(target.potential(rows.copy()), nan=_HIGHEST).clip(-_HIGHEST, _HIGHEST)
 
-    return height(points, sample), ground.kept("heights", lambda: height(ground.points, ground))
+    return height(points, sample), comparison.kept("heights", lambda: height(comparison.points, comparison))
 
 
-def _levels(heights: Array, theirs: Array, ground: Ground) -> tuple[Singles, Indices]:
+def _levels(heights: Array, theirs: Array, comparison: ComparisonSet) -> tuple[Singles, Indices]:
     """The normal score of each height among the target's, and the shell that it lies in."""
-    shares = np.searchsorted(ground.kept("ordered heights", lambda: np.sort(theirs)), heights) / ground.size
+    shares = (
+        np.searchsorted(comparison.kept("ordered heights", lambda: np.sort(theirs)), heights)
+        / comparison.size
+    )
     return ndtri(shares.clip(1e-5, 1 - 1e-5)).astype(np.float32)[None], np.searchsorted(_SHELLS, shares)
 
 
@@ -151,35 +158,35 @@ def _gaussian(sides: tuple[Singles, Singles], heights: tuple[Array, Array] | Non
     return Witness(ours, theirs)
 
 
-def _standardised(cloud: Cloud, ground: Ground, sample: Cloud) -> Array:
+def _standardised(point_set: PointColumns, comparison: ComparisonSet, sample: PointColumns) -> Array:
     return (
-        ground.whitening @ cloud.columns
+        comparison.whitening @ point_set.columns
         if sample.has_covariance
-        else cloud.columns / ground.deviations[:, None]
+        else point_set.columns / comparison.deviations[:, None]
     )
 
 
 def _regions(
-    points: Array, target: Target, sample: Cloud, ground: Ground
+    points: Array, target: Target, sample: PointColumns, comparison: ComparisonSet
 ) -> dict[str, tuple[Indices, Indices]]:
     def their_cells() -> tuple[Array, Indices]:
-        columns = _standardised(ground, ground, sample)
+        columns = _standardised(comparison, comparison, sample)
         centres, _ = cells(columns[:, : 2**14], min(round(sample.size**0.5), 128), rounds=3)
         return centres, nearest_centre(columns, centres)
 
-    centres, theirs = ground.kept("witness cells", their_cells)
-    regions = {"cells": (nearest_centre(_standardised(sample, ground, sample), centres), theirs)}
+    centres, theirs = comparison.kept("witness cells", their_cells)
+    regions = {"cells": (nearest_centre(_standardised(sample, comparison, sample), centres), theirs)}
     if "modes" in target.offers:
         with np.errstate(all="ignore"):
             regions["modes"] = (
                 target.truth.mode_of(points),
-                ground.kept("modes", lambda: target.truth.mode_of(ground.points)),
+                comparison.kept("modes", lambda: target.truth.mode_of(comparison.points)),
             )
     return regions
 
 
-def _projected(rows: Array, sample: Cloud, ground: Ground) -> tuple[Singles, Singles]:
-    return (rows @ sample.columns).astype(np.float32), ground.projected(rows)
+def _projected(rows: Array, sample: PointColumns, comparison: ComparisonSet) -> tuple[Singles, Singles]:
+    return (rows @ sample.columns).astype(np.float32), comparison.projected(rows)
 
 
 def witnesses(points: Array, target: Target, seed: int) -> dict[str, Witness]:
@@ -187,33 +194,34 @@ def witnesses(points: Array, target: Target, seed: int) -> dict[str, Witness]:
 
 
 def _witnesses(points: Array, target: Target, seed: int) -> dict[str, Witness]:
-    ground = ground_for(target, len(points), seed)
-    sample = ground.nearby(points)
-    units = ground.deviations[:, None]
+    comparison = comparison_set(target, len(points), seed)
+    sample = comparison.nearby(points)
+    units = comparison.deviations[:, None]
     axes = (
         (sample.columns / units).astype(np.float32),
-        ground.kept("standard axes", lambda: ground.single / units.astype(np.float32)),
+        comparison.kept("standard axes", lambda: comparison.single / units.astype(np.float32)),
     )
     found = {"the marginals": _additive(*axes)}
     if sample.has_covariance:
-        _, vectors = np.linalg.eigh(ground.whitening @ sample.covariance @ ground.whitening.T)
-        axes = _projected(vectors.T @ ground.whitening, sample, ground)
+        _, vectors = np.linalg.eigh(comparison.whitening @ sample.covariance @ comparison.whitening.T)
+        axes = _projected(vectors.T @ comparison.whitening, sample, comparison)
         found["the shared principal axes"] = _additive(*axes)
     found["fitted Gaussians"] = _gaussian(axes)
-    heights = _heights(points, target, sample, ground)
+    heights = _heights(points, target, sample, comparison)
     found["a fitted Gaussian and the potential"] = _gaussian(axes, heights)
     if sample.has_components:
         rows = (
-            sample.components[0] / np.linalg.norm(sample.components[0] * ground.deviations, axis=1)[:, None]
+            sample.components[0]
+            / np.linalg.norm(sample.components[0] * comparison.deviations, axis=1)[:, None]
         )
-        found["independent components"] = _additive(*_projected(rows, sample, ground))
-    ours = _levels(*heights, ground)
-    theirs = ground.kept("levels", lambda: _levels(heights[1], heights[1], ground))
+        found["independent components"] = _additive(*_projected(rows, sample, comparison))
+    ours = _levels(*heights, comparison)
+    theirs = comparison.kept("levels", lambda: _levels(heights[1], heights[1], comparison))
     found["the level sets"], shells = _additive(ours[0], theirs[0]), (ours[1], theirs[1])
-    for name, sides in _regions(points, target, sample, ground).items():
+    for name, sides in _regions(points, target, sample, comparison).items():
         found[name] = _partition(*sides)
         split = (side * (len(_SHELLS) + 1) + shell for side, shell in zip(sides, shells, strict=True))
         found[f"{name} split by level"] = _partition(*split)
     if sample.dim <= 3:  # in the last regions: the modes where they are known
-        found[f"Gaussians fitted to {name}"] = _local_gaussians(sample, ground, sides)
+        found[f"Gaussians fitted to {name}"] = _local_gaussians(sample, comparison, sides)
     return found

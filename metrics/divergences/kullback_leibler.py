@@ -9,17 +9,17 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.metric import Estimate, Sample
 from samplerbench.core.target import Target
-from samplerbench.metrics.distances.entropy import log_density
-from samplerbench.metrics.distances.entropy_bias import (
+from samplerbench.metrics.divergences.entropy import log_density
+from samplerbench.metrics.divergences.entropy_bias import (
     for_moments,
     for_shape,
     moment_costs,
 )
-from samplerbench.metrics.distances.search import search
-from samplerbench.metrics.distances.witnesses import Witness, witnesses
 from samplerbench.metrics.estimation.calibrated import Z95, Calibrated, Correction, Noise, Reading
 from samplerbench.metrics.estimation.floors import kept_for, spread
 from samplerbench.metrics.estimation.reference import exact_samples, has_draws, standard_normal
+from samplerbench.metrics.two_sample.search import search
+from samplerbench.metrics.two_sample.witnesses import Witness, witnesses
 
 _NORMAL_SAMPLES = 4
 _SLIGHT_BIAS = 0.05  # up to this, a wider interval allows for the target's curves
@@ -31,7 +31,7 @@ def _may_be_curved(target: Target) -> bool:
 
 def _binned(witness: Witness) -> Reading:
     """The divergence between the two histograms of the witness."""
-    n, m = len(witness.sample), len(witness.ground)
+    n, m = len(witness.sample), len(witness.comparison)
     levels = np.linspace(0, 1, max(3, round(n ** (1 / 3))) + 1)[1:-1]
     sides = [np.sort(side) for side in witness[:2]]
     edges = np.unique([side[(levels * (len(side) - 1)).astype(int)] for side in sides])
@@ -45,7 +45,7 @@ def _binned(witness: Witness) -> Reading:
 
 def _variational(witness: Witness) -> Reading:
     """KL is at least E_q f − log E_π exp(f), for any f (Donsker and Varadhan)."""
-    ratios = np.exp(witness.ground)
+    ratios = np.exp(witness.comparison)
     variance = witness.sample.var() / len(witness.sample) + ratios.var() / len(ratios)
     # A ratio has the mean 1. Less than that means that the target's draws missed where it is large.
     mean = max(float(ratios.mean()), 1.0)

@@ -4,12 +4,12 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from samplerbench.core.arrays import Array
-from samplerbench.metrics.transport.plan import Plan, Problem
+from samplerbench.metrics.transport.solver.plan import Problem, TransportPlan
 
 _TINY_WEIGHT = 1e-6  # larger weights are rounded by under 1e-9 of themselves
 
 
-def without_dust(problem: Problem, plan: Plan, costs: Array, tolerance: float) -> Problem | None:
+def without_dust(problem: Problem, plan: TransportPlan, costs: Array, tolerance: float) -> Problem | None:
     """The problem without the flows that rounding may have made, if they sway the cost.
 
     Two far points of equal weight may differ by one unit of mass, which must then cross to the rest.

@@ -10,9 +10,9 @@ import numpy as np
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.target import Target
-from samplerbench.metrics.distances.cloud import Ground, ground_for
-from samplerbench.metrics.distances.components import least_normal_directions
-from samplerbench.metrics.distances.grids import (
+from samplerbench.metrics.estimation.floors import kept_for, kept_for_latest
+from samplerbench.metrics.two_sample.components import least_normal_directions
+from samplerbench.metrics.two_sample.grids import (
     LEVELS,
     Levels,
     in_cells,
@@ -21,23 +21,22 @@ from samplerbench.metrics.distances.grids import (
     pair_tables,
     wrong_pairs,
 )
-from samplerbench.metrics.distances.parities import product_cells, wrong_products
-from samplerbench.metrics.distances.witnesses import Witness
-from samplerbench.metrics.estimation.floors import kept_for, kept_for_latest
-from samplerbench.metrics.sorting import sorted_rows
+from samplerbench.metrics.two_sample.parities import product_cells, wrong_products
+from samplerbench.metrics.two_sample.point_sets import ComparisonSet, comparison_set
+from samplerbench.metrics.two_sample.witnesses import Witness
 
 _MOST_DIMENSIONS = 256
 _MOST_PAIRS = 4
 _TABULATED = 2**21  # points times pairs
 _FEWEST_POINTS, _MOST_POINTS = 256, 2**13  # that are tabulated
-_GROUND_RATIO = 4
+_COMPARISON_RATIO = 4
 _MOST_DIMENSIONS_FINE = 16  # past it, the grid of a pair has 16 × 16 cells for 32 × 32
 # A direction that was fitted to n normal points shows a KL of up to about 2·dim/n.
 _CHANCE_GAIN = 3.0
 
 
 def _own_edges(rows: Array) -> Array:
-    return sorted_rows(rows)[:, (LEVELS * rows.shape[1]).astype(int)]
+    return np.sort(rows)[:, (LEVELS * rows.shape[1]).astype(int)]
 
 
 def _summed(parts: list[tuple[Array, Array]], overfit: float = 0.0) -> Witness:
@@ -52,27 +51,27 @@ def _named(sets: list[list[int]]) -> str:
 class Search:
     """Of one sample. Each search runs when it is first asked for."""
 
-    def __init__(self, points: Array, ground: Ground, quantiles: Array | None):
-        self.ground, self.sample = ground, ground.nearby(points)
+    def __init__(self, points: Array, comparison: ComparisonSet, quantiles: Array | None):
+        self.comparison, self.sample = comparison, comparison.nearby(points)
         self._quantiles = quantiles
 
     @cached_property
     def _edges(self) -> Array:
         if self._quantiles is not None:
-            return self.ground.rescaled(self._quantiles)
-        return self.ground.kept("edges", lambda: _own_edges(self.ground.columns))
+            return self.comparison.rescaled(self._quantiles)
+        return self.comparison.kept("edges", lambda: _own_edges(self.comparison.columns))
 
     @cached_property
     def _levels(self) -> tuple[Levels, Levels]:
-        theirs = self.ground.kept("grid levels", lambda: levels_of(self.ground.columns, self._edges))
+        theirs = self.comparison.kept("grid levels", lambda: levels_of(self.comparison.columns, self._edges))
         return levels_of(self.sample.columns, self._edges), theirs
 
     def _in_pairs(self) -> dict[str, Witness]:
         (ours, theirs), dim = self._levels, self.sample.dim
         count = min(max(2 * _TABULATED // dim**2, _FEWEST_POINTS), _MOST_POINTS, self.sample.size)
         bits = 5 if dim <= _MOST_DIMENSIONS_FINE and count >= 4**5 else 4
-        tables = self.ground.kept(
-            "pairs", lambda: pair_tables(theirs[:, : _GROUND_RATIO * count].copy(), bits)
+        tables = self.comparison.kept(
+            "pairs", lambda: pair_tables(theirs[:, : _COMPARISON_RATIO * count].copy(), bits)
         )
         if not (pairs := wrong_pairs(pair_tables(ours[:, :count].copy(), bits), tables, dim, _MOST_PAIRS)):
             return {}
@@ -82,7 +81,7 @@ class Search:
     def _in_products(self) -> dict[str, Witness]:
         ours, theirs = self._levels
         if not (
-            products := wrong_products(ours[:, :_MOST_POINTS], theirs[:, : _GROUND_RATIO * _MOST_POINTS])
+            products := wrong_products(ours[:, :_MOST_POINTS], theirs[:, : _COMPARISON_RATIO * _MOST_POINTS])
         ):
             return {}
         ratios = in_cells(product_cells(ours, products), product_cells(theirs, products))
@@ -98,7 +97,7 @@ class Search:
             rows = least_normal_directions(sample.whitening @ sample.centred, chance) @ sample.whitening
             rows /= np.linalg.norm(rows, axis=1, keepdims=True)
             for row in rows[:, None]:
-                theirs = row @ self.ground.columns
+                theirs = row @ self.comparison.columns
                 edges = _own_edges(theirs)
                 gain, *ratios = on_best_grid(levels_of(row @ sample.columns, edges), levels_of(theirs, edges))
                 if gain > chance:
@@ -120,9 +119,9 @@ class Search:
             overfit = len(parts) * self.sample.dim / self.sample.size
             found["directions that are far from normal"] = _summed(parts, overfit)
         # The target's draws cannot vouch for a ratio so large that few of them lie where it holds.
-        most = math.log(self.ground.size / 16)
+        most = math.log(self.comparison.size / 16)
         return {
-            name: Witness(each.sample.clip(max=most), each.ground.clip(max=most))
+            name: Witness(each.sample.clip(max=most), each.comparison.clip(max=most))
             for name, each in found.items()
         }
 
@@ -131,6 +130,6 @@ def search(points: Array, target: Target, seed: int) -> Search:
     def begin() -> Search:
         exact = "quantiles" in target.offers and target.dim <= _MOST_DIMENSIONS
         quantiles = kept_for(target, "quantiles", lambda: target.truth.quantiles(LEVELS)) if exact else None
-        return Search(points, ground_for(target, len(points), seed), quantiles)
+        return Search(points, comparison_set(target, len(points), seed), quantiles)
 
     return kept_for_latest(target, Search, points, seed, begin)

@@ -9,19 +9,19 @@ import numpy as np
 from samplerbench.core.arrays import Array
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.target import Target
-from samplerbench.metrics.distances.components import independent_components
-from samplerbench.metrics.distances.histograms import Singles
 from samplerbench.metrics.estimation.floors import Kept, kept_for
 from samplerbench.metrics.estimation.reference import comparison_draws
+from samplerbench.metrics.two_sample.components import independent_components
+from samplerbench.metrics.two_sample.histograms import Singles
 
-_GROUND_RATIO = 8  # the target's side then adds an eighth to the variance
-_GROUND_NUMBERS = 2**22
+_COMPARISON_RATIO = 8  # the target's side then adds an eighth to the variance
+_COMPARISON_NUMBERS = 2**22
 _BLUR = 1e-4  # of a standard deviation
 _ICA_POINTS = 2**14
 _MOST_DIMENSIONS_ROTATED = 256
 
 
-class Cloud:
+class PointColumns:
     """Points as columns, (dim, n), so that each coordinate is contiguous."""
 
     def __init__(self, columns: Array):
@@ -72,14 +72,14 @@ class Cloud:
         return rotation @ self.whitening, strengths
 
 
-class Ground(Cloud):
+class ComparisonSet(PointColumns):
     """The target's side of a comparison: many of its draws, centred and of unit size overall."""
 
     def __init__(self, points: Array):
         self.points = points
         self.origin = points.mean(axis=0)
         self.unit = float(np.abs(points - self.origin).mean()) or 1.0
-        exact = Cloud(self.rescaled(points))
+        exact = PointColumns(self.rescaled(points))
         # Constant columns, or ones that others determine, leave directions that hold only rounding error.
         # The same small noise on both sides hides that error, and can only lower a distance.
         flat = (np.ptp(points, axis=0) == 0).any() or (
@@ -106,10 +106,10 @@ class Ground(Cloud):
             columns.shape
         )
 
-    def nearby(self, points: Array) -> Cloud:
+    def nearby(self, points: Array) -> PointColumns:
         """A sample in these units, with far points drawn in so that they cannot swamp its moments."""
         reach = self.kept("reach", lambda: 2 * np.abs(self.columns).max(axis=1, keepdims=True) + 1)
-        return Cloud(self._blurred(self.rescaled(points).clip(-reach, reach), seed=1))
+        return PointColumns(self._blurred(self.rescaled(points).clip(-reach, reach), seed=1))
 
     def kept(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         if key not in self._kept:
@@ -118,13 +118,15 @@ class Ground(Cloud):
         return result
 
 
-def ground_for(target: Target, size: int, seed: int) -> Ground:
-    """The ground for samples of this size. Weighted samples change size, so the latest few are kept."""
-    recent: dict[tuple[int, int], Ground] = kept_for(target, Ground, dict)
-    if (ground := recent.pop((size, seed), None)) is None:
-        count = max(2 * size, min(_GROUND_RATIO * size, _GROUND_NUMBERS // target.dim))
-        while recent and (count + sum(each.size for each in recent.values())) * target.dim > _GROUND_NUMBERS:
+def comparison_set(target: Target, size: int, seed: int) -> ComparisonSet:
+    """The one for samples of this size. Weighted samples change size, so the latest few are kept."""
+    recent: dict[tuple[int, int], ComparisonSet] = kept_for(target, ComparisonSet, dict)
+    if (comparison := recent.pop((size, seed), None)) is None:
+        count = max(2 * size, min(_COMPARISON_RATIO * size, _COMPARISON_NUMBERS // target.dim))
+        while (
+            recent and (count + sum(each.size for each in recent.values())) * target.dim > _COMPARISON_NUMBERS
+        ):
             del recent[next(iter(recent))]
-        ground = Ground(comparison_draws(target, count, seed))
-    recent[size, seed] = ground
-    return ground
+        comparison = ComparisonSet(comparison_draws(target, count, seed))
+    recent[size, seed] = comparison
+    return comparison

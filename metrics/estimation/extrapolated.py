@@ -9,9 +9,9 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.metric import Estimate, Metric, Sample
 from samplerbench.core.target import Target
 from samplerbench.metrics.estimation.floors import kept_for, spread
+from samplerbench.metrics.estimation.pairing import paired_draws
 from samplerbench.metrics.estimation.reference import exact_samples
-from samplerbench.metrics.pairing import paired_draws
-from samplerbench.metrics.squares import root_interval, widened
+from samplerbench.metrics.estimation.squares import root_interval, widened
 
 Square = Callable[[Array, Array], float]
 

@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.errors import Error
-from samplerbench.metrics.transport.plan import Plan, Problem
-from samplerbench.metrics.transport.pricing import cheapest, edge_costs
+from samplerbench.metrics.transport.solver.plan import Problem, TransportPlan
+from samplerbench.metrics.transport.solver.pricing import cheapest, edge_costs
 
 # POT drops flows under 1e-15, and wants the totals to agree to 1e-8 after it has rescaled one of them.
 _MASS_UNIT = 2.0**-48
@@ -19,10 +19,10 @@ _ADDED = 5  # edges that each row offers in a round
 
 
 class Network(Protocol):
-    def costs(self, plan: Plan) -> Array:
+    def costs(self, plan: TransportPlan) -> Array:
         """The cost of each edge of the plan."""
 
-    def solve(self, u: Array, v: Array, cap: float) -> tuple[Plan, Array]:
+    def solve(self, u: Array, v: Array, cap: float) -> tuple[TransportPlan, Array]:
         """The best plan at the costs min(cᵢⱼ − uᵢ − vⱼ, cap), and what its duals add to v."""
 
     def tighten(self, v: Array) -> Array:
@@ -36,10 +36,10 @@ class FullNetwork:
         self._problem = problem
         self._costs: Array = cdist(problem.x, problem.y, "sqeuclidean") ** (problem.p / 2)
 
-    def costs(self, plan: Plan) -> Array:
+    def costs(self, plan: TransportPlan) -> Array:
         return self._costs[plan.rows, plan.columns]
 
-    def solve(self, u: Array, v: Array, cap: float) -> tuple[Plan, Array]:
+    def solve(self, u: Array, v: Array, cap: float) -> tuple[TransportPlan, Array]:
         costs, scale = _normalised(self._costs - v - u[:, None], cap)
         flows, duals = _simplex(self._problem, costs)
         rows, columns = flows.nonzero()
@@ -57,10 +57,10 @@ class Shortlist:
         self._edges = np.empty(0, dtype=np.int64)
         self._add(rows, columns)
 
-    def costs(self, plan: Plan) -> Array:
+    def costs(self, plan: TransportPlan) -> Array:
         return self._costs(plan.rows, plan.columns)
 
-    def solve(self, u: Array, v: Array, cap: float) -> tuple[Plan, Array]:
+    def solve(self, u: Array, v: Array, cap: float) -> tuple[TransportPlan, Array]:
         rows, columns = np.divmod(self._edges, len(v))
         costs, scale = _normalised(self._costs(rows, columns) - v[columns] - u[rows], cap)
         flows, duals = _simplex(self._problem, sparse.coo_array((costs, (rows, columns)), (len(u), len(v))))
@@ -103,10 +103,12 @@ def _simplex(problem: Problem, costs: object) -> tuple[Any, Array]:
     return flows, log["v"] - np.median(log["v"])
 
 
-def _checked_plan(problem: Problem, rows: Indices, columns: Indices, flows: Array) -> Plan:
+def _checked_plan(problem: Problem, rows: Indices, columns: Indices, flows: Array) -> TransportPlan:
     masses = np.rint(flows / _MASS_UNIT)
     for ends, wanted in ((rows, problem.x_masses), (columns, problem.y_masses)):
         if (np.bincount(ends, masses, len(wanted)) != wanted).any():
             raise Error("POT returned a transport plan that does not move the given masses.")
     used = masses > 0
-    return Plan(rows[used].astype(np.int64), columns[used].astype(np.int64), masses[used].astype(np.int64))
+    return TransportPlan(
+        rows[used].astype(np.int64), columns[used].astype(np.int64), masses[used].astype(np.int64)
+    )

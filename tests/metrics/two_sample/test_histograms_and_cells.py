@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from samplerbench.metrics.distances.cells import cells, nearest_centre
-from samplerbench.metrics.distances.histograms import Bins, binned_quantiles
+from samplerbench.metrics.two_sample.cells import cells, nearest_centre
+from samplerbench.metrics.two_sample.histograms import Bins, binned_quantiles
 
 
 def test_counts_and_sums_agree_with_numpy_and_keep_strays_in_the_end_bins():

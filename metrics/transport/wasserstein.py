@@ -9,13 +9,13 @@ import numpy as np
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.target import Target
-from samplerbench.metrics.distances import projections
-from samplerbench.metrics.distances.cloud import Cloud, Ground, ground_for
-from samplerbench.metrics.distances.search import search
 from samplerbench.metrics.estimation.calibrated import Calibrated, Reading
 from samplerbench.metrics.estimation.floors import spread
+from samplerbench.metrics.transport import projections
+from samplerbench.metrics.two_sample.point_sets import ComparisonSet, PointColumns, comparison_set
+from samplerbench.metrics.two_sample.search import search
 
-Bound = Callable[[Cloud, Ground, int], projections.Part]
+Bound = Callable[[PointColumns, ComparisonSet, int], projections.Part]
 
 _FARTHEST = 1e140  # in the target's units: its square is finite
 # The cells of two sets never match, and part of that mismatch adds to the distance itself, most of all in W1.
@@ -26,7 +26,7 @@ class _Wasserstein(Calibrated):
     order: ClassVar[int] = 2
     caution = 2.0
 
-    def bounds(self, sample: Cloud) -> dict[str, Bound]:
+    def bounds(self, sample: PointColumns) -> dict[str, Bound]:
         bounds: dict[str, Bound] = {"the axes": projections.along_axes}
         if sample.dim > 1:
             bounds["the radius"] = projections.along_radius
@@ -50,14 +50,14 @@ class _Wasserstein(Calibrated):
         )
 
     def _read_bounds(
-        self, bounds: Callable[[Cloud], dict[str, Bound]], points: Array, target: Target, seed: int
+        self, bounds: Callable[[PointColumns], dict[str, Bound]], points: Array, target: Target, seed: int
     ) -> dict[str, Reading]:
-        ground = ground_for(target, len(points), seed)
-        sample = Cloud(np.clip(ground.rescaled(points), -_FARTHEST, _FARTHEST))
-        area, share = ground.unit**2, math.sqrt(1 / sample.size + 1 / ground.size)
+        comparison = comparison_set(target, len(points), seed)
+        sample = PointColumns(np.clip(comparison.rescaled(points), -_FARTHEST, _FARTHEST))
+        area, share = comparison.unit**2, math.sqrt(1 / sample.size + 1 / comparison.size)
 
         def read(bound: Bound) -> Reading:
-            part = bound(sample, ground, self.order)
+            part = bound(sample, comparison, self.order)
             coarse = bound is projections.between_cells
             # The bias of a fitted covariance grows with the sample's spread and with the dimension.
             fitted = bound is projections.along_gaussian_map and sample.dim > 12
@@ -98,7 +98,7 @@ class W2Marginal(_Wasserstein):
 
     name = "w2-marginal"
 
-    def bounds(self, sample: Cloud) -> dict[str, Bound]:
+    def bounds(self, sample: PointColumns) -> dict[str, Bound]:
         return {"the axes": projections.along_axes}
 
     def findings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:

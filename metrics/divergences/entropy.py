@@ -13,11 +13,10 @@ import numpy as np
 from scipy.special import gammaincinv, ndtri
 
 from samplerbench.core.arrays import Array, Indices
-from samplerbench.metrics.distances.cloud import Cloud
-from samplerbench.metrics.distances.histograms import Singles, Whole
+from samplerbench.metrics.diagnostics.repeated_rows import distinct_rows
 from samplerbench.metrics.estimation.effective import most_copies
-from samplerbench.metrics.rows import distinct_rows
-from samplerbench.metrics.sorting import sorted_rows
+from samplerbench.metrics.two_sample.histograms import Singles, Whole
+from samplerbench.metrics.two_sample.point_sets import PointColumns
 from samplerbench.runtime.numba.compiled import compiled
 
 _MOST_DIMENSIONS_FOR_TREE = 2  # here the bias is small, and bending the points would add to it
@@ -36,13 +35,13 @@ class LogDensity(NamedTuple):
     bent: float  # what the map gains in the mean over a fitted normal law
 
 
-def _decorrelated(cloud: Cloud) -> tuple[Array, float]:
+def _decorrelated(point_set: PointColumns) -> tuple[Array, float]:
     """The points after a linear map, and the log of its determinant."""
-    if not cloud.has_covariance:
-        return cloud.centred / cloud.deviations[:, None], -float(np.log(cloud.deviations).sum())
-    rotate = cloud.has_components and cloud.dim > _MOST_DIMENSIONS_FOR_TREE
-    rows = cloud.components[0] if rotate else cloud.whitening
-    return rows @ cloud.centred, float(np.linalg.slogdet(rows)[1])
+    if not point_set.has_covariance:
+        return point_set.centred / point_set.deviations[:, None], -float(np.log(point_set.deviations).sum())
+    rotate = point_set.has_components and point_set.dim > _MOST_DIMENSIONS_FOR_TREE
+    rows = point_set.components[0] if rotate else point_set.whitening
+    return rows @ point_set.centred, float(np.linalg.slogdet(rows)[1])
 
 
 @compiled
@@ -79,7 +78,7 @@ def _rearranged(rows: Array, levels: Array, count: int) -> tuple[Array, Array]:
     """Each row through a rising piecewise-linear map onto these quantiles, and each point's log Jacobian."""
     mapped, log_jacobian = rows.copy(), np.zeros(len(levels))
     knots = np.zeros((4, min(count, 3 + len(levels) // 16)))
-    _rearrange(mapped, sorted_rows(rows), levels, knots, np.empty(len(levels), np.uint64), log_jacobian)
+    _rearrange(mapped, np.sort(rows), levels, knots, np.empty(len(levels), np.uint64), log_jacobian)
     return mapped, log_jacobian
 
 
@@ -166,21 +165,21 @@ def _by_products(points: Array, labels: Indices) -> tuple[Array, float]:
 def log_density(points: Array) -> LogDensity | None:
     """None for points that have no density: a coordinate has a point mass, or they lie in a subspace."""
     first, labels = distinct_rows(points)
-    ordered = sorted_rows(points.T)
+    ordered = np.sort(np.ascontiguousarray(points.T))
     run = math.floor(most_copies(len(points)))
     if (ordered[:, run:] == ordered[:, :-run]).any():
         return None
-    cloud = Cloud(np.ascontiguousarray(points.T))
-    if cloud.has_covariance and cloud.correlation_spectrum[0][0] < _FLAT:
+    point_set = PointColumns(np.ascontiguousarray(points.T))
+    if point_set.has_covariance and point_set.correlation_spectrum[0][0] < _FLAT:
         return None
-    rows, log_determinant = _decorrelated(cloud)
-    if cloud.dim <= _MOST_DIMENSIONS_FOR_TREE:
-        log_jacobian = np.zeros(cloud.size)
+    rows, log_determinant = _decorrelated(point_set)
+    if point_set.dim <= _MOST_DIMENSIONS_FOR_TREE:
+        log_jacobian = np.zeros(point_set.size)
         neighbours, blurred = _by_tree(rows.T[first], np.bincount(labels))
         neighbours = neighbours[labels]
     else:
         rows, log_jacobian = _normalised(rows)
         neighbours, blurred = _by_products(rows.T, labels)
     normal = log_jacobian - np.sum(rows**2, axis=0) / 2
-    bent = float(normal.mean()) + cloud.dim / 2
+    bent = float(normal.mean()) + point_set.dim / 2
     return LogDensity(log_determinant + log_jacobian + neighbours, log_determinant + normal, blurred, bent)

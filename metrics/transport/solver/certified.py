@@ -4,8 +4,8 @@ import numpy as np
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Error
-from samplerbench.metrics.transport.networks import Network
-from samplerbench.metrics.transport.plan import Solution
+from samplerbench.metrics.transport.solver.networks import Network
+from samplerbench.metrics.transport.solver.plan import Solution
 
 _ROUNDING = 4 * float(np.finfo(np.float64).eps)
 _MOST_ROUNDS = 200

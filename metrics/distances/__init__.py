@@ -1,1 +1,0 @@
-"""W2, W1, KL and TV from draws, and the single estimators that they choose among."""

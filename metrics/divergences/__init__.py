@@ -1,0 +1,1 @@
+"""KL and TV from draws."""

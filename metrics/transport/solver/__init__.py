@@ -1,0 +1,1 @@
+"""Exact optimal transport between two point sets, through POT's network simplex."""
