@@ -31,12 +31,12 @@ def enlarged(small: StudyFolder, methods: int, targets: int, repeats: int) -> St
     rng, tuned = np.random.default_rng(0), {(each.algorithm, each.target): each for each in small.tunings}
     originals = dict.fromkeys(each.algorithm for each in small.tunings if each.parameters)
     names = {f"{name}-{k}": name for k, name in zip(range(methods), cycle(originals))}
-    entries, frames, tunings, glimpses, portraits = [], [], [], {}, {}
+    entries, frames, tunings, draws_plots, target_plots = [], [], [], {}, {}
     for k, entry in zip(range(targets), cycle(small.study["targets"])):
         old, new = entry["spec"], f"{entry['spec']}-{k}"
         entries.append(entry | {"spec": new})
-        portraits[new] = small.portraits[old]
-        glimpses[new] = {name: small.glimpses[old][original] for name, original in names.items()}
+        target_plots[new] = small.target_plots[old]
+        draws_plots[new] = {name: small.draws_plots[old][original] for name, original in names.items()}
         for name, original in names.items():
             tunings.append(tuned[original, old].model_copy(update={"algorithm": name, "target": new}))
             rows = small.frame.query("algorithm == @original and target == @old and repeat == 0").copy()
@@ -47,7 +47,12 @@ def enlarged(small: StudyFolder, methods: int, targets: int, repeats: int) -> St
     study = {**small.study, "algorithms": list(names), "targets": entries, "repeats": repeats}
     manifest = {**small.manifest, "study": study}
     return replace(
-        small, manifest=manifest, frame=frame, tunings=tunings, glimpses=glimpses, portraits=portraits
+        small,
+        manifest=manifest,
+        frame=frame,
+        tunings=tunings,
+        draws_plots=draws_plots,
+        target_plots=target_plots,
     )
 
 

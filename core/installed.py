@@ -3,17 +3,16 @@
 They are kept apart from `DEFINED`, so that what a name means does not depend on when they were loaded.
 """
 
-import hashlib
 import sys
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
-from pathlib import Path
 from types import ModuleType
 
 from samplerbench.core.component import DEFINED, Component
+from samplerbench.core.digests import source_digest
 from samplerbench.core.specs import normal_name
 from samplerbench.core.target import FunctionTarget
 
@@ -35,14 +34,6 @@ class Installed:
 @cache
 def entry_points() -> tuple[metadata.EntryPoint, ...]:
     return tuple(metadata.entry_points(group=GROUP))
-
-
-def _source_digest(module: str) -> str:
-    """An editable install changes without its version."""
-    top = sys.modules[module.partition(".")[0]]
-    files = [file for folder in getattr(top, "__path__", []) for file in sorted(Path(folder).rglob("*.py"))]
-    sources = (file.read_bytes() for file in files or [Path(top.__file__ or "")])
-    return hashlib.sha256(b"\0".join(sources)).hexdigest()[:16]
 
 
 def _is_users_own(cls: type[Component]) -> bool:
@@ -76,7 +67,8 @@ def load(point: metadata.EntryPoint) -> Installed:
             return Installed(
                 label, failure=f"{label} is {point.value}, which has no sampler, target or metric."
             )
-        return Installed(label, list(dict.fromkeys(held)), f"{package} {_source_digest(point.module)}")
+        source = source_digest(point.module.partition(".")[0])  # an editable install keeps its version
+        return Installed(label, list(dict.fromkeys(held)), f"{package} {source}")
     except (Exception, SystemExit) as error:
         return Installed(label, failure=f"{label} failed to load: {type(error).__name__}: {error}.")
     finally:

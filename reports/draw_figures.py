@@ -21,10 +21,12 @@ _SHADES = ("#eceef0", "#d9dde1", "#bcc3ca")
 _MOST_COLUMNS, _WIDTH, _LEFT, _GAP = 5, 7.05, 0.55, 0.08
 
 
-def _box(portrait: Picture, glimpses: Mapping[str, Picture]) -> Array:
-    if "box" in portrait:
-        return np.array(portrait["box"])
-    ends = [np.quantile(seen.get("points") or [seen["edges"]], [0, 1], axis=1) for seen in glimpses.values()]
+def _box(target_plot: Picture, draws_plots: Mapping[str, Picture]) -> Array:
+    if "box" in target_plot:
+        return np.array(target_plot["box"])
+    ends = [
+        np.quantile(seen.get("points") or [seen["edges"]], [0, 1], axis=1) for seen in draws_plots.values()
+    ]
     low, high = np.median(ends, axis=0)
     margin = np.maximum(0.2 * (high - low), 1e-6 * np.maximum(np.abs(low), 1))
     return np.column_stack([low - margin, high + margin])
@@ -65,16 +67,19 @@ def _histogram(axes: Axes, truth: Array | None, seen: Picture, box: Array, style
     return float((heights * np.diff(edges))[(edges[1:] < box[0, 0]) | (edges[:-1] > box[0, 1])].sum())
 
 
-def draws_figure(portrait: Picture, glimpses: Mapping[str, Picture], styles: Styles) -> ReportFigure:
+def draws_figure(target_plot: Picture, draws_plots: Mapping[str, Picture], styles: Styles) -> ReportFigure:
     """A panel for each method, all on the same axes."""
-    rows = math.ceil(len(glimpses) / _MOST_COLUMNS)
-    columns = math.ceil(len(glimpses) / rows)
+    rows = math.ceil(len(draws_plots) / _MOST_COLUMNS)
+    columns = math.ceil(len(draws_plots) / rows)
     side = min((_WIDTH - _LEFT) / columns, 1.7) - _GAP
-    box, truth = _box(portrait, glimpses), np.array(portrait["density"]) if "density" in portrait else None
+    box, truth = (
+        _box(target_plot, draws_plots),
+        np.array(target_plot["density"]) if "density" in target_plot else None,
+    )
     draw, height = (_histogram, 0.7 * side) if len(box) == 1 else (_scatter, side)
-    names = [short(name, 20) for name in portrait.get("names", ["", ""])]
+    names = [short(name, 20) for name in target_plot.get("names", ["", ""])]
     figure = ReportFigure(figsize=(_LEFT + columns * (side + _GAP), rows * (height + 0.22) + 0.42))
-    for k, (name, seen) in enumerate(glimpses.items()):
+    for k, (name, seen) in enumerate(draws_plots.items()):
         row, column = divmod(k, columns)
         axes = figure.panel(_LEFT + column * (side + _GAP), 0.22 + row * (height + 0.22), side, height)
         outside = draw(axes, truth, seen, box, styles[name])
@@ -96,7 +101,7 @@ def draws_figure(portrait: Picture, glimpses: Mapping[str, Picture], styles: Sty
         # Without a true density, each histogram has a scale of its own.
         has_scale = column == 0 and (truth is not None or len(box) == 2)
         for axis, is_outer in (
-            (axes.xaxis, k + columns >= len(glimpses) and row == rows - 1),
+            (axes.xaxis, k + columns >= len(draws_plots) and row == rows - 1),
             (axes.yaxis, has_scale),
         ):
             axis.set_major_locator(MaxNLocator(4, prune="upper"))

@@ -28,14 +28,14 @@ class Contest:
     rows: dict[str, pd.DataFrame] = field(default_factory=dict)  # by method, while merging
     identities: dict[str, tuple[str, object]] = field(default_factory=dict)
     tunings: dict[str, Tuning] = field(default_factory=dict)
-    glimpses: dict[str, Any] = field(default_factory=dict)
+    draws_plots: dict[str, Any] = field(default_factory=dict)
     bias_curves: dict[str, dict[int, Any]] = field(default_factory=dict)  # by method and seed
     remarks: list[str] = field(default_factory=list)
 
     @property
-    def portrait(self) -> Mapping[str, Any]:
+    def target_plot(self) -> Mapping[str, Any]:
         return next(
-            (each.portraits[self.target] for each in self.folders if self.target in each.portraits), {}
+            (each.target_plots[self.target] for each in self.folders if self.target in each.target_plots), {}
         )
 
 
@@ -174,8 +174,8 @@ def merge(folders: Sequence[StudyFolder]) -> tuple[pd.DataFrame, list[Contest]]:
                     names[str(algorithm)] = _enter(contest, folder, str(algorithm), rows)
             for tuning in tunings.get(target, []):
                 contest.tunings.setdefault(names.get(tuning.algorithm, tuning.algorithm), tuning)
-            for algorithm, glimpse in folder.glimpses.get(target, {}).items():
-                contest.glimpses.setdefault(names.get(algorithm, algorithm), glimpse)
+            for algorithm, draws_plot in folder.draws_plots.get(target, {}).items():
+                contest.draws_plots.setdefault(names.get(algorithm, algorithm), draws_plot)
             for algorithm, by_seed in folder.bias_curves.get(target, {}).items():
                 contest.bias_curves.setdefault(names.get(algorithm, algorithm), {}).update(by_seed)
     contests = [contest for rivals in by_target.values() for contest in rivals]

@@ -32,9 +32,9 @@ def _code() -> str:
 
 def _recipe(report: Contents) -> str:
     """A hash of all that the report depends on."""
-    # A manifest's keys stand for the portraits and glimpses.
+    # A manifest's keys stand for the data of the plots.
     studies = [
-        (each.name, each.manifest, each.missing, each.tunings, list(each.portraits))
+        (each.name, each.manifest, each.missing, each.tunings, list(each.target_plots))
         for each in report.studies
     ]
     digest = hashlib.sha256(repr((_code(), report.accuracy, studies, report.verdict_folders)).encode())

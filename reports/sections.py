@@ -68,28 +68,28 @@ def _errors(standings: Standings, styles: Styles, clock: str | None) -> list[Dra
 
 
 def _draws(standings: Standings, styles: Styles) -> list[Drawing]:
-    portrait, stem = standings.contest.portrait, standings.stem
-    glimpses, shares = standings.contest.glimpses, target_tables.mode_shares(standings)
+    target_plot, stem = standings.contest.target_plot, standings.stem
+    draws_plots, shares = standings.contest.draws_plots, target_tables.mode_shares(standings)
     caption = f"{'Thinned' if standings.is_long else 'Final'} draws of the first repeat"
-    if "density" not in portrait:
+    if "density" not in target_plot:
         caption += ". The true density is not known."
     elif standings.dim == 1:
         caption += ", over the true density in grey."
     else:
         truth = (
             "true marginal of the first and last coordinates, smoothed from draws"
-            if portrait["smoothed"]
+            if target_plot["smoothed"]
             else "true density"
         )
         caption += f" (up to 300), over the {truth}. The shades hold 50%, 90% and 99% of the mass."
-    arguments = (portrait, glimpses, _own(styles, glimpses))
+    arguments = (target_plot, draws_plots, _own(styles, draws_plots))
     # Thousands of points weigh less as pixels.
     draws = Drawing(f"{stem}_draws", caption, draws_figure, arguments, "svg" if standings.dim == 1 else "png")
     caption = "Mode weights in the first repeat. Dotted lines continue the true ones."
     modes = Drawing(
-        f"{stem}_modes", caption, modes_figure, (portrait.get("modes"), shares, _own(styles, shares))
+        f"{stem}_modes", caption, modes_figure, (target_plot.get("modes"), shares, _own(styles, shares))
     )
-    return [draws] * bool(glimpses) + [modes] * bool(shares)
+    return [draws] * bool(draws_plots) + [modes] * bool(shares)
 
 
 def _tuning(standings: Standings, styles: Styles) -> list[Drawing]:

@@ -23,8 +23,8 @@ class StudyFolder:
     manifest: Mapping[str, Any]
     frame: pd.DataFrame
     tunings: Sequence[Tuning]
-    glimpses: Mapping[str, Mapping[str, Any]]  # by target, and then by algorithm
-    portraits: Mapping[str, Any]
+    draws_plots: Mapping[str, Mapping[str, Any]]  # by target, and then by algorithm
+    target_plots: Mapping[str, Any]
     missing: int
     bias_curves: Mapping[
         str, Mapping[str, Mapping[int, Any]]
@@ -64,21 +64,21 @@ def _read(folder: Path, name: str) -> StudyFolder | VerdictFolder:
             )
         raise Error(f"{folder} holds no results. Name a folder that `samplerbench run` or `verify` wrote.")
     results = Results(folder)
-    glimpses: dict[str, dict[str, Any]] = {}
+    draws_plots: dict[str, dict[str, Any]] = {}
     curves: dict[str, dict[str, dict[int, Any]]] = {}
     for (algorithm, target, _), details in results.details.items():
         if "curves" in details:
             curves.setdefault(target, {}).setdefault(algorithm, {})[details["seed"]] = details["curves"]
         if details.get("glimpse"):
-            glimpses.setdefault(target, {})[algorithm] = details["glimpse"]
+            draws_plots.setdefault(target, {})[algorithm] = details["glimpse"]
     return StudyFolder(
         folder.resolve(),
         name,
         results.manifest,
         results.frame,
         results.tunings,
-        glimpses,
-        results.portraits,
+        draws_plots,
+        results.target_plots,
         results.missing,
         curves,
     )

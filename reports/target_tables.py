@@ -148,15 +148,17 @@ def settings(standings: Standings) -> Table:
 
 def mode_shares(standings: Standings) -> dict[str, list[float]]:
     """By method. Empty unless the target has modes."""
-    truth = standings.contest.portrait.get("modes", ())
-    glimpses = standings.contest.glimpses
+    truth = standings.contest.target_plot.get("modes", ())
+    draws_plots = standings.contest.draws_plots
     return {
-        name: seen["modes"] for name, seen in glimpses.items() if len(seen.get("modes", ())) == len(truth) > 1
+        name: seen["modes"]
+        for name, seen in draws_plots.items()
+        if len(seen.get("modes", ())) == len(truth) > 1
     }
 
 
 def modes(standings: Standings) -> Table:
-    shares, truth = mode_shares(standings), standings.contest.portrait.get("modes", [])
+    shares, truth = mode_shares(standings), standings.contest.target_plot.get("modes", [])
     lines = [
         (standings.label, name, k + 1, share, truth[k])
         for name, own in shares.items()

@@ -106,8 +106,8 @@ class Cell:
         return f"{derive_seed(study.seed, *parts):016x}"
 
     @property
-    def portrait_key(self) -> str:
-        """Names the stored portrait of the cell's target."""
+    def plot_key(self) -> str:
+        """Names the stored data for plots of the cell's target."""
         label, target, code, *_ = self.target
         return self._current(self.study.seed, label, code, target.fingerprint, shared_code())
 

@@ -27,7 +27,7 @@ from samplerbench.studies.comparison.pace import Pace
 from samplerbench.studies.long_chains.metrics import LongMetric, LongScores
 from samplerbench.studies.long_chains.observed import ObservedRun
 from samplerbench.studies.mass import mass_of
-from samplerbench.studies.portrait import glimpse_of
+from samplerbench.studies.plot_data import draws_plot_data
 from samplerbench.studies.program import Program, ProgramError
 from samplerbench.studies.tuning.record import Tuning
 from samplerbench.studies.tuning.space import untuned
@@ -104,7 +104,7 @@ def _take_first_step(cell: Cell, start: Array) -> None:
         next(Chains(algorithm, target, start, cell.seed).checkpoints([least]))
 
 
-def rehearse(cell: Cell) -> None:
+def check_first_step(cell: Cell) -> None:
     """Take a first step, so that bad input is refused before any cell is run."""
     target = cell.target.item
     check_memory(Algorithm(), target, cell.study.chains)
@@ -172,7 +172,7 @@ class CellRunner:
                 outcome = blown_up or self._outcome(self._of_positions, metric.item, run, interacting)
                 yield _progress(budget, run, pace) | outcome | {"metric": metric.label}
         if blown_up is None and cell.repeat == 0:
-            details["glimpse"] = glimpse_of(run, target)
+            details["glimpse"] = draws_plot_data(run, target)
         details |= evidence_of(cell, run, pace, interacting)
 
     def _long(
@@ -193,7 +193,7 @@ class CellRunner:
                 if outcome["status"] != "skipped" or budget == budgets[-1]:  # early, it may lack draws
                     yield _progress(budget, run, pace) | outcome | {"metric": metric.label}
         if cell.repeat == 0:
-            details["glimpse"] = glimpse_of(replace(run, draws=observed.summary.draws), target)
+            details["glimpse"] = draws_plot_data(replace(run, draws=observed.summary.draws), target)
         details |= {"seed": cell.seed, "curves": observed.stored_curves}
         details |= long_evidence_of(cell, run, pace, observed.summary)
 

@@ -5,19 +5,17 @@ from functools import cache
 
 from samplerbench.core.seeds import derive_seed
 from samplerbench.studies.execution.reads import digest_now
-from samplerbench.studies.plan import Plan
+from samplerbench.studies.plan import StudyPlan
 from samplerbench.studies.store import READS, Store
 
 
-def with_current_keys(plan: Plan, store: Store) -> Plan:
+def with_current_keys(plan: StudyPlan, store: Store) -> StudyPlan:
     """A stale result keeps its key, so it is not lost, and it serves again if the change is undone."""
     successors: dict[str, str] = {}
     now, unchecked = cache(digest_now), store.keys(READS)
     while unchecked:
         # A cell's key follows from its tuning's, so a new key can lead to more stored results.
-        keys = unchecked & {
-            key for cell in plan.cells for key in (cell.key, cell.tuning_key, cell.portrait_key)
-        }
+        keys = unchecked & {key for cell in plan.cells for key in (cell.key, cell.tuning_key, cell.plot_key)}
         unchecked -= keys
         stale = {
             key: f"{derive_seed(0, key, changes):016x}"

@@ -27,7 +27,7 @@ from samplerbench.studies.unavailable import UnavailableTarget
 _Plugins = dict[object, tuple[str, str]]  # what plug-ins define, each with its code and origin
 
 
-class Plan(NamedTuple):
+class StudyPlan(NamedTuple):
     study: Study
     cells: list[Cell]
     plugins: dict[Path, LoadedPlugin]
@@ -179,7 +179,7 @@ def _in_folder(algorithm: Algorithm, folder: Path) -> Program | None:
     return None
 
 
-def make_plan(source: StudySource, extra_plugins: Sequence[str | Path] = ()) -> Plan:
+def make_plan(source: StudySource, extra_plugins: Sequence[str | Path] = ()) -> StudyPlan:
     study, folder = read_study(source)
     paths = [*map(Path, extra_plugins), *(folder / path for path in study.plugins)]
     plugins: _Plugins = {}
@@ -206,6 +206,6 @@ def make_plan(source: StudySource, extra_plugins: Sequence[str | Path] = ()) -> 
             for algorithm in algorithms
             for repeat in range(study.repeats)
         ]
-    plan = Plan(study, cells, loaded)
+    plan = StudyPlan(study, cells, loaded)
     study.check_accuracy([metric.label for metric in named] + plan.metric_labels)
     return plan

@@ -4,36 +4,36 @@ import hashlib
 import os
 import platform
 import sys
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from importlib import import_module, metadata
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import psutil
 from llvmlite.binding import get_host_cpu_name
 
+from samplerbench.core.digests import OWN_PACKAGES, digest_of, own_source_digest
 from samplerbench.core.resources import machine_cores
 
 PACKAGES_THAT_MAKE_NUMBERS = ("numpy", "scipy", "numba", "llvmlite", "pot")
 _PACKAGES = ("samplerbench", *PACKAGES_THAT_MAKE_NUMBERS, "pandas", "pyarrow")
-_FOLDERS_THAT_MAKE_NUMBERS = (
-    *("core", "formats", "tracing", "runtime", "engine"),
-    *("targets", "algorithms", "metrics", "studies"),
-)
-_STUDY_FILES_THAT_MAKE_NONE = {
-    *("built_in", "comparison", "conformance", "execution"),
-    *("cell_files.py", "freshness.py", "manifest.py", "provenance.py", "results.py", "runner.py", "store.py"),
-}
 _MODULES_THAT_MAKE_NUMBERS = ("numpy", "scipy", "numba", "llvmlite", "ot")
 _LARGEST_HASHED = 2**22  # bytes. A larger file of a package is known by its size
 _first_seen_version = cache(metadata.version)
 
 
-def digest_of(files: Iterable[Path]) -> str:
-    return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()[:16]
+class Machine(TypedDict):
+    system: str
+    processor: str
+    cores: int
+    memory_gib: float
+
+
+class Environment(TypedDict):
+    versions: dict[str, str]
+    machine: Machine
 
 
 def path_digest(path: Path) -> str:
@@ -41,7 +41,7 @@ def path_digest(path: Path) -> str:
     with suppress(OSError):
         if path.is_dir():
             names = sorted(os.fsencode(each.name) for each in path.iterdir() if each.name != "__pycache__")
-            return hashlib.sha256(b"\0".join(names)).hexdigest()[:16]
+            return digest_of(names)
         if path.is_file():
             with path.open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()[:16]
@@ -67,31 +67,13 @@ def package_digest(name: str) -> str:
         with suppress(OSError):
             status = os.stat(file)  # noqa: PTH116 (a Path for each of thousands of files is slow)
             digests.append(_stamped_digest(file, status.st_size, status.st_ctime_ns))
-    return hashlib.sha256(" ".join(digests).encode()).hexdigest()[:16]
+    return digest_of(map(str.encode, digests))
 
 
 @cache
 def own_folders() -> tuple[str, ...]:
     """Those of samplerbench's source that a cell may read, each with a separator at its end."""
-    return tuple(f"{_folder(name)}{os.sep}" for name in _FOLDERS_THAT_MAKE_NUMBERS)
-
-
-def _folder(name: str) -> Path:
-    return Path(import_module(f"samplerbench.{name}").__path__[0])
-
-
-@cache
-def built_in_digest() -> str:
-    """A hash of the source on which stored numbers depend."""
-    studies = _folder("studies")
-    files = [
-        file
-        for folder in map(_folder, _FOLDERS_THAT_MAKE_NUMBERS)
-        for file in sorted(folder.rglob("*.py"))
-        if folder != studies or file.relative_to(folder).parts[0] not in _STUDY_FILES_THAT_MAKE_NONE
-    ]
-    stored = (studies / "comparison" / f"{name}.py" for name in ("evidence", "moments", "pace"))
-    return digest_of([*files, *stored])
+    return tuple(f"{import_module(name).__path__[0]}{os.sep}" for name in OWN_PACKAGES)
 
 
 def version_of(package: str) -> str:
@@ -116,7 +98,7 @@ def packages_behind(module: str) -> list[str]:
 def shared_code() -> str:
     """Changes with the source or the packages behind every cell."""
     versions = map(version_of, PACKAGES_THAT_MAKE_NUMBERS)
-    return " ".join([built_in_digest(), *versions, *map(package_digest, _MODULES_THAT_MAKE_NUMBERS)])
+    return " ".join([own_source_digest(), *versions, *map(package_digest, _MODULES_THAT_MAKE_NUMBERS)])
 
 
 def _processor() -> str:
@@ -129,12 +111,12 @@ def _processor() -> str:
 
 
 @cache
-def environment() -> dict[str, dict[str, Any]]:
+def environment() -> Environment:
     versions = {"python": platform.python_version()} | {name: version_of(name) for name in _PACKAGES}
-    machine = {
+    machine: Machine = {
         "system": platform.platform(),
         "processor": _processor(),
         "cores": machine_cores(),
         "memory_gib": round(psutil.virtual_memory().total / 2**30, 1),
     }
-    return {"versions": {**versions, "source": built_in_digest()}, "machine": machine}
+    return {"versions": {**versions, "source": own_source_digest()}, "machine": machine}

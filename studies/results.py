@@ -11,7 +11,7 @@ import pyarrow as pa
 from scipy.special import stdtrit
 
 from samplerbench.studies.cell_files import SCHEMA
-from samplerbench.studies.store import Store
+from samplerbench.studies.store import PLOTS, Store
 from samplerbench.studies.tuning.record import Tuning
 
 
@@ -70,10 +70,10 @@ class Results:
         return [each for each in tunings if each.trials or each.note]  # others had nothing to search
 
     @cached_property
-    def portraits(self) -> dict[str, dict[str, Any]]:
+    def target_plots(self) -> dict[str, dict[str, Any]]:
         """What is needed to draw each target, by its label."""
         keys = self.manifest.get("portraits", {})
-        records = self._store.read_records("portraits", keys.values())
+        records = self._store.read_records(PLOTS, keys.values())
         return {label: records[key] for label, key in keys.items() if records.get(key)}
 
 

@@ -5,26 +5,27 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from samplerbench.studies.cell import Cell
-from samplerbench.studies.cell_runner import failed_rows
+from samplerbench.studies.cell_runner import CellResult, failed_rows
 from samplerbench.studies.execution.backlog import Backlog
 from samplerbench.studies.execution.messages import Job
 from samplerbench.studies.execution.placement import Placement
 from samplerbench.studies.execution.pool import Pool
 from samplerbench.studies.freshness import with_current_keys
 from samplerbench.studies.manifest import manifest_of
-from samplerbench.studies.plan import Plan
+from samplerbench.studies.plan import StudyPlan
 from samplerbench.studies.provenance import environment
-from samplerbench.studies.store import READS, Manifest, Store
+from samplerbench.studies.store import PLOTS, READS, Manifest, Store
+from samplerbench.studies.tuning.record import Tuning
 
 Progress = Callable[[str, int, int], None]  # what is being done, cells finished, cells in all
 
-_DOING = {"rehearse": "preparing ", "portray": "preparing ", "tune": "tuning ", "run": "", "time": "timing "}
+_DOING = {"first-step": "preparing ", "plot": "preparing ", "tune": "tuning ", "run": "", "time": "timing "}
 _UNTUNED = "If only some values do that, fix them in its spec, or narrow their range with `tune`."
 # In each cell, these would make a folder grow quadratically.
 _OF_ALL_CELLS = ("algorithms", "labelled", "targets", "code")
 
 
-def announcer(plan: Plan, show: Callable[[str], None]) -> Callable[[Job], None]:
+def announcer(plan: StudyPlan, show: Callable[[str], None]) -> Callable[[Job], None]:
     def announce(job: Job) -> None:
         cell = plan.cells[job.cell]
         show(f"{_DOING[job.task]}{cell.algorithm.label} on {cell.target.label}")
@@ -32,17 +33,17 @@ def announcer(plan: Plan, show: Callable[[str], None]) -> Callable[[Job], None]:
     return announce
 
 
-def rehearse_waiting(backlog: Backlog, pool: Pool, announce: Callable[[Job], None]) -> None:
+def take_first_steps(backlog: Backlog, pool: Pool, announce: Callable[[Job], None]) -> None:
     """Raises on bad input. A hang or a crash is left for the cells to meet and record."""
-    for _ in pool.outcomes(backlog.tries("rehearse"), announce):
+    for _ in pool.outcomes(backlog.tries("first-step"), announce):
         pass
 
 
 class _Recorder:
-    def __init__(self, plan: Plan, store: Store, manifest: Manifest, threads: int) -> None:
+    def __init__(self, plan: StudyPlan, store: Store, manifest: Manifest, threads: int) -> None:
         self._cells, self._store = plan.cells, store
         self._study = {key: value for key, value in manifest["study"].items() if key not in _OF_ALL_CELLS}
-        self._here = environment() | {"threads": threads}
+        self._here = {**environment(), "threads": threads}
         self.written = 0
 
     def _write(self, cell: Cell, rows: Sequence[Mapping[str, object]], record: Mapping[str, Any]) -> None:
@@ -51,26 +52,30 @@ class _Recorder:
 
     def record_all(self, backlog: Backlog, pool: Pool, announce: Callable[[Job], None]) -> None:
         jobs = backlog.jobs()
-        for job, (status, value, place, reads) in pool.outcomes(jobs, announce):
-            cell, done = self._cells[job.cell], status == "done"
-            if reads:  # first, so that no result is ever stored without them
-                keys = {"portray": cell.portrait_key, "tune": cell.tuning_key, "run": cell.key}
-                self._store.write_record(READS, str(keys[job.task]), reads)
-            if job.task == "portray":
-                if done:
-                    self._store.write_record("portraits", cell.portrait_key, value)
+        for job, outcome in pool.outcomes(jobs, announce):
+            cell, value = self._cells[job.cell], outcome.value
+            if outcome.reads:  # first, so that no result is ever stored without them
+                keys = {"plot": cell.plot_key, "tune": cell.tuning_key, "run": cell.key}
+                self._store.write_record(READS, str(keys[job.task]), outcome.reads)
+            if job.task == "plot":
+                if outcome.status == "done":
+                    self._store.write_record(PLOTS, cell.plot_key, value)
             elif job.task == "run":
-                rows, details = value if done else (failed_rows(cell, value), {})
-                self._write(cell, rows, {**(place or {}), "details": details})
-            elif done:
-                self._store.write_record("tunings", str(cell.tuning_key), value)
+                rows, details = (
+                    value if isinstance(value, CellResult) else (failed_rows(cell, outcome.cause), {})
+                )
+                self._write(cell, rows, {**(outcome.environment or {}), "details": details})
+            elif isinstance(value, Tuning):
+                self._store.write_record("tunings", str(cell.tuning_key), value.model_dump())
                 jobs.extendleft(reversed(backlog.runs(backlog.held_for(str(cell.tuning_key)), value)))
             else:
                 for held in map(self._cells.__getitem__, backlog.held_for(str(cell.tuning_key))):
-                    self._write(held, failed_rows(held, f"While it was tuned: {value} {_UNTUNED}"), {})
+                    self._write(
+                        held, failed_rows(held, f"While it was tuned: {outcome.cause} {_UNTUNED}"), {}
+                    )
 
 
-def run_plan(plan: Plan, store: Store, progress: Progress, placement: Placement | None = None) -> None:
+def run_plan(plan: StudyPlan, store: Store, progress: Progress, placement: Placement | None = None) -> None:
     plan = with_current_keys(plan, store)
     placement, manifest, total = placement or Placement(), manifest_of(plan), len(plan.cells)
     store.check_free_for(manifest)
@@ -83,7 +88,7 @@ def run_plan(plan: Plan, store: Store, progress: Progress, placement: Placement 
     announce = announcer(plan, show)
     with ExitStack() as stack:
         pool = stack.enter_context(closing(placement.open(plan, show))) if backlog.jobs() else Pool()
-        rehearse_waiting(backlog, pool, announce)  # before anything is written
+        take_first_steps(backlog, pool, announce)  # before anything is written
         with store.writing(manifest) as earlier:
             if store.keys() > backlog.stored:  # another run held the folder in between
                 backlog = Backlog(plan, store)

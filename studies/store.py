@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict, cast
 
 import filelock
 import pyarrow as pa
@@ -14,22 +14,36 @@ import pyarrow.compute as pc
 from samplerbench.core.errors import Error
 from samplerbench.core.files import move, remove_partial_files, write_atomically
 from samplerbench.core.seeds import derive_seed
-from samplerbench.studies.cell_files import FORMAT, check_format, gather, write_cell
+from samplerbench.studies.cell_files import check_format, gather, write_cell
+from samplerbench.studies.provenance import Machine
 
 MANIFEST = "results.json"
 REPORT = "report.html"
 _INDEX = "index.parquet"
 _EARLIER = "earlier"  # holds what the present plan has superseded
-_SUFFIXES = {"cells": ".parquet", "tunings": ".json", "portraits": ".json"}
-READS = "reads"  # what the user's code read, under the key of each cell, tuning or portrait that has any
+PLOTS = "portraits"  # the data for plots of targets, under the name that stored folders have for it
+_SUFFIXES = {"cells": ".parquet", "tunings": ".json", PLOTS: ".json"}
+READS = "reads"  # what the user's code read, under the key of each cell, tuning or plot that has any
 _KEY = re.compile("[0-9a-f]{16}")
 
-Manifest = dict[str, Any]
+
+class Manifest(TypedDict):
+    """The content of `results.json`."""
+
+    format: int
+    study: dict[str, Any]  # its settings, with the defaults written out
+    versions: dict[str, str]
+    machine: Machine
+    cells: list[str]  # keys, in the study's order
+    # Format 1 may lack these.
+    slots: NotRequired[list[str]]  # one for each cell
+    tunings: NotRequired[list[str]]
+    portraits: NotRequired[dict[str, str]]  # the key of the plot data of each target, by its label
 
 
-def _planned(manifest: Manifest, kind: str) -> list[str]:
-    keys = manifest.get(kind, [])
-    return list(keys.values() if isinstance(keys, dict) else keys)
+def _planned(manifest: Manifest) -> dict[str, Iterable[str]]:
+    plots = manifest.get("portraits", {}).values()
+    return {"cells": manifest["cells"], "tunings": manifest.get("tunings", []), PLOTS: plots}
 
 
 class Store:
@@ -55,7 +69,7 @@ class Store:
         cells = manifest.get("cells")
         if not isinstance(cells, list) or not all(isinstance(key, str) for key in cells):
             raise Error(f"{path} is damaged: it has no list of cells. Name another folder.")
-        return manifest
+        return cast(Manifest, manifest)
 
     def _listed(self, base: Path, kind: str) -> dict[str, Path]:
         paths = (base / kind).glob(f"*{_SUFFIXES.get(kind, '.json')}")
@@ -78,7 +92,7 @@ class Store:
         return set(table["key"].filter(pc.is_in(table["status"], pa.array(statuses))).unique().to_pylist())
 
     def read_records(self, kind: str, keys: Iterable[str]) -> dict[str, Any]:
-        """Those of these tunings, portraits or reads that are stored, by key."""
+        """Those of these tunings, plots or reads that are stored, by key."""
         paths, records = self._paths(kind), {}
         for key in filter(paths.__contains__, keys):
             try:
@@ -133,8 +147,8 @@ class Store:
     def _sort_files(self, manifest: Manifest) -> None:
         """Move aside what is not planned, and bring back what is. Readers look in both places."""
         earlier = self.folder / _EARLIER
-        for kind in _SUFFIXES:
-            planned = set(_planned(manifest, kind))
+        for kind, keys in _planned(manifest).items():
+            planned = set(keys)
             for key, path in self._paths(kind).items():
                 if path != (place := (self.folder if key in planned else earlier) / kind / path.name):
                     move(path, place)
@@ -159,9 +173,7 @@ class Store:
         try:
             self.check_free_for(manifest)
             earlier = self._keep_earlier_plan(manifest)
-            write_atomically(
-                self.folder / MANIFEST, json.dumps({"format": FORMAT, **manifest}, indent=1).encode()
-            )
+            write_atomically(self.folder / MANIFEST, json.dumps(manifest, indent=1).encode())
             self._sort_files(manifest)
             yield earlier
             with suppress(Error):  # a damaged cell is named by whoever reads the results

@@ -32,7 +32,7 @@ ROWS = [
 ROW_OF = {layer: row for row, layers in enumerate(ROWS) for layer in layers}
 FOLDERS = [layer for layer in ROW_OF if layer != "basics"]
 UNNAMED = {"interface", "__init__"}  # in the name of a module
-BASICS = {"arrays", "errors", "extras", "files", "resources"}  # of core/, which know nothing of sampling
+BASICS = {"arrays", "digests", "errors", "extras", "files", "resources"}  # of core/: no sampling
 PATHS_OF_0_2_0 = [
     "claims.quantity:Quantity",
     "claims.reading:Reading",

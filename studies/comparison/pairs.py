@@ -8,6 +8,7 @@ import pandas as pd
 
 from samplerbench.core.specs import plain_spec
 from samplerbench.studies.results import Results
+from samplerbench.studies.store import Manifest
 from samplerbench.studies.tuning.record import Tuning
 
 Details = dict[str, Any]
@@ -29,7 +30,7 @@ class Runs(NamedTuple):
 class Pair:
     algorithm: str
     target: str
-    manifest: dict[str, Any]
+    manifest: Manifest
     rows: pd.DataFrame
     details: list[Details]  # for each repeat
     tuning: Tuning | None

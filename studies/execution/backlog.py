@@ -2,30 +2,34 @@
 
 from collections import deque
 from collections.abc import Iterable
-from typing import Any
 
 from samplerbench.studies.execution.messages import Job, Task
-from samplerbench.studies.plan import Plan
-from samplerbench.studies.store import Store
+from samplerbench.studies.plan import StudyPlan
+from samplerbench.studies.store import PLOTS, Store
+from samplerbench.studies.tuning.record import Tuning
 
 _MOST_PAIRS_TRIED = 256
-_TRY_SECONDS = 30.0  # a rehearsal or a portrait that takes longer is given up, which harms no cell
+_TRY_SECONDS = 30.0  # a first step or a plot that takes longer is given up, which harms no cell
 
 
 class Backlog:
     """Cells are named by their place in the plan."""
 
-    def __init__(self, plan: Plan, store: Store) -> None:
+    def __init__(self, plan: StudyPlan, store: Store) -> None:
         self._cells, self._time_limit = plan.cells, plan.study.time_limit
         keys = [cell.key for cell in plan.cells]
         self.stored = store.keys()
         done = self.stored - store.cells_with(["failed"], keys)
         self.waiting = [place for place, key in enumerate(keys) if key not in done]
-        self._portraits = store.keys("portraits")
+        self._target_plots = store.keys(PLOTS)
         stored = store.read_records("tunings", {cell.tuning_key or "" for cell in plan.cells})
         used = {cell.tuning_key for cell in plan.cells if cell.key in done}
         # A tuning that chose nothing may have failed for the same passing cause as its cells.
-        self._tunings = {key: found for key, found in stored.items() if key in used or found["parameters"]}
+        self._tunings = {
+            key: Tuning.parse(found, f"The tuning {key} in {store.folder} is damaged")
+            for key, found in stored.items()
+            if key in used or found["parameters"]
+        }
         self._held: dict[str, list[int]] = {}  # cells that wait for their tuning
         for place in self.waiting:
             if (key := plan.cells[place].tuning_key) is not None and key not in self._tunings:
@@ -56,11 +60,11 @@ class Backlog:
     def jobs(self) -> deque[Job]:
         """Those that can start now, target by target."""
         jobs: deque[Job] = deque()
-        waiting, portraits = set(self.waiting), set(self._portraits)
+        waiting, target_plots = set(self.waiting), set(self._target_plots)
         for place, cell in enumerate(self._cells):
-            if cell.repeat == 0 and (key := cell.portrait_key) not in portraits:
-                portraits.add(key)
-                jobs.append(self._try("portray", place))
+            if cell.repeat == 0 and (key := cell.plot_key) not in target_plots:
+                target_plots.add(key)
+                jobs.append(self._try("plot", place))
             if self.is_tuned_first(place):
                 jobs.append(Job("tune", place, self._time_limit))
             elif place in waiting and cell.tuning_key not in self._held:
@@ -70,5 +74,5 @@ class Backlog:
     def held_for(self, tuning_key: str) -> list[int]:
         return self._held[tuning_key]
 
-    def runs(self, places: Iterable[int], tuning: dict[str, Any] | None) -> list[Job]:
+    def runs(self, places: Iterable[int], tuning: Tuning | None) -> list[Job]:
         return [Job("run", place, self._time_limit, tuning) for place in places]

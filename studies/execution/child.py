@@ -17,7 +17,7 @@ from samplerbench.core.errors import Error
 from samplerbench.studies.execution.messages import Job, Order, Outcome
 
 if TYPE_CHECKING:
-    from samplerbench.studies.execution.workshop import Workshop
+    from samplerbench.studies.execution.job_runner import JobRunner
 
 IDLE_SECONDS = 300  # after which a worker leaves, to free its memory
 TICK = 0.1  # seconds
@@ -46,7 +46,7 @@ class _Child:
     def __init__(self, connection: Connection, parent: int) -> None:
         self._connection, self._parent = connection, parent
         self._sending = threading.Lock()
-        self._workshop: Workshop | None = None
+        self._runner: JobRunner | None = None
         self._timed = False
 
     def _send(self, message: object) -> None:
@@ -71,29 +71,29 @@ class _Child:
         sys.path[:] = briefing.path
         os.environ.clear()
         os.environ.update(briefing.variables)
+        from samplerbench.studies.execution.job_runner import JobRunner
+        from samplerbench.studies.execution.pickling import unpack
         from samplerbench.studies.execution.reads import watcher
-        from samplerbench.studies.execution.shipment import unpack
         from samplerbench.studies.execution.versions import require_versions
-        from samplerbench.studies.execution.workshop import Workshop
 
         if watcher().is_outdated:
-            return Outcome("outdated", None)
+            return Outcome("outdated")
         watcher().begin_study()
         try:
             require_versions(briefing.order.versions)
         except Error as error:
             return Outcome("refused", str(error))
         try:
-            self._workshop = Workshop(unpack(briefing.order.shipment), lambda: self._send(RESTART_CLOCK))
+            self._runner = JobRunner(unpack(briefing.order.pickled_study), lambda: self._send(RESTART_CLOCK))
         except Exception as error:
-            return Outcome("unshippable", f"{type(error).__name__}: {error}")
-        return Outcome("done", None)
+            return Outcome("unpicklable", f"{type(error).__name__}: {error}")
+        return Outcome("done")
 
     def _perform(self, job: Job) -> Outcome:
-        assert self._workshop is not None
+        assert self._runner is not None
         self._timed = job.time_limit is not None
         try:
-            return self._workshop.perform(job)
+            return self._runner.perform(job)
         except (Exception, SystemExit) as error:
             return Outcome("lost", f"{type(error).__name__}: {error}")
         finally:

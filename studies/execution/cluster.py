@@ -16,10 +16,10 @@ _RECOUNT_SECONDS = 5.0
 _CONNECT_SECONDS = 10
 
 
-def _task() -> Callable[[tuple[Any, ...], tuple[Any, ...]], tuple[Any, ...]]:
+def _task() -> Callable[[tuple[Any, ...], bytes], tuple[Any, ...]]:
     """A nested function travels by value, so the scheduler needs no samplerbench."""
 
-    def samplerbench_job(order: tuple[Any, ...], job: tuple[Any, ...]) -> tuple[Any, ...]:
+    def samplerbench_job(order: tuple[Any, ...], job: bytes) -> tuple[Any, ...]:
         import distributed
 
         dask_worker = distributed.get_worker()
@@ -29,7 +29,7 @@ def _task() -> Callable[[tuple[Any, ...], tuple[Any, ...]], tuple[Any, ...]]:
         try:
             from samplerbench.studies.execution import messages, worker
 
-            arguments = messages.Order(*order), messages.Job(*job)
+            arguments = messages.Order(*order), pickle.loads(job)
         except (ImportError, TypeError) as error:
             return "refused", f"{place} lacks this version of samplerbench: {error}. Install it there."
         state = dask_worker.state.tasks[dask_worker.get_current_task()]
@@ -38,8 +38,8 @@ def _task() -> Callable[[tuple[Any, ...], tuple[Any, ...]], tuple[Any, ...]]:
         for _ in range(2):
             outcome = worker.perform(*arguments, place, lambda: state.state == "cancelled")
             if outcome.status not in ("killed", "interrupted"):
-                return tuple(outcome)
-        return "lost", outcome.value
+                return *outcome[:2], pickle.dumps(outcome[2:])
+        return "lost", outcome.cause
 
     return samplerbench_job
 
@@ -82,7 +82,8 @@ class DaskPool(Pool):
     def _outcome(self, future: Any) -> Outcome:
         self._futures.remove(future)
         try:
-            return Outcome(*future.result())
+            status, cause, *rest = future.result()
+            return Outcome(status, cause, *(pickle.loads(rest[0]) if rest else ()))
         except self._killed as error:
             return Outcome("lost", f"{error.allowed_failures + 1} Dask workers died while they ran it.")
         except (CancelledError, OSError):
@@ -93,7 +94,7 @@ class DaskPool(Pool):
             raise self._lost_scheduler()
         self._submitted += 1
         key = f"{job.task}-{self._name}-{self._submitted}"
-        future = self._client.submit(self._task, self._order, tuple(job), key=key)
+        future = self._client.submit(self._task, self._order, pickle.dumps(job), key=key)
         self._futures.add(future)
         future.add_done_callback(lambda _: self.finished.put((job, lambda: self._outcome(future))))
 

@@ -6,18 +6,18 @@ from contextlib import closing
 import pandas as pd
 
 from samplerbench.studies.execution.backlog import Backlog
-from samplerbench.studies.execution.pilot import Forecast
+from samplerbench.studies.execution.forecast import Forecast
 from samplerbench.studies.execution.placement import Placement
 from samplerbench.studies.freshness import with_current_keys
 from samplerbench.studies.manifest import manifest_of
-from samplerbench.studies.plan import Plan
-from samplerbench.studies.runner import Progress, announcer, rehearse_waiting
+from samplerbench.studies.plan import StudyPlan
+from samplerbench.studies.runner import Progress, announcer, take_first_steps
 from samplerbench.studies.store import Store
 
 _UNKNOWN = Forecast(math.nan, math.nan, math.nan)
 
 
-def list_cells(plan: Plan, store: Store, progress: Progress, placement: Placement) -> pd.DataFrame:
+def list_cells(plan: StudyPlan, store: Store, progress: Progress, placement: Placement) -> pd.DataFrame:
     """A row for each cell. `seconds` are a worker's, and NaN where a short run hung or failed."""
 
     def show(doing: str) -> None:
@@ -29,9 +29,9 @@ def list_cells(plan: Plan, store: Store, progress: Progress, placement: Placemen
     if backlog.waiting:
         announce = announcer(plan, show)
         with closing(placement.open(plan, show)) as pool:
-            rehearse_waiting(backlog, pool, announce)
+            take_first_steps(backlog, pool, announce)
             for job, outcome in pool.outcomes(backlog.tries("time"), announce):
-                forecasts[job.cell] = Forecast(*outcome.value) if outcome.status == "done" else _UNKNOWN
+                forecasts[job.cell] = outcome.value if isinstance(outcome.value, Forecast) else _UNKNOWN
     stand_ins, rows = backlog.stand_ins(), []
     for place, cell in enumerate(plan.cells):
         seconds = tuning = 0.0

@@ -4,12 +4,12 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from samplerbench.studies.execution.job_runner import JobRunner
 from samplerbench.studies.execution.messages import Job, Order
 from samplerbench.studies.execution.pool import Pool
 from samplerbench.studies.execution.reads import watcher
 from samplerbench.studies.execution.worker import perform
-from samplerbench.studies.execution.workshop import Workshop
-from samplerbench.studies.plan import Plan
+from samplerbench.studies.plan import StudyPlan
 
 _WORTH_MORE_WORKERS = 3.0  # seconds of cells, which is about what a worker takes to start
 
@@ -41,13 +41,13 @@ class LocalPool(Pool):
 class OwnProcess(Pool):
     """For a study that cannot be sent to a worker. Nothing can stop a cell here."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: StudyPlan) -> None:
         super().__init__()
-        self._workshop = Workshop(plan.cells)
+        self._runner = JobRunner(plan.cells)
         watcher().begin_study(any_package=True)
 
     def capacity(self) -> int:
         return 1
 
     def submit(self, job: Job) -> None:
-        self.finished.put((job, lambda: self._workshop.perform(job)))
+        self.finished.put((job, lambda: self._runner.perform(job)))

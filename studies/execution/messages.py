@@ -1,13 +1,18 @@
 """What passes between a study and its workers. It imports nothing heavy."""
 
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from samplerbench.core.errors import Error
 
-Task = Literal["greet", "rehearse", "portray", "tune", "run", "time"]
+if TYPE_CHECKING:
+    from samplerbench.studies.cell_runner import CellResult
+    from samplerbench.studies.execution.forecast import Forecast
+    from samplerbench.studies.tuning.record import Tuning
+
+Task = Literal["load", "first-step", "plot", "tune", "run", "time"]
 
 
-class Unshippable(Error):
+class Unpicklable(Error):
     """The study holds something that cannot be pickled here, or unpickled by a worker."""
 
 
@@ -15,14 +20,15 @@ class Job(NamedTuple):
     task: Task
     cell: int  # its place in the plan
     time_limit: float | None
-    tuning: dict[str, Any] | None = None
+    tuning: "Tuning | None" = None
 
 
 class Outcome(NamedTuple):
     # A job is "lost" if it hung or crashed, and "killed" if its process got a signal that may have come from
     # outside. An "outdated" worker is replaced. The last three are raised in the study's own process.
-    status: Literal["done", "lost", "killed", "outdated", "refused", "unshippable", "interrupted"]
-    value: Any  # plain data, or else the cause
+    status: Literal["done", "lost", "killed", "outdated", "refused", "unpicklable", "interrupted"]
+    cause: str = ""  # why it is not done
+    value: "CellResult | Tuning | Forecast | dict[str, Any] | None" = None  # by task; a dict for a plot
     environment: dict[str, Any] | None = None  # of the process that did the job
     reads: dict[str, str] | None = None  # the files and packages on which the value depends
 
@@ -31,6 +37,6 @@ class Order(NamedTuple):
     """What a worker is told once for each study."""
 
     name: str  # unique to this run
-    shipment: bytes
+    pickled_study: bytes
     versions: dict[str, str]  # of all that the worker must have in common with the client
     threads: int

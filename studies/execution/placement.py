@@ -14,11 +14,11 @@ from samplerbench.core.errors import Error
 from samplerbench.core.resources import available_memory
 from samplerbench.studies.execution.cluster import DaskPool
 from samplerbench.studies.execution.local import LocalPool, OwnProcess
-from samplerbench.studies.execution.messages import Order, Unshippable
+from samplerbench.studies.execution.messages import Order, Unpicklable
+from samplerbench.studies.execution.pickling import pack
 from samplerbench.studies.execution.pool import Pool
-from samplerbench.studies.execution.shipment import pack
 from samplerbench.studies.execution.versions import shared_versions
-from samplerbench.studies.plan import Plan
+from samplerbench.studies.plan import StudyPlan
 
 _MOST_BY_DEFAULT = 8
 _BYTES_OF_A_WORKER = 2**30
@@ -43,7 +43,7 @@ class Placement:
         elif self.workers is not None:
             raise Error("A scheduler brings its own workers. Give either workers or scheduler.")
 
-    def local_workers(self, plan: Plan) -> int:
+    def local_workers(self, plan: StudyPlan) -> int:
         """Never more than there are cores for. By default, also no more than surely fit in memory."""
         if self.workers is not None:
             return min(self.workers, int(joblib.cpu_count()) // self.threads)
@@ -52,20 +52,20 @@ class Placement:
         cores = min(int(joblib.cpu_count()), psutil.cpu_count(logical=False) or 1)
         return max(1, min(cores // self.threads, available_memory() // needed, _MOST_BY_DEFAULT))
 
-    def _pool(self, plan: Plan, by_value: bool) -> Pool:
-        shipment, packages = pack(plan, by_value)
-        order = Order(f"study-{uuid.uuid4().hex}", shipment, shared_versions(packages), self.threads)
+    def _pool(self, plan: StudyPlan, by_value: bool) -> Pool:
+        pickled_study, packages = pack(plan, by_value)
+        order = Order(f"study-{uuid.uuid4().hex}", pickled_study, shared_versions(packages), self.threads)
         if self.scheduler:
-            return DaskPool(order, self.scheduler.strip()).greeted()
-        return LocalPool(order, self.local_workers(plan), gradual=self.workers is None).greeted()
+            return DaskPool(order, self.scheduler.strip()).loaded()
+        return LocalPool(order, self.local_workers(plan), gradual=self.workers is None).loaded()
 
-    def open(self, plan: Plan, show: Callable[[str], None]) -> Pool:
+    def open(self, plan: StudyPlan, show: Callable[[str], None]) -> Pool:
         show(f"waiting for a worker of {self.scheduler}" if self.scheduler else "starting a worker")
-        with suppress(Unshippable):  # a handle of a C library or a lock, say, which a worker must make itself
+        with suppress(Unpicklable):  # a handle of a C library or a lock, say, which a worker must make itself
             return self._pool(plan, by_value=True)
         try:
             return self._pool(plan, by_value=False)
-        except Unshippable as reason:
+        except Unpicklable as reason:
             advice = f"{reason} Define the study's objects in a plug-in file that the workers can read."
             if self.scheduler or (self.workers or 1) > 1 or plan.study.time_limit:
                 raise Error(advice) from reason

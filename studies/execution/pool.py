@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator
 from typing import Self
 
 from samplerbench.core.errors import Error
-from samplerbench.studies.execution.messages import Job, Outcome, Unshippable
+from samplerbench.studies.execution.messages import Job, Outcome, Unpicklable
 
 _POLL_SECONDS = 0.5
-_FATAL = {"refused": Error, "unshippable": Unshippable, "interrupted": KeyboardInterrupt}
+_FATAL = {"refused": Error, "unpicklable": Unpicklable, "interrupted": KeyboardInterrupt}
 
 
 def _unless_fatal(outcome: Outcome) -> Outcome:
     if outcome.status in _FATAL:
-        raise _FATAL[outcome.status](outcome.value)
+        raise _FATAL[outcome.status](outcome.cause)
     return outcome
 
 
@@ -34,10 +34,10 @@ class Pool:
     def close(self) -> None:
         """Stop the jobs that are under way."""
 
-    def greeted(self) -> Self:
+    def loaded(self) -> Self:
         """This pool, once a worker has shown that it can read the study."""
         try:
-            list(self.outcomes(deque([Job("greet", 0, None)]), lambda _: None))
+            list(self.outcomes(deque([Job("load", 0, None)]), lambda _: None))
         except BaseException:
             self.close()
             raise

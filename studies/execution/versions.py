@@ -3,23 +3,20 @@
 import sys
 from collections.abc import Iterable, Mapping
 from functools import cache
-from pathlib import Path
 
+from samplerbench.core.digests import own_source_digest
 from samplerbench.core.errors import Error
 from samplerbench.studies.provenance import (
     PACKAGES_THAT_MAKE_NUMBERS,
-    built_in_digest,
-    digest_of,
     version_of,
 )
 
 
 @cache
 def _base() -> dict[str, str]:
-    protocol = digest_of(sorted(Path(__file__).parent.glob("*.py")))
     return {
         "Python": f"{sys.version_info.major}.{sys.version_info.minor}",  # functions travel as bytecode
-        "samplerbench source": f"{built_in_digest()}-{protocol[:4]}",
+        "samplerbench source": own_source_digest(),
     }
 
 

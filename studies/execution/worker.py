@@ -22,7 +22,7 @@ Abandoned = Callable[[], bool]  # whether nobody waits for the job any longer
 _MOST_SET_UP = 600.0  # seconds of a job that the time limit leaves out, so that a hang there ends too
 
 
-class _Household:
+class _Workers:
     """The workers of one process."""
 
     def __init__(self) -> None:
@@ -32,11 +32,11 @@ class _Household:
         self.lock = threading.Lock()
 
 
-_HOUSEHOLDS: dict[int, _Household] = {}  # by process, since a fork cannot use its parent's
+_WORKERS: dict[int, _Workers] = {}  # by process, since a fork cannot use its parent's
 
 
-def _household() -> _Household:
-    return _HOUSEHOLDS.get(os.getpid()) or _HOUSEHOLDS.setdefault(os.getpid(), _Household())
+def _workers() -> _Workers:
+    return _WORKERS.get(os.getpid()) or _WORKERS.setdefault(os.getpid(), _Workers())
 
 
 def _death(code: int | None) -> Outcome:
@@ -60,7 +60,7 @@ class _Worker:
             env=thread_variables(threads) | {"PYTHONSAFEPATH": "1"},
         )
         multiprocessing.current_process().daemon = False  # as a Dask worker is, it could have no children
-        _household().starter.submit(self._process.start).result()
+        _workers().starter.submit(self._process.start).result()
         theirs.close()
 
     @property
@@ -105,7 +105,7 @@ class _Worker:
         except (EOFError, OSError):
             self._process.join(5)
             outcome = _death(self._process.exitcode)
-        if outcome.status not in ("done", "refused", "unshippable"):
+        if outcome.status not in ("done", "refused", "unpicklable"):
             self.stop()
         self._last_used = time.monotonic()
         return outcome
@@ -115,20 +115,20 @@ class _Worker:
             variables = dict(os.environ) | thread_variables(self.threads)
             briefing = child.Briefing(order, os.getcwd(), sys.path, variables)  # noqa: PTH109
             self.briefed_for, outcome = "", self._ask(briefing, None, abandoned)
-            if outcome.status == "unshippable":
-                return outcome._replace(value=f"{place} cannot unpickle the study: {outcome.value}.")
+            if outcome.status == "unpicklable":
+                return outcome._replace(cause=f"{place} cannot unpickle the study: {outcome.cause}.")
             if outcome.status != "done":
                 self.stop()
                 if outcome.status in ("interrupted", "killed", "outdated"):
                     return outcome
-                return Outcome("refused", f"{place} cannot run this study. {outcome.value}")
+                return Outcome("refused", f"{place} cannot run this study. {outcome.cause}")
             self.briefed_for = order.name
         return self._ask(job, job.time_limit, abandoned)
 
 
 def _take(order: Order) -> _Worker:
-    idle = _household().idle
-    with _household().lock:
+    idle = _workers().idle
+    with _workers().lock:
         for worker in [worker for worker in idle if not worker.is_ready or worker.threads != order.threads]:
             idle.remove(worker)
             worker.stop()
@@ -145,6 +145,6 @@ def perform(order: Order, job: Job, place: str, abandoned: Abandoned) -> Outcome
     if outcome.status == "outdated":
         return perform(order, job, place, abandoned)
     if worker.is_ready:
-        with _household().lock:
-            _household().idle.append(worker)
+        with _workers().lock:
+            _workers().idle.append(worker)
     return outcome

@@ -9,13 +9,13 @@ from samplerbench.conformance.algorithms import check_algorithm
 from samplerbench.conformance.metrics import check_metric
 from samplerbench.core.algorithm import Trial
 from samplerbench.engine.interaction import chains_interact
-from samplerbench.studies.cell_runner import rehearse
+from samplerbench.studies.cell_runner import check_first_step
 from samplerbench.studies.plan import make_plan
 
 
 def start_study(algorithm="ula", target="gaussian:dim=2", metric="w2"):
     study = {"algorithms": [algorithm], "targets": [target], "metrics": [metric], "chains": 64}
-    rehearse(make_plan(study).cells[0])
+    check_first_step(make_plan(study).cells[0])
 
 
 def failed(findings):

@@ -49,7 +49,7 @@ def _rows(algorithm, error, *, pace=1e-3, width=0.05, floor=0.001, target="t", r
             } | {key: value for key, value in changes.items() if key != "budgets"}
 
 
-def _folder(*methods, name="a", source="0", start=3.0, data="", tunings=(), glimpses=None, **study):
+def _folder(*methods, name="a", source="0", start=3.0, data="", tunings=(), draws_plots=None, **study):
     frame = pd.DataFrame([row for method in methods for row in method])
     study = {
         "name": name,
@@ -69,7 +69,7 @@ def _folder(*methods, name="a", source="0", start=3.0, data="", tunings=(), glim
     } | study
     machine = {"system": "", "processor": "", "cores": 1, "memory_gib": 1}
     manifest = {"format": 3, "study": study, "versions": {"source": source}, "machine": machine}
-    return StudyFolder(Path("/nowhere", name), name, manifest, frame, tunings, glimpses or {}, {}, 0, {})
+    return StudyFolder(Path("/nowhere", name), name, manifest, frame, tunings, draws_plots or {}, {}, 0, {})
 
 
 @pytest.fixture(scope="session")

@@ -53,9 +53,9 @@ def test_a_study_without_any_cell_says_so(folder, rows, tmp_path):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    "portrait", [{}, {"box": [[0, 1], [0, 1]], "density": [[1, 1], [1, 1]], "smoothed": False}]
+    "target_plot", [{}, {"box": [[0, 1], [0, 1]], "density": [[1, 1], [1, 1]], "smoothed": False}]
 )
-def test_draws_that_coincide_are_drawn_with_or_without_a_density(folder, rows, portrait):
-    study = folder(rows("a", 1.0), glimpses={"t": {"a": {"points": [[0.5, 0.5], [0.25, 0.25]]}}})
-    (axes,) = Report([replace(study, portraits={"t": portrait})]).figures["t_draws"].axes
+def test_draws_that_coincide_are_drawn_with_or_without_a_density(folder, rows, target_plot):
+    study = folder(rows("a", 1.0), draws_plots={"t": {"a": {"points": [[0.5, 0.5], [0.25, 0.25]]}}})
+    (axes,) = Report([replace(study, target_plots={"t": target_plot})]).figures["t_draws"].axes
     assert axes.viewLim.fully_contains(*axes.lines[0].get_xydata()[0])

@@ -24,11 +24,11 @@ def test_stored_results_open_and_give_a_report(folder, tmp_path):
 
 def test_what_is_kept_beside_the_frame_opens_too():
     first, second = (Results(Path(__file__).with_name(f"format-{number}")) for number in (1, 2))
-    assert (first.tunings, first.details, first.portraits, first.missing) == ([], {}, {}, 0)
+    assert (first.tunings, first.details, first.target_plots, first.missing) == ([], {}, {}, 0)
     assert set(first.frame["machine"]) == {"znver4, 2 cores, Linux"}
     assert second.tunings[0].chosen["step"] == sb.algorithm(second.frame["settings"][0]).step
     assert {"glimpse", "moments"} <= second.details["mala", "gaussian", 0].keys()
-    assert list(second.portraits) == ["gaussian"]
+    assert list(second.target_plots) == ["gaussian"]
 
 
 @pytest.mark.parametrize("number", [1, 2])

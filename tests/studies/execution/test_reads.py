@@ -7,7 +7,6 @@ import h5py
 import pytest
 
 import samplerbench as sb
-from samplerbench.studies import provenance
 from samplerbench.studies.results import Results
 
 DATA = "Path(__file__).with_name('by')"
@@ -84,13 +83,6 @@ def test_a_library_that_is_reinstalled_at_its_version_redoes_its_cells(bench, mo
         assert f"{2 if len(values) == 2 else 1} cells were already" in bench.said[-1] or len(values) == 1
     assert values[0] == values[1] < values[2] - 1
     sys.modules.pop("shifts", None)
-
-
-def test_the_readers_of_files_are_part_of_every_key(monkeypatch):
-    hashed = []
-    monkeypatch.setattr(provenance, "digest_of", hashed.extend)
-    provenance.built_in_digest.__wrapped__()
-    assert "formats" in {file.parent.name for file in hashed}
 
 
 def test_a_lock_that_a_killed_study_left_on_a_network_disk_is_named(bench, monkeypatch):

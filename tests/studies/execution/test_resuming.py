@@ -27,18 +27,18 @@ def assert_same(bench, first, second):
     first, second = Results(bench.folder / first), Results(bench.folder / second)
     pd.testing.assert_frame_equal(bench.numbers(first.frame), bench.numbers(second.frame), check_exact=True)
     assert [tuning.trials for tuning in first.tunings] == [tuning.trials for tuning in second.tunings]
-    assert (first.portraits, first.missing) == (second.portraits, 0)
+    assert (first.target_plots, first.missing) == (second.target_plots, 0)
     assert not list(bench.folder.rglob("*.partial"))
 
 
-def test_tunings_portraits_and_details_are_stored_and_a_rerun_does_nothing(bench):
+def test_tunings_plots_and_details_are_stored_and_a_rerun_does_nothing(bench):
     study = {"algorithms": ["ula", "mala:step=0.5"], "tune": True}
     bench.run(**study)
     results, tunings = Results(bench.out), stamps(bench.out, "tunings")
     (tuning,) = results.tunings
     assert sb.algorithm(results.frame["settings"][0]).step == tuning.chosen["step"]
     assert set(results.details) == {("ula", "gaussian", 0), ("mala:step=0.5", "gaussian", 0)}
-    assert list(results.portraits) == ["gaussian"]
+    assert list(results.target_plots) == ["gaussian"]
     bench.run(**study)
     assert bench.said == [f"done; 2 cells were already in {bench.out}"]
     frame = bench.run(**study, repeats=2)
@@ -121,7 +121,7 @@ def test_reading_runs_no_code_from_the_folder(bench):
         def __reduce__(self):
             return marker.touch, ()
 
-    for kind, member in {"cells": "frame", "tunings": "tunings", "portraits": "portraits"}.items():
+    for kind, member in {"cells": "frame", "tunings": "tunings", "portraits": "target_plots"}.items():
         next((bench.out / kind).iterdir()).write_bytes(pickle.dumps(Touches()))
         with pytest.raises(sb.Error, match="damaged"):
             getattr(Results(bench.out), member)

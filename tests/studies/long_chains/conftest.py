@@ -1,7 +1,7 @@
 import pytest
 
+from samplerbench.studies.execution.job_runner import JobRunner
 from samplerbench.studies.execution.messages import Job
-from samplerbench.studies.execution.workshop import Workshop
 from samplerbench.studies.plan import make_plan
 from samplerbench.studies.runner import run_plan
 from samplerbench.studies.store import Store
@@ -26,7 +26,7 @@ def last_rows():
     """Runs the first cell of a study in this process, and gives its last row for each metric."""
 
     def run(**changes):
-        rows, _ = Workshop(make_plan(STUDY | changes).cells).perform(Job("run", 0, None)).value
+        rows, _ = JobRunner(make_plan(STUDY | changes).cells).perform(Job("run", 0, None)).value
         return {row["metric"]: row for row in rows}
 
     return run

@@ -8,19 +8,18 @@ from typing import Any
 from samplerbench.core.errors import Error
 from samplerbench.core.resources import usable_cores
 from samplerbench.studies.cell import Cell
-from samplerbench.studies.cell_runner import CellRunner, rehearse
+from samplerbench.studies.cell_runner import CellRunner, check_first_step
+from samplerbench.studies.execution.forecast import time_briefly
 from samplerbench.studies.execution.messages import Job, Outcome
-from samplerbench.studies.execution.pilot import time_briefly
 from samplerbench.studies.execution.reads import watcher
 from samplerbench.studies.long_chains.warmup import as_it_runs
-from samplerbench.studies.portrait import portrait_of
+from samplerbench.studies.plot_data import target_plot_data
 from samplerbench.studies.provenance import environment
-from samplerbench.studies.tuning.record import Tuning
 
 _TARGETS_KEPT = 2  # the jobs of two targets overlap where one ends
 
 
-class Workshop:
+class JobRunner:
     def __init__(self, cells: Sequence[Cell], restart_clock: Callable[[], None] = lambda: None) -> None:
         self._cells, self._restart_clock = cells, restart_clock
         self._recent: dict[str, tuple[Cell, CellRunner]] = {}
@@ -36,27 +35,27 @@ class Workshop:
         return dataclasses.replace(cell, target=first.target), runner
 
     def _value(self, job: Job) -> Any:
-        if job.task == "greet":
+        if job.task == "load":
             return None
         cell, runner = self._prepared(self._cells[job.cell])
-        if job.task != "portray":
+        if job.task != "plot":
             cell = as_it_runs(cell)
         match job.task:
-            case "rehearse":
-                return rehearse(cell)
-            case "portray":
-                return portrait_of(cell.target.item, cell.study.seed)
+            case "first-step":
+                return check_first_step(cell)
+            case "plot":
+                return target_plot_data(cell.target.item, cell.study.seed)
             case "tune":
-                return runner.tune(cell, self._restart_clock).model_dump()
+                return runner.tune(cell, self._restart_clock)
             case "run":
-                return tuple(runner.run(cell, Tuning.model_validate(job.tuning) if job.tuning else None))
+                return runner.run(cell, job.tuning)
             case "time":
                 return time_briefly(cell, runner)
 
     def perform(self, job: Job) -> Outcome:
         cell = self._cells[job.cell]
         origins = {cell.target.origin}
-        if job.task != "portray":
+        if job.task != "plot":
             origins |= {
                 cell.algorithm.origin,
                 *(each.origin for each in (*cell.metrics, *cell.tuning_metrics)),
@@ -66,5 +65,5 @@ class Workshop:
                 value = self._value(job)
         except Error as error:
             return Outcome("refused", str(error))
-        place = environment() | {"threads": usable_cores()}
-        return Outcome("done", value, place, watcher().reads_of(origins))
+        place = {**environment(), "threads": usable_cores()}
+        return Outcome("done", "", value, place, watcher().reads_of(origins))

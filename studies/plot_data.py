@@ -36,7 +36,7 @@ def _pooled(shares: Array, weights: Array) -> list[float]:
     return _rounded(shares / shares.sum())
 
 
-def glimpse_of(run: Run, target: Target) -> dict[str, Any]:
+def draws_plot_data(run: Run, target: Target) -> dict[str, Any]:
     """Where a run ended: `points` as a list for each shown coordinate, or in one dimension a histogram's
     `edges` and `density`; and `modes`, the share of each. Weights are respected. Empty if it diverged."""
     if run.diverged.any():
@@ -45,25 +45,28 @@ def glimpse_of(run: Run, target: Target) -> dict[str, Any]:
     log_weights = np.zeros(len(run.draws)) if run.log_weights is None else run.log_weights
     weights = np.repeat(np.exp(log_weights - log_weights.max()), run.draws.shape[1])
     x, weights = x[weights > 0], weights[weights > 0] / weights.sum()
-    glimpse: dict[str, Any]
+    draws_plot: dict[str, Any]
     if target.dim == 1:
         low, high = np.quantile(x[:, 0], [_TAIL, 1 - _TAIL], weights=weights, method="inverted_cdf")
         bins = min(_BINS, round(len(x) ** 0.5))
         # An optimiser's points coincide, but bins need a width.
         edges = np.linspace(low, max(high, low + 1e-6 * max(abs(low), 1e-6)), bins + 1)
         mass = np.histogram(x[:, 0], edges, weights=weights)[0]
-        glimpse = {"edges": [edges[0].item(), edges[-1].item()], "density": _rounded(mass / np.diff(edges))}
+        draws_plot = {
+            "edges": [edges[0].item(), edges[-1].item()],
+            "density": _rounded(mass / np.diff(edges)),
+        }
     else:
         # A shuffle, because evenly spaced picks could fall in step with the order of chains and draws.
         order, count = np.random.default_rng(0).permutation(len(x)), min(_POINTS, len(x))
         picks = order[systematic_resample(weights[order], count)]
-        glimpse = {"points": [_rounded(x[picks, k]) for k in _shown(target)]}
+        draws_plot = {"points": [_rounded(x[picks, k]) for k in _shown(target)]}
     with suppress(Exception):  # a fault in a user's target must not cost a cell its scores
         if (truth := target.truth.mode_weights) is not None:
-            glimpse["modes"] = _pooled(
+            draws_plot["modes"] = _pooled(
                 np.bincount(target.truth.mode_of(x), weights, len(truth)).astype(float), truth
             )
-    return glimpse
+    return draws_plot
 
 
 def _true_draws(target: Target, seed: int) -> Array | None:
@@ -123,17 +126,17 @@ def _picture(target: Target, seed: int) -> dict[str, Any]:
     return {"box": box.tolist(), "density": density.tolist(), "smoothed": target.dim > 2}
 
 
-def portrait_of(target: Target, seed: int) -> dict[str, Any]:
+def target_plot_data(target: Target, seed: int) -> dict[str, Any]:
     """The `names` of the shown coordinates and, where they are known, the `modes`' weights and the `density`.
 
     That is relative to its peak, on a grid whose corners are `box`. Above two dimensions it is the marginal,
     `smoothed` from exact or reference draws.
     """
-    portrait: dict[str, Any] = {"names": [f"x{k + 1}" for k in _shown(target)]}
+    target_plot: dict[str, Any] = {"names": [f"x{k + 1}" for k in _shown(target)]}
     with suppress(Exception), np.errstate(all="ignore"):  # a fault in a user's target is its cells' to report
         if target.names:
-            portrait["names"] = [target.names[k] for k in _shown(target)]
+            target_plot["names"] = [target.names[k] for k in _shown(target)]
         if (weights := target.truth.mode_weights) is not None:
-            portrait["modes"] = _pooled(weights, weights)
-        portrait |= _picture(target, seed)
-    return portrait
+            target_plot["modes"] = _pooled(weights, weights)
+        target_plot |= _picture(target, seed)
+    return target_plot

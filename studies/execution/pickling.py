@@ -19,12 +19,13 @@ import numba.cloudpickle
 from numba.extending import is_jitted
 
 from samplerbench.core.component import DEFINED, Component
+from samplerbench.core.digests import files_digest
 from samplerbench.core.errors import Error
 from samplerbench.core.installed import forget_since
 from samplerbench.core.plugins import load_plugin
 from samplerbench.studies.cell import Cell
 from samplerbench.studies.execution.identity import loaded_digest
-from samplerbench.studies.execution.messages import Unshippable
+from samplerbench.studies.execution.messages import Unpicklable
 from samplerbench.studies.execution.reads import watcher
 from samplerbench.studies.execution.user_modules import (
     SourceFinder,
@@ -33,8 +34,8 @@ from samplerbench.studies.execution.user_modules import (
     sources_of,
     user_modules,
 )
-from samplerbench.studies.plan import Plan
-from samplerbench.studies.provenance import digest_of, packages_behind
+from samplerbench.studies.plan import StudyPlan
+from samplerbench.studies.provenance import packages_behind
 
 Reloaded = Mapping[int, str | None]  # what a worker takes from its run of a plug-in: id to its hash
 
@@ -42,7 +43,7 @@ _FINDER = SourceFinder()
 _CACHED_FUNCTION = type(functools.cache(print))
 
 
-class _Shipment(NamedTuple):
+class _PickledStudy(NamedTuple):
     cells: list[bytes]  # pickled in several ways, the best first
     plugins: dict[Path, tuple[list[Path], str]]  # the files of each, and their hash
     sources: Sources
@@ -128,7 +129,7 @@ def _user_modules_by_value() -> Iterator[None]:
         yield
 
 
-def pack(plan: Plan, by_value: bool) -> tuple[bytes, set[str]]:
+def pack(plan: StudyPlan, by_value: bool) -> tuple[bytes, set[str]]:
     """The plan for a worker, and the packages that it needs there.
 
     A worker prefers its own run of a plug-in, if that gives the same code and data. Unless `by_value`, it has
@@ -142,12 +143,12 @@ def pack(plan: Plan, by_value: bool) -> tuple[bytes, set[str]]:
             if by_value and defined:
                 ways.append(_pickled(plan.cells, {}))
     except Exception as error:
-        raise Unshippable(f"The study holds an object that cannot be sent to a worker: {error}.") from error
+        raise Unpicklable(f"The study holds an object that cannot be sent to a worker: {error}.") from error
     cells, packages = [pickled for pickled, _ in ways], ways[-1][1]
     packages.update(name for cell in plan.cells for name in getattr(cell.algorithm.item, "libraries", ()))
     plugins = {path: (plugin.files, plugin.digest) for path, plugin in plan.plugins.items()}
     jax_x64 = sys.modules["jax"].config.jax_enable_x64 if sys.modules.get("jax") else None
-    return pickle.dumps(_Shipment(cells, plugins, sources_of(user_modules()), jax_x64)), packages
+    return pickle.dumps(_PickledStudy(cells, plugins, sources_of(user_modules()), jax_x64)), packages
 
 
 def _forget_last_study() -> None:
@@ -159,18 +160,18 @@ def _forget_last_study() -> None:
 
 def unpack(packed: bytes) -> list[Cell]:
     _forget_last_study()
-    shipment: _Shipment = pickle.loads(packed)
-    _FINDER.sources = shipment.sources
+    pickled_study: _PickledStudy = pickle.loads(packed)
+    _FINDER.sources = pickled_study.sources
     if _FINDER not in sys.meta_path:
         sys.meta_path.append(_FINDER)
-    if shipment.jax_x64 or sys.modules.get("jax"):
-        import_module("jax").config.update("jax_enable_x64", bool(shipment.jax_x64))
-    for path, (files, digest) in shipment.plugins.items():
+    if pickled_study.jax_x64 or sys.modules.get("jax"):
+        import_module("jax").config.update("jax_enable_x64", bool(pickled_study.jax_x64))
+    for path, (files, digest) in pickled_study.plugins.items():
         with suppress(OSError, Error):
-            if digest_of(files) == digest:
+            if files_digest(files) == digest:
                 with watcher().watching([str(path)]):
                     load_plugin(path)
-    for pickled in shipment.cells[:-1]:
+    for pickled in pickled_study.cells[:-1]:
         with suppress(Error):
             return list(pickle.loads(pickled))
-    return list(pickle.loads(shipment.cells[-1]))
+    return list(pickle.loads(pickled_study.cells[-1]))
