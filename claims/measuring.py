@@ -27,16 +27,32 @@ _PRECISE = 0.015  # a relative error at which a budget of 1 adds no more chains
 
 @dataclass(frozen=True)
 class Measure:
-    """A quantity with its 95% interval. All three numbers are NaN where it could not be measured."""
+    """What `measure` returns.
+
+    Attributes
+    ----------
+    value, low, high
+        The quantity and its 95% interval. All are NaN if chains blow up, do not mix or do not come together.
+    method
+        How it was measured.
+    note
+        What else to know, such as why there is no number.
+    instrument
+        "law", "couplings", "ensemble" or "simulation".
+    evidence
+        "exact", "estimate", "upper bound", "lower bound", "both bounds", "worst found" or "inconclusive".
+    target
+        The target that was measured. For a class, it is the worst member that was found.
+    """
 
     value: float
     low: float
     high: float
     method: str
     note: str
-    instrument: str  # "law", "couplings", "ensemble" or "simulation"
-    evidence: str  # "exact", "estimate", "upper bound", "lower bound", "worst found" or "inconclusive"
-    target: Target = field(repr=False)  # of a class, the member that was found
+    instrument: str
+    evidence: str
+    target: Target = field(repr=False)
 
 
 def _narrowed(quantity: type[Quantity], instrument: Instrument, setting: Setting, seed: int) -> Reading:

@@ -9,18 +9,52 @@ from samplerbench.couplings.measurement import Order
 
 @dataclass(frozen=True)
 class Reading:
+    """One measured number, as `Quantity.measure` returns it.
+
+    Attributes
+    ----------
+    value
+        The number.
+    error
+        One standard error, or the numerical error of an exact law.
+    method
+        How it was found.
+    at_floor
+        Whether the value cannot be told from zero.
+    slack
+        Where only two bounds on a distance are known: the lower over the upper.
+    is_product
+        Whether it comes from the law of independent coordinates.
+    notes
+        Sentences for the verdict's note.
+    details
+        Further numbers, which are stored with the point.
+    is_lower_bound, is_upper_bound
+        Whether the truth may be any amount larger, or smaller.
+    doubt
+        The size of the method's own error, which changes slowly along a sweep.
+    local_slope
+        The exponent in the step or the accuracy, where one point gives it.
+
+    Examples
+    --------
+    >>> reading = sb.Reading(0.25, error=0.01, method="simulation")
+    >>> print(reading.value, reading.at_floor)
+    0.25 False
+    """
+
     value: float
-    error: float  # one standard error, or the numerical error of a law
+    error: float
     method: str
-    at_floor: bool = False  # the value cannot be told from zero
-    slack: float = 1.0  # where the distance is only bracketed: its lower bound over its upper one
+    at_floor: bool = False
+    slack: float = 1.0
     is_product: bool = False
     notes: tuple[str, ...] = ()
     details: Mapping[str, float] = field(default_factory=dict)
-    is_lower_bound: bool = False  # the truth may be any amount larger
+    is_lower_bound: bool = False
     is_upper_bound: bool = False
-    doubt: float = 0.0  # the size of the method's own error, which changes slowly along a sweep
-    local_slope: Order | None = None  # in the step or the accuracy, where one point gives it
+    doubt: float = 0.0
+    local_slope: Order | None = None
 
     def interval(self, errors: float) -> tuple[float, float]:
         margin = errors * self.error + 1.5 * self.doubt

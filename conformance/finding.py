@@ -10,7 +10,17 @@ IN_NUMPY = "runs in NumPy"
 
 
 class Finding(NamedTuple):
-    """The outcome of one check. `detail` gives what was measured, whether it passed or not."""
+    """The outcome of one check, as `check_target` returns it.
+
+    Attributes
+    ----------
+    check
+        What was tested.
+    passed
+        Whether it passed.
+    detail
+        What was measured.
+    """
 
     check: str
     passed: bool

@@ -18,10 +18,25 @@ LARGEST_DIM = 10_000
 
 
 def check_target(target: TargetSpec, seed: int = 0) -> list[Finding]:
-    """One finding for each thing that the target declares.
+    """Test all that a target declares, such as its gradient, its L and its draws, against its potential.
 
-    Each statistical comparison is set to fail a sound target once in a million seeds. A declaration that
-    nothing here can test passes, with a detail that begins "cannot tell".
+    Parameters
+    ----------
+    target
+        A spec or a target, in up to 10,000 dimensions.
+    seed
+        Seeds the tests. Each statistical comparison fails a sound target once in a million seeds.
+
+    Returns
+    -------
+    list[Finding]
+        One for each declaration. What cannot be tested passes, with a detail that begins "cannot tell".
+
+    Examples
+    --------
+    >>> wrong = sb.Target.from_functions(2, lambda x: (x**2).sum(axis=1), gradient=lambda x: x)
+    >>> [found.check for found in sb.check_target(wrong) if not found.passed]
+    ['gradient']
     """
     target, seed = resolve(Target, target), as_count(seed, "seed", least=0)
     if target.dim > LARGEST_DIM:

@@ -8,12 +8,22 @@ from samplerbench.core.arrays import Array
 
 
 class Moments(NamedTuple):
-    """Each holds a number for each coordinate x, on the natural scale. Exact moments have errors of 0."""
+    """The first moments of each coordinate x, as arrays (dim,).
+
+    Attributes
+    ----------
+    mean, variance
+        E[x] and Var[x].
+    square_mean, square_variance
+        E[x²] and Var[x²].
+    mean_error, square_mean_error
+        The standard errors of the two means. They are 0 where the moments are exact.
+    """
 
     mean: Array
     variance: Array
-    square_mean: Array  # E[x²]
-    square_variance: Array  # Var[x²]
+    square_mean: Array
+    square_variance: Array
     mean_error: Array
     square_mean_error: Array
 

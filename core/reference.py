@@ -47,13 +47,27 @@ def is_reference_file(path: Path) -> bool:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reference:
-    """What `sb.make_reference` returns. A target takes it, or its file, as its `reference`."""
+    """What `make_reference` returns. A target takes it, or its file, as its `reference`.
+
+    Attributes
+    ----------
+    moments
+        The `Moments` of each coordinate.
+    draws
+        Thinned draws, (chain, draw, dim). There may be none.
+    names
+        The names of the coordinates.
+    made
+        The command, the samplers and their diagnostics.
+    signature
+        How V changes between a few typical points. A target with another potential is refused by it.
+    """
 
     moments: Moments
-    draws: Array  # (chain, draw, dim), thinned. There may be none
+    draws: Array
     names: tuple[str, ...] | None
     signature: Array
-    made: dict[str, Any]  # the command, the samplers and the diagnostics
+    made: dict[str, Any]
 
     def __repr__(self) -> str:
         return f"<reference for {self.made.get('target')}: moments, and draws {self.draws.shape}>"
@@ -81,6 +95,13 @@ class Reference:
         )
 
     def save(self, path: str | Path) -> None:
+        """Write it as JSON.
+
+        Parameters
+        ----------
+        path
+            The file.
+        """
         fields = {_FORMAT: _VERSION, "made": self.made, "names": self.names}
         arrays = self.moments._asdict() | {"signature": self.signature, "draws": self.draws}
         fields |= {key: array.tolist() for key, array in arrays.items()}

@@ -24,12 +24,30 @@ PathLike = str | os.PathLike[str]
 
 @dataclass(frozen=True, eq=False)
 class Draws:
-    values: Array = field(repr=False)  # (chain, draw, dim), all finite
-    log_weights: Array | None = field(repr=False)  # (chain, draw)
-    reading: str  # one line that says how the files were read
-    independent: bool = field(repr=False)  # False where the format implies that the chains interact
+    """What `read_draws` returns. `score` takes it as it is.
+
+    Attributes
+    ----------
+    values
+        The draws, (chain, draw, dim). All are finite.
+    names
+        The names of the columns.
+    log_weights
+        (chain, draw), or None.
+    reading
+        One line that says how the files were read.
+    independent
+        False where the format implies that the chains interact.
+    divergences
+        The divergent transitions of each chain, if all files record them.
+    """
+
+    values: Array = field(repr=False)
+    log_weights: Array | None = field(repr=False)
+    reading: str
+    independent: bool = field(repr=False)
     _columns: Columns = field(repr=False)
-    divergences: Indices | None = field(default=None, repr=False)  # for each chain, if all files record them
+    divergences: Indices | None = field(default=None, repr=False)
 
     @property
     def names(self) -> list[str]:
@@ -231,12 +249,36 @@ def read_draws(
     like: Draws | None = None,
     weights: str | int | None = None,
 ) -> Draws:
-    """Read files of draws as chains of one run, with their columns matched by name.
+    """Read files of draws as the chains of one run, with their columns matched by name.
 
-    `columns` chooses by name, variable or position from 1. `burn` drops the first draws of each chain. `axes`
-    names the axes of a bare array, as in "draw,chain,dim". `dim` is the dimension that the draws must have.
-    `like` takes the columns that match those of other draws, in their order, as a reference needs.
-    `weights` is the column of weights, by name or position from 0; "none" says that there is none.
+    Parameters
+    ----------
+    *paths
+        The files: text tables, CmdStan's output, NumPy arrays, Parquet, netCDF and others.
+    columns
+        The columns to take, by name, by variable, or by position from 1.
+    burn
+        How many draws to drop from the start of each chain.
+    axes
+        The axes of an array that does not name them, as in "draw,chain,dim".
+    dim
+        The dimension that the draws must have.
+    like
+        Other draws. The columns that match theirs are taken, in their order, as a reference needs.
+    weights
+        The column of weights, by name or by position from 0. "none" says that there is none.
+
+    Returns
+    -------
+    Draws
+        The values, with their names and any weights.
+
+    Examples
+    --------
+    >>> np.savetxt("chain.csv", sb.target("gaussian:dim=2").draw(100), delimiter=",", header="mu,tau")
+    >>> draws = sb.read_draws("chain.csv", burn=20)
+    >>> print(draws.values.shape, draws.names)
+    (1, 80, 2) ['mu', 'tau']
     """
     if like is not None and columns is not None:
         raise Error("`like` chooses the columns, so leave out `columns`.")

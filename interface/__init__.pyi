@@ -33,6 +33,7 @@ from .metrics.diagnostics.ess import mean_ess as mean_ess
 from .metrics.diagnostics.ess import tail_ess as tail_ess
 from .metrics.diagnostics.r_hat import r_hat as r_hat
 from .metrics.scoring import differs as differs
+from .metrics.scoring import faults as faults
 from .metrics.scoring import score as score
 from .metrics.transport.bures import bures_wasserstein as bures_wasserstein
 from .metrics.transport.exact import wasserstein as wasserstein

@@ -14,11 +14,36 @@ from samplerbench.studies.results import Results
 
 
 def compare(old: str | Path, new: str | Path, *, tolerance: float = 0.0, time: bool = True) -> pd.DataFrame:
-    """A row for each algorithm, target and quantity, with its `verdict` and whether that is a `regression`.
+    """Find what got worse or better between two folders of results, or two of verdicts.
 
-    The folders are both of studies or both of verdicts. Where no accuracy and no claim can be compared,
-    this raises rather than return a frame without regressions. A change in a study by less than the share
-    `tolerance`, such as 0.1, counts as none. Without `time`, seconds are left out.
+    Parameters
+    ----------
+    old, new
+        The folders from before and after a change. `run` wrote both, or `verify` did.
+    tolerance
+        A change in a study by less than this share, such as 0.1 for 10%, counts as none.
+    time
+        Whether seconds are compared too.
+
+    Returns
+    -------
+    DataFrame
+        A row for each `algorithm`, `target` and `quantity`. It has the `old` and `new` values, a `verdict`,
+        whether that is a `regression`, and a `note`.
+
+    Raises
+    ------
+    Error
+        If no accuracy and no claim can be compared. An empty frame would look like a pass.
+
+    Examples
+    --------
+    >>> for folder, step in [("before", 0.1), ("after", 0.9)]:
+    ...     ula = {"spec": f"ula:step={step}", "label": "mine"}
+    ...     study = {"algorithms": [ula], "targets": ["gaussian"], "metrics": ["w2"], "evaluations": 64}
+    ...     frame = sb.run(study, folder, workers=1)
+    >>> print(sb.compare("before", "after", time=False)["regression"].any())
+    True
     """
     if isinstance(tolerance, bool) or not (isinstance(tolerance, int | float) and 0 <= tolerance < 1):
         raise Error(f"tolerance is a share from 0 to under 1, such as 0.1 for 10%, but is {tolerance!r}.")

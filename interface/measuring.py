@@ -24,19 +24,40 @@ def measure(
     seed: int = 0,
     budget: float = 1.0,
 ) -> Measure:
-    """Measure a quantity by the sharpest instrument that applies: an exact law, or else couplings.
+    """Measure one quantity of a sampler on a target, from an exact law if there is one, or else by couplings.
 
-    `metric` is w2 unless given. `observable`, for `weak-error` and `asymptotic-variance`, is a formula
-    such as "x1^2", or a function of points as rows. `time` is for `strong-error`, `accuracy` for `steps`
-    and `evaluations`, and `steps` and `start` for `error`. A `budget` of 4 does about four times the work.
+    Parameters
+    ----------
+    quantity
+        A name such as "bias", "weak-error", "strong-error", "asymptotic-variance" or "contraction".
+    algorithm
+        A spec or an algorithm.
+    target
+        A spec or a target. On a class such as "worst-case:m=1,L=16", a search finds the worst member.
+    metric
+        The distance for "bias", "error", "steps" and the like. It is "w2" unless given.
+    observable
+        For "weak-error" and "asymptotic-variance": a formula such as "x1^2", or a function of rows of points.
+    time
+        For "strong-error": the length of the path. It is 1 unless given.
+    accuracy
+        For "steps" and "evaluations": the error to reach.
+    steps, start
+        For "error": the number of steps, and the `mean` and `variance` of the normal start.
+    seed
+        Seeds any simulation.
+    budget
+        Multiplies the work of couplings. A budget of 4 about halves an interval.
 
-    The result has `value`, a 95% interval from `low` to `high`, `method` and `note`. Where chains blow up, do
-    not mix or do not come together, the numbers are NaN and the note gives the cause.
+    Returns
+    -------
+    Measure
+        The value, its 95% interval and how it was found.
 
-    On a class such as "worst-case:m=1,L=16", the result's `target` is the worst member that a search finds.
-
-    >>> found = measure("contraction", "ula:step=0.1", "gaussian")
-    >>> round(found.value, 4)
+    Examples
+    --------
+    >>> found = sb.measure("contraction", "ula:step=0.1", "gaussian")
+    >>> print(round(found.value, 4))  # −log(1 − step)
     0.1054
     """
     given = {"metric": metric, "observable": observable, "start": start}

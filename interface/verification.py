@@ -80,12 +80,33 @@ def verify(
     seed: int = 0,
     budget: float = 1.0,
 ) -> "pd.DataFrame":
-    """A row for each claim, family of targets and variable, with the measured exponent and its verdict.
+    """Measure claims about convergence rates, and give each a verdict.
 
-    A claim is a name from the catalogue, a TOML file or a dict of its fields; with none, the whole catalogue
-    is verified. `algorithm` and `target` replace the claims' own. With `out`, the measured points and
-    `report.html` are written to that folder. `budget` multiplies the work of couplings, for narrower
-    intervals.
+    Parameters
+    ----------
+    *claims
+        Names from the catalogue, TOML files, or dicts of a claim's fields. With none, the whole catalogue.
+    out
+        A folder for the measured points and `report.html`.
+    algorithm, target
+        Replace the claims' own. `target` may be a list.
+    seed
+        Seeds any simulation.
+    budget
+        Multiplies the work of couplings, for narrower intervals.
+
+    Returns
+    -------
+    DataFrame
+        A row for each `claim`, `target` and `variable`. It has the `claimed` and `measured` values, an
+        interval from `low` to `high`, the `verdict`, the `method` and a `note`.
+
+    Examples
+    --------
+    >>> claim = {"name": "first-order", "quantity": "bias", "metric": "w2", "order": {"step": 1}}
+    >>> frame = sb.verify(claim | {"algorithm": "ula", "target": "gaussian"})
+    >>> print(frame["measured"][0].round(2), frame["verdict"][0])
+    1.0 tight
     """
     import pandas as pd
 

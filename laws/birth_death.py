@@ -114,7 +114,26 @@ class _BirthDeath(Evolution):
 
 
 def birth_death_law(target: TargetSpec, start: NormalLaw = DEFAULT_START) -> DiffusionLaw:
-    """The law of infinitely many particles, from a normal start. Raises `Unsupported` where there is none."""
+    """The law of the `birth-death` sampler with infinitely many particles, at `rate` 1.
+
+    Parameters
+    ----------
+    target
+        A target in one dimension.
+    start
+        The normal law at time 0.
+
+    Returns
+    -------
+    DiffusionLaw
+        The law at any time. Its distances are "kl" and "tv".
+
+    Examples
+    --------
+    >>> faster = sb.birth_death_law("gaussian").distance("kl", 0.5).value
+    >>> print(faster < sb.diffusion_law("gaussian").distance("kl", 0.5).value)
+    True
+    """
     resolved = resolve(Target, target)
     if resolved.dim != 1:
         raise Unsupported(

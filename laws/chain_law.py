@@ -41,10 +41,32 @@ def _on_product(step: Step) -> Cascade:
 def chain_law(
     algorithm: AlgorithmSpec, target: TargetSpec, start: NormalLaw = DEFAULT_START, held: int | None = None
 ) -> ChainLaw:
-    """The law of the chain from a normal start, read from its own step.
+    """The exact law of a chain, to ask many questions of. `law` gives its distances in one call.
 
-    This, and any later question, raises `Unsupported` with the reason if no method applies.
-    With `held`, a step that changes slowly with time stays what it is at that index.
+    Parameters
+    ----------
+    algorithm, target
+        Specs or objects.
+    start
+        The normal law of the first point.
+    held
+        A step size that changes slowly with time stays what it is at the step of this number.
+
+    Returns
+    -------
+    ChainLaw
+        The law after any number of steps.
+
+    Raises
+    ------
+    Error
+        If no method applies, with the reasons. A later question may raise it too.
+
+    Examples
+    --------
+    >>> law = sb.chain_law("ula:step=0.1", "gaussian", sb.NormalLaw(mean=3, variance=1))
+    >>> print(round(law.distance("w2", np.inf).value, 4), round(law.relaxation_steps, 2))
+    0.026 10.0
     """
     target = resolve(Target, target)
     sampler = resolve(Algorithm, algorithm).prepared(target)
@@ -78,13 +100,32 @@ def law(
     metrics: str | Sequence[str] = ("w2", "kl", "tv"),
     floors: bool = False,
 ) -> "pd.DataFrame":
-    """Distances from the chain's law to the target, free of Monte Carlo noise, with a row for each step.
+    """The distance from a chain's law to the target, with no Monte Carlo noise.
 
-    np.inf stands for the stationary law. W1 comes as the bounds `w1_low` and `w1_high`, which are equal in
-    one dimension. With `floors`, each metric also gets a column that holds the size of its numerical error.
-    They and a `note` also appear if a value has fewer than two right digits. One under its floor is 0.
-    The note also says where a value is only a lower bound. Further metrics are `chi2`, `fisher` and `renyi`,
-    whose order is 2 unless it is written as in `renyi:order=4`.
+    Parameters
+    ----------
+    algorithm, target
+        Specs or objects.
+    steps
+        The numbers of steps. `np.inf` stands for the stationary law.
+    start_mean, start_variance
+        The normal start: one number, or one for each coordinate.
+    metrics
+        Any of "w2", "w1", "kl", "tv", "chi2", "fisher" and "renyi", whose order is 2 unless it is written as
+        in "renyi:order=4". W1 comes as the bounds `w1_low` and `w1_high`, which are equal in one dimension.
+    floors
+        Whether each metric also gets a column such as `w2_floor`, the size of its numerical error.
+
+    Returns
+    -------
+    DataFrame
+        A row for each number of steps, with a column for each metric and the `method`. A value under its
+        floor is 0. The floors and a `note` appear if a value is only a bound, or has under two right digits.
+
+    Examples
+    --------
+    >>> sb.law("ula:step=0.1", "gaussian", steps=[10, np.inf])["w2"].round(4).tolist()
+    [1.0463, 0.026]
     """
     import pandas as pd
 

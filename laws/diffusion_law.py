@@ -31,7 +31,26 @@ def _evolution(target: Target, mean: Array, variance: Array) -> Evolution:
 
 
 def diffusion_law(target: TargetSpec, start: NormalLaw = DEFAULT_START) -> DiffusionLaw:
-    """The law from a normal start. This, and any later question, may raise `Unsupported` with the reason."""
+    """The exact law of the Langevin diffusion dx = −∇V dt + √2 dB.
+
+    Parameters
+    ----------
+    target
+        A Gaussian, a product, or a target in one or two dimensions.
+    start
+        The normal law at time 0.
+
+    Returns
+    -------
+    DiffusionLaw
+        The law at any time.
+
+    Examples
+    --------
+    >>> law = sb.diffusion_law("gaussian", sb.NormalLaw(mean=3, variance=1))
+    >>> print(round(law.distance("w2", time=1.0).value, 4))  # 3/e
+    1.1036
+    """
     resolved = resolve(Target, target)
     moments = checked_start(start, resolved.dim)
     with np.errstate(all="ignore"):
@@ -45,5 +64,21 @@ def gap_with_error(target: Target) -> Gap:
 
 
 def spectral_gap(target: TargetSpec) -> float:
-    """The diffusion's spectral gap on the whole space, which is the best Poincaré constant."""
+    """The spectral gap of the Langevin diffusion, which is the target's best Poincaré constant.
+
+    Parameters
+    ----------
+    target
+        A Gaussian, a product, or a target in one or two dimensions.
+
+    Returns
+    -------
+    float
+        The gap on the whole space. It is 0 under tails that are heavier than exponential.
+
+    Examples
+    --------
+    >>> print(round(sb.spectral_gap("gaussian:precision=4"), 4))
+    4.0
+    """
     return gap_with_error(resolve(Target, target)).value

@@ -15,7 +15,9 @@ from scipy.sparse.linalg import spsolve
 from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
+from samplerbench.core.registry import resolve
 from samplerbench.core.target import Target
+from samplerbench.engine.driver import AlgorithmSpec, TargetSpec
 from samplerbench.engine.transition import ScriptedStep, changes_with_time
 from samplerbench.laws.interface import Distance, NoStationaryLaw
 
@@ -26,8 +28,18 @@ _AGREEMENT = 5e-3
 
 
 class SdeBias(NamedTuple):
-    w2: Distance  # between the stationary laws of the chain and of its SDE
-    relaxation_steps: float  # the SDE's variance over half that of one step; exact for a linear drift
+    """What `sde_bias` returns.
+
+    Attributes
+    ----------
+    w2
+        The `Distance` between the stationary laws of the chain and of its SDE.
+    relaxation_steps
+        The SDE's variance over half that of one step. For a linear drift, it is the relaxation time.
+    """
+
+    w2: Distance
+    relaxation_steps: float
 
 
 class _Maps:
@@ -115,8 +127,28 @@ def _bias(maps: _Maps, x: Array) -> tuple[float, float]:
     )
 
 
-def sde_bias(algorithm: Algorithm, target: Target) -> SdeBias:
-    """For an algorithm `prepared` for a one-dimensional target. Two grids must agree."""
+def sde_bias(algorithm: AlgorithmSpec, target: TargetSpec) -> SdeBias:
+    """The W2 between the stationary laws of an SGD-like chain and of the SDE that approximates it.
+
+    Parameters
+    ----------
+    algorithm
+        Its step draws one uniform, has at most 16 outcomes, and keeps points in order.
+    target
+        A target in one dimension.
+
+    Returns
+    -------
+    SdeBias
+        The distance, with no Monte Carlo noise. If two grids disagree on it, `Error` is raised.
+
+    Examples
+    --------
+    >>> print(round(sb.sde_bias("sgd-sampler:step=0.05", "gaussian").w2.value, 3))
+    0.081
+    """
+    target = resolve(Target, target)
+    algorithm = resolve(Algorithm, algorithm).prepared(target)
     centre = 0.0 if target.truth.minimiser is None else float(target.truth.minimiser[0])
     with np.errstate(all="ignore"):
         maps = _Maps(algorithm, target, centre)

@@ -30,12 +30,24 @@ class RunsAway(NoStationaryLaw):
 
 
 class Distance(NamedTuple):
-    """From a law to the target. Where only bounds are known, `value` is the upper one, if that is finite."""
+    """A distance from an exact law to the target.
+
+    Attributes
+    ----------
+    value
+        The distance. Where only bounds are known, it is the upper one, if that is finite.
+    low, high
+        The bounds. They equal `value` where it is exact.
+    floor
+        The size of the numerical error.
+    is_lower_bound
+        Whether no upper bound is known.
+    """
 
     value: float
     low: float
     high: float
-    floor: float  # the size of the numerical error
+    floor: float
 
     @classmethod
     def of(cls, value: float, floor: float, low: float | None = None) -> "Distance":
@@ -160,7 +172,17 @@ class _Law:
 
 
 class ChainLaw(_Law):
-    """The law of a chain's position after any number of steps; np.inf asks for the stationary law."""
+    """What `chain_law` returns: the law of a chain's position after any number of steps.
+
+    Attributes
+    ----------
+    algorithm, target
+        The two, with default parameters filled in.
+    evaluations
+        The cost of one step.
+    method
+        How the law is computed.
+    """
 
     def __init__(self, evolution: Evolution, algorithm: Algorithm, target: Target, evaluations: float):
         super().__init__(evolution, target)
@@ -168,14 +190,54 @@ class ChainLaw(_Law):
         self.evaluations = evaluations  # of one step
 
     def distance(self, metric: str, step: float) -> Distance:
+        """The distance to the target.
+
+        Parameters
+        ----------
+        metric
+            As for `law`.
+        step
+            The number of steps, or `np.inf` for the stationary law.
+
+        Returns
+        -------
+        Distance
+            The value, its bounds and its numerical error.
+        """
         return self._distance(metric, checked_step(step))
 
     def density(self, x: ArrayLike, step: float, absolute_error: float = 0.0) -> Array:
-        """Refused unless each value is right to 1% of itself, or to `absolute_error`."""
+        """The density, in one dimension.
+
+        Parameters
+        ----------
+        x
+            The points.
+        step
+            The number of steps, or `np.inf`.
+        absolute_error
+            The call is refused unless each value is right to 1% of itself, or to this.
+
+        Returns
+        -------
+        ndarray
+            The density at each point.
+        """
         return self._density(x, checked_step(step), absolute_error)
 
     def acceptance(self, step: float = math.inf) -> float:
-        """The mean probability that the next proposal is accepted; 1 without an accept step."""
+        """The mean probability that the next proposal is accepted.
+
+        Parameters
+        ----------
+        step
+            The number of steps taken so far.
+
+        Returns
+        -------
+        float
+            It is 1 for a chain with no Metropolis test.
+        """
         with np.errstate(all="ignore"):
             return self._evolution.acceptance(checked_step(step))
 
@@ -186,13 +248,50 @@ class ChainLaw(_Law):
 
 
 class DiffusionLaw(_Law):
-    """The law of dx = −∇V dt + √2 dB at any time."""
+    """What `diffusion_law` and `birth_death_law` return: a law at any time.
+
+    Attributes
+    ----------
+    target
+        The target.
+    method
+        How the law is computed.
+    """
 
     def distance(self, metric: str, time: float) -> Distance:
+        """The distance to the target.
+
+        Parameters
+        ----------
+        metric
+            As for `law`.
+        time
+            The time since the start.
+
+        Returns
+        -------
+        Distance
+            The value, its bounds and its numerical error.
+        """
         return self._distance(metric, _checked_time(time))
 
     def density(self, x: ArrayLike, time: float, absolute_error: float = 0.0) -> Array:
-        """Refused unless each value is right to 1% of itself, or to `absolute_error`."""
+        """The density, in one dimension.
+
+        Parameters
+        ----------
+        x
+            The points.
+        time
+            The time since the start.
+        absolute_error
+            The call is refused unless each value is right to 1% of itself, or to this.
+
+        Returns
+        -------
+        ndarray
+            The density at each point.
+        """
         return self._density(x, _checked_time(time), absolute_error)
 
 

@@ -131,9 +131,25 @@ def _r_hat_of(draws: object) -> "pd.DataFrame | None":
 
 
 def faults(frame: "pd.DataFrame", draws: object = None) -> list[str]:
-    """Why the draws that `score` judged fail a check, if they do.
+    """The reasons why scored draws fail, as `samplerbench score --check` prints them.
 
-    Given the `draws` too, it also looks at their R-hat and at the divergences that their files record.
+    Parameters
+    ----------
+    frame
+        What `score` returned.
+    draws
+        The draws that were scored. If given, their R-hat and their recorded divergences are judged too.
+
+    Returns
+    -------
+    list[str]
+        The reasons. It is empty for a pass.
+
+    Examples
+    --------
+    >>> target = sb.target("gaussian")
+    >>> sb.faults(sb.score(target.draw(256) + 1, target, metrics="w2"))
+    ['the draws differ beyond noise in w2']
     """
     judged, found = frame[frame["floor"].notna()], []
     if frame["note"].str.startswith(CANNOT_TELL).any():
@@ -154,5 +170,22 @@ def faults(frame: "pd.DataFrame", draws: object = None) -> list[str]:
 
 
 def differs(frame: "pd.DataFrame", draws: object = None) -> bool:
-    """Whether there are `faults`. Exact draws fail about 5% of the time, however many metrics there are."""
+    """Whether scored draws fail. Exact draws fail about 5% of the time, however many metrics there are.
+
+    Parameters
+    ----------
+    frame, draws
+        As for `faults`, which gives the reasons.
+
+    Returns
+    -------
+    bool
+        True if there is any fault.
+
+    Examples
+    --------
+    >>> target = sb.target("gaussian")
+    >>> sb.differs(sb.score(target.draw(256) + 1, target, metrics="w2"))
+    True
+    """
     return bool(faults(frame, draws))

@@ -53,7 +53,18 @@ def method_styles(algorithms: Sequence[str]) -> Styles:
 
 @contextmanager
 def house_style() -> Iterator[None]:
-    """Build and save figures inside this. Labels are plain text, so that a `$` in a name stays one."""
+    """Give your own Matplotlib figures the look of the report. Build and save them inside the block.
+
+    Labels are plain text, so that a `$` in a name stays one.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> with sb.house_style():
+    ...     figure = Figure()
+    ...     lines = figure.subplots().plot([1, 10, 100], [1, 0.3, 0.1])
+    ...     figure.savefig("error.svg")
+    """
     style: dict[Any, Any] = {
         **sns.axes_style("whitegrid", {"grid.color": "#e6e9ec", "axes.edgecolor": "#8b949e"}),
         "font.family": "STIXGeneral",  # it comes with Matplotlib, and matches Times

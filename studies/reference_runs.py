@@ -206,11 +206,42 @@ def make_reference(
     threads: int | None = None,
     progress: Callable[[float], None] = lambda _: None,
 ) -> Reference:
-    """Moments with standard errors, from 32 chains of each of two samplers, which make `draws` draws each.
+    """Make ground truth for a target that has no exact draws, from 32 long chains of each of two samplers.
 
-    It raises an `Error` if the chains have not mixed, the samplers disagree, transitions diverge, or the
-    tails are too heavy. The result also holds `keep` thinned draws of each chain, up to 256. NUTS and MAMS
-    tune their steps for `acceptance`, unless `samplers` replaces them. `progress` is told the share done.
+    Parameters
+    ----------
+    target
+        A spec or a target, with a gradient.
+    draws
+        How many draws each chain makes.
+    keep
+        How many thinned draws of each chain the result holds, up to 256.
+    acceptance
+        The rate for which NUTS and MAMS tune their steps.
+    samplers
+        Two algorithms in place of NUTS and MAMS.
+    seed
+        Seeds the chains.
+    threads
+        How many threads share the chains. By default, one for each core.
+    progress
+        A function that is told the share done.
+
+    Returns
+    -------
+    Reference
+        Moments with their standard errors, and the thinned draws.
+
+    Raises
+    ------
+    Error
+        If the chains have not mixed, the samplers disagree, transitions diverge, or the tails are too heavy.
+
+    Examples
+    --------
+    >>> quartic = sb.Target.from_functions(2, lambda x: (x**4).sum(axis=1), lambda x: 4 * x**3)
+    >>> print(sb.make_reference(quartic, draws=1000).moments.square_mean.round(1))
+    [0.3 0.3]
     """
     target, seed = resolve(Target, target), as_count(seed, "seed", least=0)
     draws, keep = as_count(draws, "draws", least=_THINNED), as_count(keep, "keep", least=0)

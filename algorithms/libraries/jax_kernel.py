@@ -37,15 +37,32 @@ def jax_kernel(
 def jax_kernel(
     function: UserFunction | None = None, /, *, libraries: str | Iterable[str] = (), **options: Any
 ) -> type[Algorithm] | Callable[[UserFunction], type[Algorithm]]:
-    """Make an algorithm of `f(log_density, dim, step=…)`, which returns a JAX sampler of one chain.
+    """Make an algorithm from a JAX sampler of one chain, as BlackJAX builds them. It needs the extra `jax`.
 
-    The sampler has `init(position)` or `init(position, key)`, and `step(key, state)`, which returns
-    `(state, info)`. The state has a `position`. A parameter named `evaluations` receives a chain's budget.
-    The options are those of `external`, and the chains are independent.
+    Parameters
+    ----------
+    function
+        `f(log_density, dim, ...)` returns the sampler. Its keywords become parameters, and one named
+        `evaluations` receives a chain's budget. The sampler has `init(position)` or `init(position, key)`,
+        which returns a state with a `position`, and `step(key, state)`, which returns `(state, info)`.
+    libraries
+        The distributions that it imports besides JAX.
+    **options
+        Those of `external`, but for `independent`, which always holds.
 
-        @sb.jax_kernel
-        def mine(log_density, dim, step=0.1):
-            return blackjax.nuts(log_density, step, jnp.ones(dim))
+    Returns
+    -------
+    type[Algorithm]
+        The algorithm, named after the function.
+
+    Examples
+    --------
+    >>> import blackjax
+    >>> @sb.jax_kernel(libraries="blackjax")
+    ... def jax_mala(log_density, dim, step=0.1):
+    ...     return blackjax.mala(log_density, step)
+    >>> sb.sample(jax_mala, "gaussian:dim=2", chains=4, evaluations=20).positions.shape
+    (4, 2)
     """
     if function is None:
         return partial(jax_kernel, libraries=libraries, **options)

@@ -27,17 +27,68 @@ _TAILS = (0.05, 0.95)
 
 
 def bulk_ess(draws: ArrayLike) -> Array:
-    """The ESS of the draws' ranks, which exists even where their mean does not."""
+    """The effective sample size of the draws' ranks, which exists even where their mean does not.
+
+    Parameters
+    ----------
+    draws
+        An array (chain, draw, dim).
+
+    Returns
+    -------
+    ndarray
+        A size for each coordinate.
+
+    Examples
+    --------
+    >>> independent = sb.target("gaussian").draw(4000).reshape(4, 1000, 1)
+    >>> print(sb.bulk_ess(independent).round(-3))
+    [4000.]
+    """
     return _ess(draws, lambda series: _of_prepared(normal_scores(_prepared(series)), series))
 
 
 def tail_ess(draws: ArrayLike) -> Array:
-    """The smaller ESS of the 5% and the 95% quantile."""
+    """The effective sample size of the 5% or the 95% quantile, whichever is smaller.
+
+    Parameters
+    ----------
+    draws
+        An array (chain, draw, dim).
+
+    Returns
+    -------
+    ndarray
+        A size for each coordinate.
+
+    Examples
+    --------
+    >>> independent = sb.target("gaussian").draw(4000).reshape(4, 1000, 1)
+    >>> print(sb.tail_ess(independent).round(-3))
+    [4000.]
+    """
     return _ess(draws, _of_tails)
 
 
 def mean_ess(draws: ArrayLike) -> Array:
-    """The ESS of each coordinate's mean: its variance over the squared error of that mean."""
+    """The effective sample size of the mean: the variance over the squared error of the mean.
+
+    Parameters
+    ----------
+    draws
+        An array (chain, draw, dim).
+
+    Returns
+    -------
+    ndarray
+        A size for each coordinate.
+
+    Examples
+    --------
+    >>> independent = sb.target("gaussian").draw(2000).reshape(4, 500, 1)
+    >>> print(sb.mean_ess(independent.repeat(2, axis=1)).round(-3))  # 4,000 draws, each of them twice
+    [2000.]
+    """
     return _ess(draws, _of_mean)
 
 

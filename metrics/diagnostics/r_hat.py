@@ -17,9 +17,23 @@ FEWEST_DRAWS = 4  # each half of a chain needs a variance
 
 
 def r_hat(draws: ArrayLike) -> Array:
-    """The larger R-hat of location and of scale, (chain, draw, dim) -> (dim,).
+    """Rank-normalised split R-hat, which is near 1 when the chains agree.
 
-    Copies of a chain count once. A coordinate that never moves has R-hat inf.
+    Parameters
+    ----------
+    draws
+        An array (chain, draw, dim). Copies of a chain count once.
+
+    Returns
+    -------
+    ndarray
+        For each coordinate, the larger R-hat of location and of scale. It is inf for one that never moves.
+
+    Examples
+    --------
+    >>> independent = sb.target("gaussian").draw(4000).reshape(4, 1000, 1)
+    >>> print(sb.r_hat(independent).round(2))
+    [1.]
     """
     chains, _ = distinct_chains(as_chains(draws))
     if chains.shape[1] < FEWEST_DRAWS:

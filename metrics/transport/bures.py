@@ -25,7 +25,26 @@ class _Fit(NamedTuple):
 def bures_wasserstein(
     x: ArrayLike, y: ArrayLike, x_weights: ArrayLike | None = None, y_weights: ArrayLike | None = None
 ) -> float:
-    """The distance between the moments of two point sets, root taken. Covariances may be singular."""
+    """W2 between the two normal laws that have the means and covariances of two sets of points.
+
+    Parameters
+    ----------
+    x, y
+        Points as rows, (n, dim) and (m, dim). Their covariances may be singular.
+    x_weights, y_weights
+        A weight for each point, up to a factor.
+
+    Returns
+    -------
+    float
+        The distance, not its square.
+
+    Examples
+    --------
+    >>> x = sb.target("gaussian:dim=2").draw(100)
+    >>> print(round(sb.bures_wasserstein(x, x + [3, 4]), 6))
+    5.0
+    """
     sides = as_point_sets(x, y, x_weights, y_weights)
     unit = unit_of(sides[0].points, sides[1].points, 4)
     first, second = (_fit(WeightedPoints(side.points / unit, side.weights)) for side in sides)

@@ -31,9 +31,28 @@ def wasserstein(
     x_weights: ArrayLike | None = None,
     y_weights: ArrayLike | None = None,
 ) -> float:
-    """The exact W_p between two point sets, root taken.
+    """The exact Wasserstein distance between two sets of points.
 
-    Points are rows, (n, dim) and (m, dim), or (n,) and (m,) on a line. Weights are normalised to sum to 1.
+    To estimate the distance between the laws that the points came from, use `score`.
+
+    Parameters
+    ----------
+    x, y
+        Points as rows, (n, dim) and (m, dim), or (n,) and (m,) on a line.
+    p
+        The order.
+    x_weights, y_weights
+        A weight for each point, up to a factor.
+
+    Returns
+    -------
+    float
+        The distance, not its p-th power.
+
+    Examples
+    --------
+    >>> print(round(sb.wasserstein([0, 1], [2, 3]), 6))
+    2.0
     """
     first, second = as_point_sets(x, y, x_weights, y_weights)
     problem, unit = _scaled(first, second, as_order(p))

@@ -28,7 +28,28 @@ def sliced_wasserstein(
     x_weights: ArrayLike | None = None,
     y_weights: ArrayLike | None = None,
 ) -> float:
-    """Sliced W2 between two point sets, root taken, along the unit rows of `directions`."""
+    """The root mean square of W2 between the projections of two sets of points on some lines.
+
+    Parameters
+    ----------
+    x, y
+        Points as rows, (n, dim) and (m, dim).
+    directions
+        The lines, as rows of length 1.
+    x_weights, y_weights
+        A weight for each point, up to a factor.
+
+    Returns
+    -------
+    float
+        The distance, not its square.
+
+    Examples
+    --------
+    >>> x = sb.target("gaussian:dim=2").draw(100)
+    >>> print(round(sb.sliced_wasserstein(x, x + [3, 4], directions=[[1, 0]]), 6))
+    3.0
+    """
     first, second = as_point_sets(x, y, x_weights, y_weights)
     lines, dim = as_floats(directions, "directions"), first.points.shape[1]
     if lines.shape[1:] != (dim,) or not len(lines) or not np.allclose(np.linalg.norm(lines, axis=1), 1):
