@@ -67,6 +67,13 @@ def with_shape(value: object, shape: tuple[int, ...], what: str) -> Array:
     return array
 
 
+def with_columns(value: object, count: int, user: str) -> Array:
+    """Points whose last axis has this length."""
+    if (points := as_floats(value, "x")).shape[-1:] != (count,):
+        raise Error(f"{user} takes points of shape (…, {count}), not {points.shape}.")
+    return points
+
+
 def as_count(value: object, what: str, least: int = 1) -> int:
     """`value` as an integer of at least `least`; 1e5 is accepted."""
     whole = isinstance(value, int | np.integer) or (isinstance(value, float) and value.is_integer())

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from samplerbench.core.arrays import Array, Indices, as_count, as_floats, with_shape
+from samplerbench.core.arrays import Array, Indices, as_count, as_floats, with_columns, with_shape
 from samplerbench.core.component import DEFINED, Component, Dimension
 from samplerbench.core.curvature import estimate_curvature
 from samplerbench.core.definition import Definition, jax_definition
@@ -17,7 +17,7 @@ from samplerbench.core.extras import require_libraries
 from samplerbench.core.facts import Fact, Record, Truth, declares
 from samplerbench.core.jax_density import JaxDensity, replayed_log_density
 from samplerbench.core.mirror import MirrorMap
-from samplerbench.core.models.model import Model
+from samplerbench.core.models.model import CompiledModel
 from samplerbench.core.models.numpyro_model import NumPyroModel
 from samplerbench.core.models.pymc_model import PyMCModel
 from samplerbench.core.models.stan_model import FilePath, StanModel
@@ -384,10 +384,10 @@ class ModelTarget(FunctionTarget):
     family = "posterior"
 
     if TYPE_CHECKING:
-        _model: ClassVar[Model]
+        _model: ClassVar[CompiledModel]
 
     @classmethod
-    def of(cls, model: Model, **facts: Any) -> Self:
+    def of(cls, model: CompiledModel, **facts: Any) -> Self:
         target = cls.build(
             len(model.names), potential=model.natural_potential, gradient=None, names=model.names, **facts
         )
@@ -414,15 +414,10 @@ class ModelTarget(FunctionTarget):
         vars(self.free)["name"] = name
 
     def to_free(self, x: Array) -> Array:
-        return self._model.to_free(self._with_columns(x, self.dim))
+        return self._model.to_free(with_columns(x, self.dim, self.spec))
 
     def to_natural(self, z: Array) -> Array:
-        return self._model.to_natural(self._with_columns(z, self._model.free_dim))
-
-    def _with_columns(self, x: ArrayLike, count: int) -> Array:
-        if (points := as_floats(x, "x")).shape[-1:] != (count,):
-            raise Error(f"{self.spec} takes points of shape (…, {count}) here, not {points.shape}.")
-        return points
+        return self._model.to_natural(with_columns(z, self._model.free_dim, self.spec))
 
     def jax_log_density(self) -> Callable[[Any], Any]:
         return self.free.jax_log_density()

@@ -4,6 +4,7 @@ import json
 import zipfile
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,13 @@ class ModelData:
             raise Error(
                 f"Cannot read {path.stem} in {path} ({error}). Copy it from posteriordb again."
             ) from None
+
+    @property
+    def entries(self) -> dict[str, Any]:
+        """All of them, unchecked, for a Stan program that checks its own data."""
+        if not isinstance(self._entries, dict):
+            raise self.fault("its content", "an object of named data")
+        return self._entries
 
     def fault(self, key: str, requirement: str) -> Error:
         return Error(f"{self._path}: {key} must be {requirement}. Copy the file from posteriordb again.")

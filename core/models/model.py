@@ -15,7 +15,7 @@ from samplerbench.core.errors import Error
 _LOCK = threading.Lock()  # the functions that PyTensor and BridgeStan compile serve one thread at a time
 
 
-class Model(ABC):
+class CompiledModel(ABC):
     """Points are rows. A simplex, say, has more coordinates on the natural scale than on the free one.
 
     What is compiled sits in cached properties, which a worker process makes for itself.
@@ -23,6 +23,7 @@ class Model(ABC):
 
     names: tuple[str, ...]  # of the natural coordinates
     free_dim: int
+    numbers_per_point = 0.0  # so that no call of it is taken for NumPy code that is worth tracing
     fingerprint = ""  # of what the model reads from files
     log_density: Callable[[Any], Any] | None = None  # of one free point, if the model is in JAX
 

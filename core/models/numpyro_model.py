@@ -9,7 +9,7 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Error
 from samplerbench.core.extras import require_libraries
 from samplerbench.core.jax_density import JaxDensity
-from samplerbench.core.models.model import Model, coordinate_names, refuse_discrete
+from samplerbench.core.models.model import CompiledModel, coordinate_names, refuse_discrete
 
 Shapes = Mapping[str, tuple[int, ...]]
 
@@ -41,7 +41,7 @@ def _of_rows(function: Callable[[Any], Any]) -> Callable[[Array], Array]:
     return apply
 
 
-class NumPyroModel(Model):
+class NumPyroModel(CompiledModel):
     def __init__(
         self, model: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]
     ) -> None:

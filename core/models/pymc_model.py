@@ -5,10 +5,10 @@ from typing import Any
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Error
 from samplerbench.core.extras import require_libraries
-from samplerbench.core.models.model import Model, by_row, coordinate_names, refuse_discrete
+from samplerbench.core.models.model import CompiledModel, by_row, coordinate_names, refuse_discrete
 
 
-class PyMCModel(Model):
+class PyMCModel(CompiledModel):
     def __init__(self, model: Any) -> None:
         require_libraries(["pymc"], "Target.from_pymc")
         import pymc

@@ -15,6 +15,7 @@ def _lengths(x: Array) -> Array:
     return np.linalg.norm(x, axis=1, keepdims=True)
 
 
+@np.errstate(all="ignore")
 def pilot_curvature(target: Target) -> float:
     """The largest curvature that Langevin chains meet from the default start, rounded to two digits.
 
@@ -30,7 +31,7 @@ def pilot_curvature(target: Target) -> float:
         change = nudged - gradient
         if index >= 0:
             curvature = _lengths(change) / _NUDGE
-            largest = np.maximum(largest, curvature[:, 0])
+            largest = np.fmax(largest, curvature[:, 0])  # NaN where a Stan program rejects the point
             # Where V is nearly flat, its curvature says little about the next point.
             step = 0.5 / np.maximum(curvature, _lengths(gradient) + 1)
             x = x - step * gradient + np.sqrt(2 * step) * rng.standard_normal(x.shape)

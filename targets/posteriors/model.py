@@ -3,7 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
-from samplerbench.core.arrays import Array
+import numpy as np
+
+from samplerbench.core.arrays import Array, Mask
 from samplerbench.targets.posteriors.transforms import (
     REAL,
     Constraint,
@@ -11,6 +13,7 @@ from samplerbench.targets.posteriors.transforms import (
     log_jacobian,
     pulled_back,
     rules_of,
+    unconstrain,
 )
 
 
@@ -23,6 +26,7 @@ class Model(ABC):
     def __init__(self, constraints: Mapping[str, Constraint], data: Array) -> None:
         """`constraints` go by the name of each parameter, in their order. `data` is all that V reads."""
         self.names, self.rules, self.data = tuple(constraints), rules_of(constraints), data
+        self.free_dim = len(self.names)
 
     @property
     def numbers_per_point(self) -> float:
@@ -35,6 +39,21 @@ class Model(ABC):
 
     @abstractmethod
     def gradient(self, x: Array) -> Array: ...
+
+    def to_free(self, x: Array) -> Array:
+        return unconstrain(self.rules, x)
+
+    def to_natural(self, z: Array) -> Array:
+        return constrain(self.rules, z)
+
+    def _inside(self, x: Array) -> Mask:
+        return np.logical_and.reduce(np.isfinite(self.to_free(x)), axis=1)
+
+    def natural_potential(self, x: Array) -> Array:
+        return np.where(self._inside(x), self.potential(x), np.inf)
+
+    def natural_gradient(self, x: Array) -> Array:
+        return np.where(self._inside(x)[:, None], self.gradient(x), np.nan)
 
     def free_potential(self, z: Array) -> Array:
         x = constrain(self.rules, z)

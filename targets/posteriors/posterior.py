@@ -3,15 +3,13 @@
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from samplerbench.core.arrays import Array, Mask, as_floats
-from samplerbench.core.errors import Error
+from samplerbench.core.arrays import Array, with_columns
+from samplerbench.core.models.model import CompiledModel
 from samplerbench.core.target import FreeLaw, NormalLaw, Target
 from samplerbench.targets.bases.from_data import DimFromData
 from samplerbench.targets.bases.pilot import pilot_curvature
 from samplerbench.targets.posteriors.model import Model
-from samplerbench.targets.posteriors.transforms import constrain, unconstrain
 
 
 class Posterior(DimFromData):
@@ -20,7 +18,7 @@ class Posterior(DimFromData):
     family = "posterior"
 
     @cached_property
-    def model(self) -> Model:
+    def model(self) -> Model | CompiledModel:
         raise self.lacks("model")
 
     def check(self) -> None:
@@ -35,29 +33,22 @@ class Posterior(DimFromData):
         return FreePosterior(self)
 
     def to_free(self, x: Array) -> Array:
-        return unconstrain(self.model.rules, self._with_own_columns(x))
+        return self.model.to_free(with_columns(x, self.dim, self.spec))
 
     def to_natural(self, z: Array) -> Array:
-        return constrain(self.model.rules, self._with_own_columns(z))
-
-    def _with_own_columns(self, x: ArrayLike) -> Array:
-        points = as_floats(x, "x")
-        if points.shape[-1:] != (self.dim,):
-            raise Error(f"{self.spec} takes points of shape (…, {self.dim}), not {points.shape}.")
-        return points
+        return self.model.to_natural(with_columns(z, self.model.free_dim, self.spec))
 
     @property
     def numbers_per_point(self) -> float:
         return self.model.numbers_per_point
 
-    def _inside(self, x: Array) -> Mask:
-        return np.logical_and.reduce(np.isfinite(self.to_free(x)), axis=1)
-
     def potential(self, x: Array) -> Array:
-        return np.where(self._inside(x), self.model.potential(x), np.inf)
+        return self.model.natural_potential(x)
 
     def gradient(self, x: Array) -> Array:
-        return np.where(self._inside(x)[:, None], self.model.gradient(x), np.nan)
+        if isinstance(self.model, CompiledModel):
+            raise self.lacks("gradient on the natural scale. Use target.free.gradient")
+        return self.model.natural_gradient(x)
 
     @property
     def start(self) -> NormalLaw:
@@ -72,7 +63,7 @@ class FreePosterior(Target):
     natural: Posterior
 
     def __init__(self, natural: Posterior) -> None:
-        vars(self).update(dim=natural.dim, natural=natural)
+        vars(self).update(dim=natural.model.free_dim, natural=natural)
 
     @property
     def spec(self) -> str:

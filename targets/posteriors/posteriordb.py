@@ -1,8 +1,10 @@
 import hashlib
+import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.component import Text
 from samplerbench.core.errors import Error, Unsupported, unknown
 from samplerbench.core.files import user_path
+from samplerbench.core.models.stan_model import StanModel
 from samplerbench.core.specs import format_spec, normal_name
 from samplerbench.formats.model_data import ModelData
 from samplerbench.targets.posteriors.model import Model
@@ -21,8 +24,8 @@ from samplerbench.targets.posteriors.models.normal_mixture import normal_mixture
 from samplerbench.targets.posteriors.models.schools import schools_from
 from samplerbench.targets.posteriors.posterior import Posterior
 
-# posteriordb names a posterior by its data, a hyphen and its model.
-POSTERIORS: dict[str, Callable[[ModelData], Model]] = {
+# These need no compiler. posteriordb names a posterior by its data, a hyphen and its model.
+IN_NUMPY: dict[str, Callable[[ModelData], Model]] = {
     "arK-arK": autoregression_from,
     "eight_schools-eight_schools_noncentered": schools_from,
     "garch-garch11": garch_from,
@@ -35,20 +38,38 @@ _REMEDY = f"Write folder=PATH in the spec, or set {_VARIABLE}, to a copy of stan
 _FEWEST_DRAWS = 64
 
 
-def _data_name(posterior: str) -> str:
-    return posterior.partition("-")[0]
+class Entry(NamedTuple):
+    """The names of a posterior's files, as the database gives them."""
+
+    data_name: str
+    model_name: str
+    reference_posterior_name: str | None
 
 
-def _full_name(written: str) -> str:
+def entries_in(root: Path) -> dict[str, Entry]:
+    """The posteriors in a copy of the database, by name. `root` is its folder posterior_database."""
+    entries = {name: Entry(*name.split("-"), name) for name in IN_NUMPY}
+    for path in sorted(root.glob("posteriors/*.json")):
+        try:
+            fields = json.loads(path.read_bytes())
+            entry = Entry(fields["data_name"], fields["model_name"], fields.get("reference_posterior_name"))
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            raise Error(f"Cannot read {path} ({error!r}). Copy it from posteriordb again.") from None
+        entries.setdefault(path.stem, entry)
+    return entries
+
+
+def _matches(written: str, names: Iterable[str]) -> list[str]:
     """The name of the data is enough."""
-    for name in POSTERIORS:
-        if normal_name(written) in (normal_name(name), normal_name(_data_name(name))):
-            return name
-    raise unknown("posterior", written, POSTERIORS)
+    wanted = normal_name(written)
+    return [name for name in names if wanted in (normal_name(name), normal_name(name.partition("-")[0]))]
 
 
 class PosteriorDB(Posterior):
-    """One of six posteriors of posteriordb, with the data and reference draws in your copy of it."""
+    """A posterior of posteriordb, with the data and reference draws in your copy of it.
+
+    Six are written in NumPy. The others run the database's Stan program, and need the extra `stan`.
+    """
 
     name = "posteriordb"
 
@@ -56,47 +77,81 @@ class PosteriorDB(Posterior):
     folder: Text | Path | None = None
 
     def check(self) -> None:
-        vars(self)["posterior"] = _full_name(self.posterior)
+        name, entry = self._look_up()
+        data = self._file(f"data/data/{entry.data_name}.json.zip")
+        draws = self._file(f"reference_posteriors/draws/draws/{entry.reference_posterior_name}.json.zip")
         # Read here and not on demand, since a potential that can reach a file is not traced.
-        vars(self)["model"] = POSTERIORS[self.posterior](ModelData(self._files[0]))
+        if name in IN_NUMPY:
+            model: Model | StanModel = IN_NUMPY[name](ModelData(data))
+        else:
+            program = self._file(f"models/stan/{entry.model_name}.stan")
+            model = StanModel(program, ModelData(data).entries, f"The posterior {name}")
+        vars(self).update(posterior=name, model=model, _draws_file=draws)
         super().check()
+
+    def _look_up(self) -> tuple[str, Entry]:
+        if found := _matches(self.posterior, IN_NUMPY):
+            return found[0], Entry(*found[0].split("-"), found[0])
+        entries = entries_in(self._root)
+        referenced = [name for name, entry in entries.items() if entry.reference_posterior_name]
+        if len(found := _matches(self.posterior, referenced)) == 1:
+            return found[0], entries[found[0]]
+        if found:
+            raise Error(f"{self.posterior} has several posteriors. Name one of {', '.join(found)}.")
+        if _matches(self.posterior, entries):
+            raise Error(
+                f"posteriordb has no reference draws for {self.posterior}. "
+                "Give its program and data to Target.from_stan."
+            )
+        raise unknown("posterior", self.posterior, referenced)
 
     @property
     def spec(self) -> str:
         """The posterior is always named, so that no table or message leaves it in doubt."""
         return format_spec(self.name, {key: value for key, value in self.parameters.items() if value})
 
-    @cached_property
-    def _files(self) -> tuple[Path, Path]:
-        """Those of the data and of the reference draws."""
+    def _missing(self, message: str) -> Error:
+        """Without `folder` it is a fault of this machine, and a study's other cells can still run."""
+        return (Unsupported if self.folder is None else Error)(f"{message} {_REMEDY}")
+
+    @property
+    def _root(self) -> Path:
         if self.folder is not None:
-            folder, missing = user_path(self.folder), Error
+            folder = user_path(self.folder)
         elif named := os.environ.get(_VARIABLE):
-            # A fault of this machine, and not of a study, whose other cells can still run.
-            folder, missing = Path(named).expanduser(), Unsupported
+            folder = Path(named).expanduser()
         else:
-            raise Unsupported(f"No posteriordb folder is named for {self.posterior}. {_REMEDY}")
+            raise self._missing(f"No posteriordb folder is named for {self.posterior}.")
         if not os.path.isdir(folder):  # noqa: PTH112, as Path.is_dir raises where it may not look
-            raise missing(f"The posteriordb folder {folder} does not exist. {_REMEDY}")
+            raise self._missing(f"The posteriordb folder {folder} does not exist.")
         root = folder.absolute() / "posterior_database"
-        root = root if os.path.isdir(root) else root.parent  # noqa: PTH112
-        data = root / "data/data" / f"{_data_name(self.posterior)}.json.zip"
-        draws = root / "reference_posteriors/draws/draws" / f"{self.posterior}.json.zip"
-        for path in (data, draws):
-            if not os.path.isfile(path):  # noqa: PTH113
-                raise missing(f"The posteriordb folder has no {path}. {_REMEDY}")
-        return data, draws
+        return root if os.path.isdir(root) else root.parent  # noqa: PTH112
+
+    def _file(self, place: str) -> Path:
+        if not os.path.isfile(path := self._root / place):  # noqa: PTH113
+            raise self._missing(f"The posteriordb folder has no {path}.")
+        return path
+
+    def _read_draws(self, path: Path) -> Array:
+        from samplerbench.formats.draws import read_draws
+
+        if not isinstance(self.model, StanModel):
+            return read_draws(path, columns=self.names).values
+        stored = read_draws(path)
+        try:
+            rows = self.model.parameters_from(stored.names, stored.values.reshape(-1, len(stored.names)))
+        except Error as error:
+            raise Error(f"{path}: {error}") from None
+        return rows.reshape(len(stored.values), -1, self.dim)
 
     @cached_property
     def reference_draws(self) -> Array:
-        from samplerbench.formats.draws import read_draws
-
-        path = self._files[1]
-        draws = read_draws(path, columns=self.names).values
-        z = self.to_free(draws).reshape(-1, self.dim)
+        draws = self._read_draws(path := vars(self)["_draws_file"])
+        z = self.to_free(draws).reshape(-1, self.free.dim)
         if not (inside := np.isfinite(z).all(axis=0)).all():
-            fault = f"some draws of {self.names[inside.argmin()]} lie outside its support"
-        elif len(z) < _FEWEST_DRAWS or np.linalg.matrix_rank(z - z[0]) < self.dim:
+            which = f" of {self.names[inside.argmin()]}" if inside.any() else ""
+            fault = f"some draws{which} lie outside its support"
+        elif len(z) < _FEWEST_DRAWS or np.linalg.matrix_rank(z - z[0]) < self.free.dim:
             fault = "the draws are too few, or do not vary in every direction"
         else:
             draws.flags.writeable = False
@@ -105,5 +160,6 @@ class PosteriorDB(Posterior):
 
     @cached_property
     def fingerprint(self) -> str:
-        numbers = self.model.data.tobytes() + self.reference_draws.tobytes()
-        return hashlib.sha256(numbers).hexdigest()
+        model = self.model
+        content = model.data.tobytes() if isinstance(model, Model) else model.fingerprint.encode()
+        return hashlib.sha256(content + self.reference_draws.tobytes()).hexdigest()

@@ -4,22 +4,41 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import Field
+from scipy.special import expit, log_expit
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.component import Seed
 from samplerbench.targets.bases.referenced import Referenced
 from samplerbench.targets.posteriors.model import Model, numbered
 from samplerbench.targets.posteriors.posterior import Posterior
-from samplerbench.targets.posteriors.transforms import FRACTION, POSITIVE, REAL, non_centred
+from samplerbench.targets.posteriors.transforms import FRACTION, POSITIVE, REAL
 
 _BETA = 20.0, 1.5  # the prior of φ
 _SHAPE, _SCALE = 2.5, 0.025  # the prior of σ²
 _TRUE_PHI, _TRUE_SIGMA = 0.95, 0.25
 
 
+def _autoregression(phi: Array, shocks: Array, backwards: bool = False) -> Array:
+    """xₜ = φxₜ₋₁ + shockₜ along each row. Each round doubles the number of shocks that a sum holds."""
+    x, lag = shocks, 1
+    while lag < x.shape[1]:
+        if backwards:
+            x = np.hstack([x[:, :-lag] + phi * x[:, lag:], x[:, -lag:]])
+        else:
+            x = np.hstack([x[:, :lag], x[:, lag:] + phi * x[:, :-lag]])
+        phi, lag = phi * phi, 2 * lag
+    return x
+
+
 class _Returns(Model):
+    """The free coordinates are μ, logit φ, log σ, h₁ and the later days' innovations over σ.
+
+    Given the path itself, or (h − μ)/σ, the three parameters could hardly move. The first day stays
+    centred, since its innovation would make a funnel as φ nears 1.
+    """
+
     def __init__(self, returns: Array) -> None:
-        path = numbered("h", len(returns), non_centred("mu", "sigma"))
+        path = numbered("h", len(returns))
         super().__init__({"mu": REAL, "phi": FRACTION, "sigma": POSITIVE} | path, returns)
         self._squares, self._power = returns**2, len(returns) + 2 * _SHAPE + 1
 
@@ -48,13 +67,54 @@ class _Returns(Model):
         by_h = pull + 0.5 * (1 - self._squares * np.exp(-h))
         return np.column_stack([mu - np.sum(pull, axis=1), by_phi, by_sigma, by_h])
 
+    @np.errstate(all="ignore")
+    def to_free(self, x: Array) -> Array:
+        z, offsets = super().to_free(x), x[..., 3:] - x[..., :1]
+        sigma = np.where(x[..., 2:3] > 0, x[..., 2:3], 1.0)  # so that only σ is at fault if it is not
+        z[..., 4:] = (offsets[..., 1:] - x[..., 1:2] * offsets[..., :-1]) / sigma
+        return z
+
+    def _offsets(self, z: Array) -> Array:
+        """h − μ."""
+        shocks = np.hstack([z[:, 3:4] - z[:, :1], np.exp(z[:, 2:3]) * z[:, 4:]])
+        return _autoregression(expit(z[:, 1:2]), shocks)
+
+    @np.errstate(all="ignore")
+    def to_natural(self, z: Array) -> Array:
+        x, rows = super().to_natural(z), z.reshape(-1, self.free_dim)
+        x[..., 3:] = (rows[:, :1] + self._offsets(rows)).reshape(x[..., 3:].shape)
+        return x
+
+    def free_potential(self, z: Array) -> Array:
+        mu, logit, log_sigma, first = z[:, :4].T
+        phi, precision, h = expit(logit), np.exp(-2 * log_sigma), z[:, :1] + self._offsets(z)
+        of_phi = -_BETA[0] * log_expit(logit) - (_BETA[1] + 0.5) * log_expit(-logit) - 0.5 * np.log1p(phi)
+        of_sigma = (2 * _SHAPE + 1) * log_sigma + _SCALE * precision
+        squares = mu**2 + (1 - phi**2) * precision * (first - mu) ** 2 + np.sum(z[:, 4:] ** 2, axis=1)
+        return of_phi + of_sigma + 0.5 * (squares + np.sum(h + self._squares * np.exp(-h), axis=1))
+
+    def free_gradient(self, z: Array) -> Array:
+        mu, logit, log_sigma, first = z[:, :4].T
+        phi, precision, offsets = expit(logit), np.exp(-2 * log_sigma), self._offsets(z)
+        by_h = 0.5 * (1 - self._squares * np.exp(-(z[:, :1] + offsets)))
+        by_shock = _autoregression(expit(z[:, 1:2]), by_h, backwards=True)
+        by_innovation = np.exp(z[:, 2:3]) * by_shock[:, 1:]
+        pull = precision * (first - mu)
+        by_first = by_shock[:, 0] + (1 - phi**2) * pull
+        by_phi = np.sum(by_shock[:, 1:] * offsets[:, :-1], axis=1) - phi * pull * (first - mu)
+        by_logit = (1 - phi) * (phi * (by_phi - 0.5 / (1 + phi)) - _BETA[0]) + (_BETA[1] + 0.5) * phi
+        by_log_sigma = 2 * _SHAPE + 1 - 2 * _SCALE * precision - (1 - phi**2) * pull * (first - mu)
+        by_log_sigma = by_log_sigma + np.sum(by_innovation * z[:, 4:], axis=1)
+        by_mu = mu + np.sum(by_h, axis=1) - by_first
+        return np.column_stack([by_mu, by_logit, by_log_sigma, by_first, z[:, 4:] + by_innovation])
+
 
 class StochasticVolatility(Referenced, Posterior):
     """Daily returns whose log variance follows an autoregression, on seeded returns.
 
     yₜ ~ N(0, exp hₜ), and h is stationary with hₜ ~ N(μ + φ(hₜ₋₁ − μ), σ²). The priors are μ ~ N(0, 1),
-    φ ~ Beta(20, 1.5) and σ² ~ inverse gamma(2.5, 0.025). Chains move in (h − μ)/σ. The returns come from
-    μ = 0, φ = 0.95 and σ = 0.25.
+    φ ~ Beta(20, 1.5) and σ² ~ inverse gamma(2.5, 0.025). Chains move in h₁ and the later innovations. The
+    returns come from μ = 0, φ = 0.95 and σ = 0.25.
     """
 
     name = "stochastic-volatility"

@@ -7,7 +7,7 @@ import pytest
 
 import samplerbench as sb
 from samplerbench.cli.app import main
-from samplerbench.core.models.model import Model
+from samplerbench.core.models.model import CompiledModel
 from samplerbench.core.reference import Reference
 from samplerbench.core.target import ModelTarget
 from samplerbench.metrics.scoring import differs
@@ -153,7 +153,7 @@ def test_the_standard_errors_are_calibrated():
     assert 0.7 < np.sqrt(np.mean(np.square(errors))) < 1.1
 
 
-class Shares(Model):
+class Shares(CompiledModel):
     """A Beta(a, 3) share, its complement, and an entry that is always 1."""
 
     names, free_dim = ("share", "rest", "one"), 1

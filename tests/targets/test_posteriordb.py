@@ -13,7 +13,7 @@ from samplerbench.core.errors import Unsupported
 from samplerbench.metrics.diagnostics.ess import mean_ess
 from samplerbench.metrics.scoring import differs
 from samplerbench.studies.plan import make_plan
-from samplerbench.targets.posteriors.posteriordb import POSTERIORS
+from samplerbench.targets.posteriors.posteriordb import IN_NUMPY
 
 normal = stats.norm.logpdf
 RNG = np.random.default_rng(0)
@@ -103,7 +103,7 @@ def _no_folder_is_named(monkeypatch):
     monkeypatch.delenv("POSTERIORDB", raising=False)
 
 
-@pytest.mark.parametrize("name", POSTERIORS)
+@pytest.mark.parametrize("name", IN_NUMPY)
 def test_each_model_is_traced(tmp_path, name):
     write(tmp_path, name, CASES[name][1])
     target = sb.target("posteriordb", posterior=name, folder=tmp_path)
@@ -111,7 +111,7 @@ def test_each_model_is_traced(tmp_path, name):
     assert not sb.sample("mala:step=0.01", target, chains=4, steps=2, start=start).not_compiled
 
 
-@pytest.mark.parametrize("name", POSTERIORS)
+@pytest.mark.parametrize("name", IN_NUMPY)
 def test_each_model_is_its_density_on_both_scales(tmp_path, name):
     log_density, data = CASES[name]
     target = sb.target(write(tmp_path, name, data))
@@ -254,7 +254,7 @@ def mean_and_error(draws):
     return points.mean(axis=0), points.std(axis=0) / np.sqrt(mean_ess(draws))
 
 
-@pytest.mark.parametrize("name", POSTERIORS)
+@pytest.mark.parametrize("name", IN_NUMPY)
 def test_stans_draws_follow_our_density(shared_data, name):
     target = published(shared_data, name)
     findings = {found.check: found for found in check_target(target)}
@@ -278,7 +278,7 @@ def test_the_quadrature_agrees_with_stans_eight_schools(shared_data):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", POSTERIORS)
+@pytest.mark.parametrize("name", IN_NUMPY)
 def test_nuts_matches_the_reference_means(shared_data, name):
     target, chains = published(shared_data, name), 64
     run = sb.sample("nuts", target, chains=chains, draws=1000)
