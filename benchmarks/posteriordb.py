@@ -53,9 +53,7 @@ def main():
     options = parser.parse_args()
     entries = entries_in(Path(os.environ["POSTERIORDB"]).expanduser() / "posterior_database")
     names = options.posteriors or sorted(name for name in entries if entries[name].reference_posterior_name)
-    print(
-        "| Posterior | d | Worst z: mean | variance | R-hat | Divergences | Evaluations | Agrees |"
-    )
+    print("| Posterior | d | Worst z: mean | variance | R-hat | Divergences | Evaluations | Agrees |")
     print("|---" * 8 + "|")
     agreeing = 0
     for name in names:
