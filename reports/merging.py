@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from samplerbench.core.specs import plain_spec
 from samplerbench.reports.sources import StudyFolder
 from samplerbench.reports.words import listing
 from samplerbench.studies.results import intervals_from_repeats
@@ -30,6 +31,7 @@ class Contest:
     tunings: dict[str, Tuning] = field(default_factory=dict)
     draws_plots: dict[str, Any] = field(default_factory=dict)
     bias_curves: dict[str, dict[int, Any]] = field(default_factory=dict)  # by method and seed
+    accuracies: dict[str, float] = field(default_factory=dict)  # by metric, where no floor sets it
     remarks: list[str] = field(default_factory=list)
 
     @property
@@ -44,6 +46,8 @@ def _conditions(folder: StudyFolder, entry: Mapping[str, Any]) -> dict[str, Any]
     study = folder.study
     return {
         "regime": folder.regime,
+        "instrument": entry.get("instrument", "draws"),
+        "target": plain_spec(entry.get("written", entry["spec"])),
         "budget": study["evaluations"],
         "checkpoints": study["checkpoints"],
         "chains": study["chains"],
@@ -168,6 +172,9 @@ def merge(folders: Sequence[StudyFolder]) -> tuple[pd.DataFrame, list[Contest]]:
                 continue
             contest = _contest_for(folder, entry, by_target.setdefault(target, []))
             contest.folders.append(folder)
+            contest.accuracies = entry.get("accuracy", folder.study.get("accuracy", {})) | contest.accuracies
+            if reason := entry.get("without_law"):
+                contest.remarks.append(f"{target} is scored by its draws, since {reason}")
             names = {}
             if uses[target] > 1:
                 for algorithm, rows in frame[frame["target"] == target].groupby("algorithm", sort=False):

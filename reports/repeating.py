@@ -20,14 +20,15 @@ def _key(key: str) -> str:
 
 
 def _target(entry: Mapping[str, Any]) -> str:
-    start = entry["start"]
-    if start is None or (
-        isinstance(start, Mapping) and "scale" in start
-    ):  # only a target's own start is free
-        return f"    {_toml(entry['spec'])},"
+    table = (
+        {"spec": entry["written"], "label": entry["spec"]} if "written" in entry else {"spec": entry["spec"]}
+    )
+    start, comment = entry["start"], ""
     if isinstance(start, str) and start != "target":
-        return f"    {_toml({'spec': entry['spec'], 'start': 'FILE'})},  # {start}"
-    return f"    {_toml({'spec': entry['spec'], 'start': start})},"
+        table["start"], comment = "FILE", f"  # {start}"
+    elif start is not None and not (isinstance(start, Mapping) and "scale" in start):
+        table["start"] = start  # only a target's own start is on the free scale
+    return f"    {_toml(table if len(table) > 1 else entry['spec'])},{comment}"
 
 
 def study_file(study: Mapping[str, Any]) -> str:

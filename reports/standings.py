@@ -118,10 +118,10 @@ class Comparison:
         self.board["seconds"] = self.board["seconds"].mask(self.board.join(pooled, on=CURVE)["pooled"])
         self.problems = problems(results)
         named = {
-            (contest.label, metric): accuracy or folder.study["accuracy"][metric]
+            (contest.label, metric): accuracy or contest.accuracies[metric]
             for contest in contests
-            for folder in reversed(contest.folders)
-            for metric in (folder.study["metrics"] if accuracy else folder.study.get("accuracy", ()))
+            for folder in contest.folders
+            for metric in (folder.study["metrics"] if accuracy else contest.accuracies)
         }
         self._accuracies = accuracies(self.board, named)
         self._named: dict[str, dict[str, float]] = {}

@@ -16,7 +16,7 @@ from samplerbench.core.seeds import derive_seed
 from samplerbench.core.start import Start, start_points
 from samplerbench.core.target import FreeLaw, NormalLaw, Target
 from samplerbench.studies.provenance import shared_code
-from samplerbench.studies.study import Study
+from samplerbench.studies.study import LAW_ACCURACIES, Study
 from samplerbench.studies.tuning.space import searched_names
 from samplerbench.studies.unavailable import UnavailableTarget
 
@@ -29,6 +29,12 @@ class Entry(NamedTuple, Generic[Kind]):
     code: str  # changes whenever the user's code behind it may have
     origin: str = ""  # its plug-in's path, or a word for other code of the user's; empty if it is built in
     written: str = ""  # the spec as it was written, if the label is another
+    is_copy: bool = False  # an earlier entry has the same spec
+
+    @property
+    def seed_name(self) -> str:
+        """What its seeds are hashed from. A copy gets other seeds than the first."""
+        return f"{self.item.spec} as {self.label}" if self.is_copy else self.item.spec
 
 
 @dataclass(frozen=True)
@@ -40,17 +46,23 @@ class Cell:
     tuning_metrics: Sequence[Entry[Metric]]  # all that can judge the target are tuned on
     start: Start
     repeat: int
+    by_law: bool = False  # scored by its exact law, and not by its draws
     # Keys whose stored results read something that has changed since, each with the key that follows it.
     successors: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def seed(self) -> int:
-        return derive_seed(self.study.seed, self.algorithm.item.spec, self.target.item.spec, self.repeat)
+        return derive_seed(self.study.seed, self.algorithm.seed_name, self.target.item.spec, self.repeat)
 
     @property
     def searched(self) -> tuple[str, ...]:
         """The parameters that are tuned before the cell is run."""
         return searched_names(self.algorithm.item) if self.study.tune else ()
+
+    def accuracy_of(self, metric: Entry[Metric]) -> float | None:
+        """The study's own. Otherwise a law has a fixed one, and that of draws follows from their floor."""
+        default = LAW_ACCURACIES.get(metric.item.spec) if self.by_law else None
+        return self.study.accuracy_of(metric.label) or default
 
     def start_points(self, purpose: str = "start", repeat: int | None = None) -> Array:
         """The same for every algorithm."""
@@ -64,10 +76,10 @@ class Cell:
 
     def _key(self, seed: int, metrics: Sequence[Entry[Metric]], *parts: object) -> str:
         members: list[Entry[Any]] = [self.algorithm, self.target, *metrics]
-        entries = [(entry.label, entry.written, entry.code) for entry in members]
+        entries = [(entry.label, entry.written, entry.code, entry.is_copy) for entry in members]
         start, data = self._described_start, self.target.item.fingerprint
         return self._current(
-            seed, entries, start, data, self.study.chains, shared_code(), *parts, *self._regime
+            seed, entries, start, data, self.study.chains, self.by_law, shared_code(), *parts, *self._regime
         )
 
     @property
@@ -87,7 +99,7 @@ class Cell:
         if not self.searched:
             return None
         study = self.study
-        accuracies = [study.accuracy_of(metric.label) for metric in self.tuning_metrics]
+        accuracies = [self.accuracy_of(metric) for metric in self.tuning_metrics]
         parts = (self.searched, study.trials, study.tuning_budgets, accuracies)
         return self._key(study.seed, self.tuning_metrics, *parts)
 
@@ -109,7 +121,7 @@ class Cell:
     def plot_key(self) -> str:
         """Names the stored data for plots of the cell's target."""
         label, target, code, *_ = self.target
-        return self._current(self.study.seed, label, code, target.fingerprint, shared_code())
+        return self._current(self.study.seed, label, target.spec, code, target.fingerprint, shared_code())
 
 
 def describe_start(start: Start, target: Target) -> object:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from samplerbench.metrics.scorer import Score, Scorer, check_ground_truth
 from samplerbench.studies.cell import Cell
 from samplerbench.studies.comparison.evidence import evidence_of, long_evidence_of
 from samplerbench.studies.comparison.pace import Pace
+from samplerbench.studies.exact_laws import LawScorer
 from samplerbench.studies.long_chains.metrics import LongMetric, LongScores
 from samplerbench.studies.long_chains.observed import ObservedRun
 from samplerbench.studies.mass import mass_of
@@ -164,12 +166,15 @@ class CellRunner:
         self, cell: Cell, algorithm: Algorithm, interacting: bool, details: dict[str, Any]
     ) -> Iterator[Row]:
         target = cell.target.item
+        score: Callable[[Metric, Run], Score] = partial(self._of_positions, interacting=interacting)
+        if cell.by_law:
+            score = LawScorer(algorithm, target, cell.start).of_run
         chains, blown_up, pace = Chains(algorithm, target, cell.start_points(), cell.seed), None, Pace()
         for budget, run in pace.watch(checkpoints(chains, cell.study.budgets)):
             if blown_up is None and run.diverged.any():
                 blown_up = _divergence(run)
             for metric in cell.metrics:
-                outcome = blown_up or self._outcome(self._of_positions, metric.item, run, interacting)
+                outcome = blown_up or self._outcome(score, metric.item, run)
                 yield _progress(budget, run, pace) | outcome | {"metric": metric.label}
         if blown_up is None and cell.repeat == 0:
             details["glimpse"] = draws_plot_data(run, target)

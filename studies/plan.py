@@ -1,6 +1,8 @@
 """Turns a study into cells: one for each algorithm, target and repeat."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +18,7 @@ from samplerbench.core.specs import format_spec, normal_name, plain_spec
 from samplerbench.core.start import Start
 from samplerbench.core.target import Target
 from samplerbench.studies.cell import Cell, Entry, describe_start
+from samplerbench.studies.exact_laws import why_no_law
 from samplerbench.studies.execution.identity import loaded_digest, object_digest
 from samplerbench.studies.execution.loaded_plugin import LoadedPlugin
 from samplerbench.studies.long_chains.metrics import LongMetric, metrics_of
@@ -31,6 +34,8 @@ class StudyPlan(NamedTuple):
     study: Study
     cells: list[Cell]
     plugins: dict[Path, LoadedPlugin]
+    without_law: dict[str, str]  # by target, why its draws are scored though the study asks for laws
+    claims: list[str | Path]
 
     @property
     def metric_labels(self) -> list[str]:
@@ -51,20 +56,30 @@ class StudyPlan(NamedTuple):
             "accuracy": {
                 label: accuracy for label in self.metric_labels if (accuracy := self.study.accuracy_of(label))
             },
-            "targets": [
-                {
-                    "spec": label,
-                    "start": describe_start(cell.start, cell.target.item),
-                    "data": cell.target.item.fingerprint,
-                    "code": cell.target.code,
-                }
-                for label, cell in targets.items()
-            ],
+            "targets": [self._target_settings(cell) for cell in targets.values()],
             "code": {
                 "algorithms": {cell.algorithm.label: cell.algorithm.code for cell in self.cells},
                 "metrics": {metric.label: metric.code for cell in self.cells for metric in cell.metrics},
             },
         }
+
+    def _target_settings(self, cell: Cell) -> dict[str, Any]:
+        """`spec` is the name under which the target's rows stand."""
+        label, target = cell.target.label, cell.target.item
+        settings = {
+            "spec": label,
+            "start": describe_start(cell.start, target),
+            "data": target.fingerprint,
+            "code": cell.target.code,
+        }
+        if cell.target.written:
+            settings["written"] = cell.target.written
+        if cell.by_law:
+            settings["instrument"] = "law"
+            settings["accuracy"] = {metric.label: cell.accuracy_of(metric) for metric in cell.metrics}
+        if label in self.without_law:
+            settings["without_law"] = self.without_law[label]
+        return settings
 
 
 def _table_of(entry: Entry[Algorithm]) -> dict[str, Any]:
@@ -83,8 +98,9 @@ def _entries(
     tuned: bool = False,
 ) -> list[Entry[Kind]]:
     """`items` are what the specs stand for, if that has been found already."""
-    entries: dict[tuple[str, ...], Entry[Kind]] = {}
+    entries: list[Entry[Kind]] = []
     labels: set[str] = set()
+    copies: dict[tuple[str, ...], list[str]] = {}  # the labels given to each, which may be empty
     named = [each if isinstance(each, Labelled) else Labelled(each, "") for each in specs]
     for (spec, given), item in zip(named, items or [resolve(kind, spec) for spec, _ in named], strict=True):
         identity: tuple[str, ...] = (item.spec,)
@@ -96,19 +112,21 @@ def _entries(
                 key: value for key, value in item.explicit_parameters.items() if key in ("step", *item.tune)
             }
             label = format_spec(item.name, item.changed_parameters | fixed)
-        if identity in entries:
-            raise Error(f"The study lists the {kind.role} {item.spec!r} twice. Remove one, or rename it.")
+        if given in (earlier := copies.setdefault(identity, [])):
+            remedy = "" if kind is Metric else ", or give each a label of its own"
+            raise Error(f"The study lists the {kind.role} {item.spec!r} twice. Remove one{remedy}.")
         label = spec.strip() if isinstance(spec, str) else label
         label, written = (given, label) if given else (label, "")
         if plain_spec(label) in labels:
             raise Error(f"Two {kind.role}s of the study would both be shown as {label!r}. Rename your own.")
         if isinstance(item, Algorithm) and item.name == BASELINE and not is_built_in(item):
             raise Error(f"Reports take the algorithm {BASELINE!r} for exact draws. Rename your own.")
-        if given and (normal_name(given) == BASELINE) != (item.name == BASELINE):
+        if kind is Algorithm and given and (normal_name(given) == BASELINE) != (item.name == BASELINE):
             raise Error(f"Reports know exact draws by the name {BASELINE!r}. Leave out the label {given!r}.")
         labels.add(plain_spec(label))
-        entries[identity] = Entry(label, item, *_code_of(item, plugins), written)
-    return list(entries.values())
+        entries.append(Entry(label, item, *_code_of(item, plugins), written, is_copy=bool(earlier)))
+        earlier.append(given)
+    return entries
 
 
 def _metric_entries(specs: Sequence[object], plugins: _Plugins, regime: str) -> list[Entry[Metric]]:
@@ -147,7 +165,26 @@ def _target_entries(study: Study, folder: Path, plugins: _Plugins) -> list[Entry
                 targets.append(resolve(Target, entry.spec))
         except Unsupported as reason:
             targets.append(UnavailableTarget(written=str(entry.spec), reason=str(reason)))
-    return _entries(Target, [entry.spec for entry in study.targets], plugins, targets)
+    uses, named = Counter(target.spec for target in targets), []
+    for entry, target in zip(study.targets, targets, strict=True):
+        label = entry.label
+        if not label and uses[target.spec] > 1 and (start := _start_in_words(entry.start, folder, target)):
+            written = entry.spec.strip() if isinstance(entry.spec, str) else target.spec
+            label = f"{written} from {start}"
+        named.append(Labelled(entry.spec, label))
+    return _entries(Target, named, plugins, targets)
+
+
+def _start_in_words(start: Start | Path, folder: Path, target: Target) -> str:
+    """Tells apart the entries of one target. Empty for its default start."""
+    if isinstance(start, str | Path):
+        return str(start)
+    described = describe_start(_read_start(start, folder, target), target)
+    if described == describe_start(None, target):
+        return ""
+    if isinstance(described, dict):
+        return ", ".join(f"{key} {value}" for key, value in described.items())
+    return str(described)
 
 
 def _read_start(start: Start | Path, folder: Path, target: Target) -> Start:
@@ -196,16 +233,20 @@ def make_plan(source: StudySource, extra_plugins: Sequence[str | Path] = ()) -> 
     named = _metric_entries([study.tune], plugins, study.regime) if isinstance(study.tune, str) else []
     if named and study.regime == "long" and named[0].label not in (*BIASES, BY_ESS):
         raise Error(f"Long chains are tuned on {', '.join(BIASES)} or {BY_ESS}, not on {study.tune}.")
-    cells = []
+    cells, without_law = [], {}
     for entry, target in zip(study.targets, _target_entries(study, folder, plugins), strict=True):
         start = _read_start(study.start if entry.start is None else entry.start, folder, target.item)
         specs = _metrics_for(target.item, study)
         metrics = listed if specs is study.metrics else _metric_entries(specs, plugins, study.regime)
-        cells += [
-            Cell(study, algorithm, target, metrics, named or metrics, start, repeat)
-            for algorithm in algorithms
-            for repeat in range(study.repeats)
-        ]
-    plan = StudyPlan(study, cells, loaded)
+        first = [Cell(study, each, target, metrics, named or metrics, start, 0) for each in algorithms]
+        rivals = [cell for cell in first if cell.algorithm.item.name != BASELINE]
+        if study.instrument == "law" and rivals and not isinstance(target.item, UnavailableTarget):
+            if not (reason := why_no_law(rivals)):  # a law needs neither repeats nor a baseline
+                cells += [replace(cell, by_law=True) for cell in rivals]
+                continue
+            without_law[target.label] = reason
+        cells += [replace(cell, repeat=repeat) for cell in first for repeat in range(study.repeats)]
+    claims = [folder / name if Path(name).suffix else name for name in study.claims]
+    plan = StudyPlan(study, cells, loaded, without_law, claims)
     study.check_accuracy([metric.label for metric in named] + plan.metric_labels)
     return plan

@@ -28,6 +28,9 @@ EFFICIENCIES = (BY_ESS, "ess-per-second")
 LONG_METRICS = (*BIASES, *EFFICIENCIES, "r-hat", "divergences")
 USUAL_B2 = 0.01  # the accuracy of the methods papers, at which a chain is worth 100 draws
 
+# An exact law has no floor. These are the errors of a unit Gaussian whose mean is off by 0.1.
+LAW_ACCURACIES = {"w2": 0.1, "w1": 0.1, "kl": 0.005, "tv": 0.04}
+
 _LONG_DEFAULTS = {"chains": 16, "evaluations": 20_000, "metrics": LONG_METRICS}
 _EARLIEST_SHARE = 512  # the first checkpoint is at this fraction of the budget
 _FIRST_OF_LONG = 200  # evaluations; a shorter chain has no diagnostics
@@ -50,32 +53,37 @@ def _specs_of(entry: Any, *own_keys: str) -> list[Any]:
 
 
 class Labelled(NamedTuple):
-    """An algorithm under a name of the study's choice."""
+    """An algorithm or a target under a name of the study's choice."""
 
     spec: Any
     label: str
 
 
-def _algorithms_of(entry: Any) -> list[Any]:
-    """Where a labelled entry is a sweep, each label is followed by its spec."""
-    if not isinstance(entry, Mapping):
-        return _specs_of(entry)
-    label = entry.get("label")
+def _label_of(entry: Any) -> str:
+    label = entry.get("label") if isinstance(entry, Mapping) else None
     if label is not None and not (isinstance(label, str) and label.strip() and label.isprintable()):
         raise ValueError(f"a label is one line of text, but this one is {label!r}.")
-    if "command" in entry and "spec" not in entry:
+    return label.strip() if label else ""
+
+
+def _labelled_specs_of(entry: Any, *own_keys: str) -> list[Labelled]:
+    """Where a labelled entry is a sweep, each label is followed by its spec."""
+    specs, label = _specs_of(entry, "label", *own_keys), _label_of(entry)
+    if len(specs) == 1 or not label:
+        return [Labelled(spec, label) for spec in specs]
+    return [Labelled(spec, f"{label} ({getattr(spec, 'spec', spec)})") for spec in specs]
+
+
+def _algorithms_of(entry: Any) -> list[Labelled]:
+    if isinstance(entry, Mapping) and "command" in entry and "spec" not in entry:
         program = Program.from_table({key: entry[key] for key in entry if key != "label"})
-        return [Labelled(program, label.strip() if label else Path(program.command[0]).name)]
-    specs = _specs_of(entry, "label")
-    if label is None:
-        return specs
-    if len(specs) == 1:
-        return [Labelled(specs[0], label.strip())]
-    return [Labelled(spec, f"{label.strip()} ({getattr(spec, 'spec', spec)})") for spec in specs]
+        return [Labelled(program, _label_of(entry) or Path(program.command[0]).name)]
+    return _labelled_specs_of(entry)
 
 
 class TargetEntry(Schema):
     spec: Any
+    label: str = ""
     start: Any = None
 
 
@@ -83,6 +91,7 @@ class Study(Schema):
     name: str = "study"
     description: str = ""
     regime: Literal["ensemble", "long"] = "ensemble"
+    instrument: Literal["draws", "law"] = "draws"  # a law serves on each target where all methods have one
     seed: Annotated[int, Field(ge=0)] = 0
     plugins: list[str | Path] = Field(default_factory=list)
     algorithms: Specs
@@ -97,6 +106,7 @@ class Study(Schema):
     trials: Annotated[int, Field(ge=8, le=10_000)] = 32
     accuracy: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
     time_limit: Annotated[float, Field(gt=0)] | None = None
+    claims: list[str] = Field(default_factory=list)  # names from the catalogue, or claim files
 
     @model_validator(mode="before")
     @classmethod
@@ -139,9 +149,13 @@ class Study(Schema):
         if not isinstance(targets, list | tuple):
             return targets
         return [
-            {"spec": spec, "start": entry.get("start") if isinstance(entry, Mapping) else None}
+            {
+                "spec": spec,
+                "label": label,
+                "start": entry.get("start") if isinstance(entry, Mapping) else None,
+            }
             for entry in targets
-            for spec in _specs_of(entry, "start")
+            for spec, label in _labelled_specs_of(entry, "start")
         ]
 
     @field_validator("accuracy", mode="before")
@@ -155,6 +169,12 @@ class Study(Schema):
     def _refuse_too_many_cells(self) -> Self:
         if (cells := len(self.algorithms) * len(self.targets) * self.repeats) > _MOST_CELLS:
             raise ValueError(f"it has {cells:,} cells; the limit is {_MOST_CELLS:,}. Split it.")
+        return self
+
+    @model_validator(mode="after")
+    def _refuse_laws_of_long_chains(self) -> Self:
+        if self.regime == "long" and self.instrument == "law":
+            raise ValueError('a law does not show how one chain mixes. Leave out instrument = "law".')
         return self
 
     def accuracy_of(self, metric: str) -> float | None:

@@ -56,9 +56,17 @@ class Pair:
     def diverged(self) -> bool:
         return bool((self.last_rows["status"] == "diverged").any())
 
+    @cached_property
+    def _target_entry(self) -> dict[str, Any]:
+        return next(entry for entry in self.study["targets"] if entry["spec"] == self.target)
+
     @property
     def start(self) -> object:
-        return next(entry["start"] for entry in self.study["targets"] if entry["spec"] == self.target)
+        return self._target_entry["start"]
+
+    @property
+    def instrument(self) -> str:
+        return str(self._target_entry.get("instrument", "draws"))
 
     @cached_property
     def runs(self) -> Runs:

@@ -47,6 +47,8 @@ def _obstacle(old: Pair, new: Pair) -> str:
         return "The target's data differ."
     if before and after and not _same_numbers(before[0]["signature"], after[0]["signature"]):
         return "The target's potential, or its default start, differs."
+    if old.instrument != new.instrument:
+        return "One study scored its draws, and the other its exact law."
     if not _same_numbers(old.start, new.start):
         return "The starts differ."
     if (old.interacting or new.interacting) and old.study["chains"] != new.study["chains"]:

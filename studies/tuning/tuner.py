@@ -11,6 +11,7 @@ from samplerbench.core.seeds import derive_seed
 from samplerbench.engine.meter import asking_at_most
 from samplerbench.metrics.scorer import Scorer
 from samplerbench.studies.cell import Cell
+from samplerbench.studies.exact_laws import LawObjective
 from samplerbench.studies.long_chains.objective import LongObjective, long_objective
 from samplerbench.studies.tuning.objective import Objective
 from samplerbench.studies.tuning.record import NEARLY_AS_GOOD, Searched, Trial, Tuning, Values
@@ -36,10 +37,14 @@ def tune(cell: Cell, scorer: Scorer, on_trial: Callable[[], None] = lambda: None
     return Tuning.model_validate(labels | found | {"seconds": time.perf_counter() - began})
 
 
-def _objective(cell: Cell, scorer: Scorer) -> tuple[str, Objective | LongObjective]:
+def _objective(cell: Cell, scorer: Scorer) -> tuple[str, Objective | LongObjective | LawObjective]:
     """With the labels of its metrics: all that can judge this target."""
     if cell.study.regime == "long":
         return long_objective(cell)
+    if cell.by_law:
+        aims = {metric.item: cell.accuracy_of(metric) or 0.0 for metric in cell.tuning_metrics}
+        objective = LawObjective(aims, cell.start, cell.study.tuning_budgets)
+        return ", ".join(metric.label for metric in cell.tuning_metrics), objective
     study, labels, accuracies = cell.study, [], {}
     for label, metric, *_ in cell.tuning_metrics:
         with suppress(Unsupported):
@@ -67,7 +72,7 @@ def _search(cell: Cell, scorer: Scorer, on_trial: Callable[[], None]) -> dict[st
     def loss(point: Point, rerun: int) -> float:
         on_trial()
         # All points share their first seed, so that they differ by their values and not by luck.
-        seed = derive_seed(cell.study.seed, "tuning", algorithm.spec, target.spec, rerun)
+        seed = derive_seed(cell.study.seed, "tuning", cell.algorithm.seed_name, target.spec, rerun)
         try:
             candidate = algorithm.replace(**values_at(point)).prepared(target)
             start = cell.start_points("tuning", rerun)
