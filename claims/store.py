@@ -57,13 +57,18 @@ class VerdictStore:
         """The oldest first."""
         return [_read(path) for path in sorted(self.folder.glob(_PATTERN))]
 
-    def latest(self) -> list[Result]:
-        """The newest run's results, and then those of earlier runs that no later one has measured again."""
-        results: list[Result] = []
+    def current_runs(self) -> list[StoredRun]:
+        """The newest first, each without the results that a later run has measured again."""
+        runs: list[StoredRun] = []
+        seen: set[tuple[str, ...]] = set()
         for run in reversed(self.runs()):
-            seen = {_identity(result) for result in results}
-            results += [result for result in run.results if _identity(result) not in seen]
-        return results
+            if results := [result for result in run.results if _identity(result) not in seen]:
+                runs.append(run.model_copy(update={"results": results}))
+                seen.update(map(_identity, results))
+        return runs
+
+    def latest(self) -> list[Result]:
+        return [result for run in self.current_runs() for result in run.results]
 
 
 def _identity(result: Result) -> tuple[str, ...]:

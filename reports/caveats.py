@@ -1,47 +1,76 @@
-"""What a reader must know before quoting the ranks on a target."""
+"""What a reader must know before quoting the table of costs."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from samplerbench.reports.leaderboard import is_baseline
+from samplerbench.reports.long_table import ranked_by
 from samplerbench.reports.standings import Standings
 from samplerbench.reports.words import listing
+from samplerbench.studies.study import BY_ESS
+
+Names = Mapping[str, str]  # the short name of each target, by its label
 
 
-def _unequal_masses(standings: Standings) -> list[str]:
+def _unequal_masses(standings: Standings) -> Iterable[str]:
     kinds: dict[str, list[str]] = {}
-    for name, mass in standings.conduct["mass"].items():
+    for name, mass in standings.run_facts["mass"].items():
         if mass and not is_baseline(str(name)):
             kinds.setdefault(mass, []).append(str(name))
-    if len(kinds) < 2:
-        return []
-    told = "; ".join(f"{mass} for {listing(names)}" for mass, names in sorted(kinds.items()))
-    return [f"The methods did not get the same kind of mass matrix, which can decide ranks: {told}."]
+    if len(kinds) > 1:
+        told = "; ".join(f"{mass} for {listing(names)}" for mass, names in sorted(kinds.items()))
+        yield f"the methods did not get the same kind of mass matrix, which can decide ranks: {told}."
 
 
-def caveats(standings: Standings, unfair: set[str]) -> list[str]:
-    """`unfair` holds the methods that the answer leaves out."""
-    found = []
-    for status in ("diverged", "failed", "skipped"):
-        names = [
-            row["algorithm"]
-            for row in standings.scores
-            if row["metric"] == standings.lead and row["status"] == status
-        ]
-        found += [f"{status.capitalize()}: {listing(names)}."] * bool(names)
-    if unfair:
-        found.append(f"Over the budget or not counted, and so left out here: {listing(sorted(unfair))}.")
-    found += _unequal_masses(standings)
-    if reported := list(standings.conduct.index[standings.conduct["self_reported"]]):
-        mark = " (‡)" if standings.is_long else ""
-        found.append(f"The evaluations of {listing(reported)} are self-reported{mark}, not counted.")
+def _instrument(standings: Standings) -> Iterable[str]:
+    if standings.by_exact_laws:
+        yield "the errors come from exact laws, and have no sampling noise."
+    if any(row["lower_bound"] and row["status"] == "ok" for row in standings.scores):
+        yield "some scores are lower bounds, so a method may have an error that they cannot see."
+    if standings.is_long and ranked_by(standings) == [BY_ESS]:
+        yield "no b² was measured. The cost is that of one effective draw, which cannot show a bias."
     if not standings.is_long and "b2" in standings.metrics:
-        found.append('This b2 is of the ensemble\'s positions. That of methods papers needs regime = "long".')
-    if standings.overheads:
-        found.append(f"An adapter distorts the seconds of {listing(list(standings.overheads))}.")
-    if len(standings.clocks) > 1:
-        found.append(
-            "The cells ran on unlike machines or numbers of threads, whose seconds are ranked apart."
-        )
-    if edge := [
-        name for name, tuned in standings.contest.tunings.items() if any(p.on_edge for p in tuned.parameters)
-    ]:
-        found.append(f"The best value lay on the edge of the search for {listing(edge)}.")
-    return found + standings.contest.remarks
+        yield 'b2 is that of the ensemble\'s positions. That of methods papers needs regime = "long".'
+
+
+def _unused_metrics(standings: Standings) -> Iterable[str]:
+    scored = {row["metric"] for row in standings.scores if row["status"] == "ok"}
+    if scored and (unused := [metric for metric in standings.metrics if metric not in scored]):
+        yield f"{listing(unused)} could not be measured."
+
+
+def _over_budget(standings: Standings) -> Iterable[str]:
+    over = {row["algorithm"] for row in standings.scores if row["off_budget"] and row["evaluations"] > 0}
+    if over and not standings.is_long:
+        yield f"{listing(sorted(over))} spent more than the budget."
+
+
+def _edges(standings: Standings) -> Iterable[str]:
+    tunings = standings.contest.tunings
+    if edge := [name for name, tuned in tunings.items() if any(each.on_edge for each in tuned.parameters)]:
+        yield f"the best value lay on the edge of the search for {listing(edge)}."
+
+
+_CHECKS: tuple[Callable[[Standings], Iterable[str]], ...] = (
+    _instrument,
+    _unused_metrics,
+    _unequal_masses,
+    _over_budget,
+    _edges,
+)
+
+
+def on_targets(clauses: Iterable[tuple[str, str]], names: Names) -> list[str]:
+    """One sentence for each distinct clause, from pairs of a target's label and a clause."""
+    places: dict[str, list[str]] = {}
+    for label, clause in clauses:
+        places.setdefault(clause, []).append(names[label])
+    return [
+        f"On {'every target' if len(found) == len(names) > 1 else listing(found, 6)}, {clause}"
+        for clause, found in places.items()
+    ]
+
+
+def caveats(targets: Sequence[Standings], names: Names) -> list[str]:
+    clauses = ((each.label, clause) for check in _CHECKS for each in targets for clause in check(each))
+    remarks = dict.fromkeys(remark for each in targets for remark in each.contest.remarks)
+    return [*on_targets(clauses, names), *remarks]

@@ -1,24 +1,28 @@
 """What a report on any number of folders holds: its sentences, tables and drawings."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from samplerbench.core.errors import Error
 from samplerbench.reports import overview, verdict_tables
-from samplerbench.reports.answer import Answer, answer, overall
-from samplerbench.reports.long_answer import long_answer, long_overall
+from samplerbench.reports.answer import findings, legend, short_names, what_is_measured
+from samplerbench.reports.caveats import Names, caveats
+from samplerbench.reports.costs import CAPTION, Costs
 from samplerbench.reports.long_table import long_board, long_table
 from samplerbench.reports.merging import merge
 from samplerbench.reports.sources import StudyFolder, VerdictFolder
 from samplerbench.reports.standings import Comparison, Standings
 from samplerbench.reports.table import Table
+from samplerbench.reports.text_table import text_table
 from samplerbench.reports.words import Stems, printable
 
-if TYPE_CHECKING:  # drawing is slow to import, and a report that is up to date needs none
+if TYPE_CHECKING:  # drawing is slow to import, and the numbers need none
     from samplerbench.reports.sections import Drawing, Part
     from samplerbench.reports.style import Styles
 
@@ -32,6 +36,10 @@ class Contents:
         self.verdict_folders = [folder for folder in folders if isinstance(folder, VerdictFolder)]
         self._stems = Stems()
         self.claims = verdict_tables.judged_claims(self.verdict_folders, self._stems)
+
+    @property
+    def paths(self) -> list[Path]:
+        return list(dict.fromkeys(folder.path for folder in self.folders))
 
     @cached_property
     def comparison(self) -> Comparison | None:
@@ -71,33 +79,61 @@ class Contents:
         return [standings for standings in self.targets if not standings.is_long]
 
     @cached_property
-    def answers(self) -> list[Answer]:
-        return [(long_answer if standings.is_long else answer)(standings) for standings in self.targets]
+    def costs(self) -> Costs:
+        return Costs(self.targets)
 
     @cached_property
-    def headline(self) -> list[str]:
-        """The sentences on all targets and claims together."""
-        found = []
-        for is_long, summed_up in ((False, overall), (True, long_overall)):
-            answers = [
-                a for a, each in zip(self.answers, self.targets, strict=True) if each.is_long == is_long
-            ]
-            found += summed_up(answers) if len(answers) > 1 else []
-        return found + (verdict_tables.sentences(self.claims) if self.claims else [])
+    def short_names(self) -> Names:
+        return short_names([standings.label for standings in self.targets])
+
+    @property
+    def measured(self) -> list[str]:
+        """The sentences above the table of costs."""
+        return what_is_measured(self.targets, self.short_names)
+
+    @property
+    def legend(self) -> dict[str, str]:
+        return legend(self.costs)
+
+    @property
+    def findings(self) -> list[str]:
+        return findings(self.costs, self.short_names)
+
+    @property
+    def verdicts(self) -> list[str]:
+        return verdict_tables.sentences(self.claims) if self.claims else []
+
+    @property
+    def caveats(self) -> list[str]:
+        tuning = dict.fromkeys(map(overview.tuning_in_brief, self.studies))
+        causes = overview.causes(self.comparison.problems, self.short_names) if self.comparison else []
+        return [*causes, *tuning, *caveats(self.targets, self.short_names)]
 
     @property
     def answer(self) -> str:
         """What the page opens with, as text."""
-        lines = [*filter(None, map(overview.unfinished, self.studies)), *self.answer_lines]
-        return "\n".join(map(printable, lines))
+        return "\n".join([*filter(None, map(overview.unfinished, self.studies)), *self.answer_lines()])
 
-    @property
-    def answer_lines(self) -> list[str]:
-        lines = list(self.headline)
-        for standings, (*outcomes, caveats) in zip(self.targets, self.answers, strict=True):
-            told = filter(None, [*(outcome.sentence for outcome in outcomes), *caveats])
-            lines += [f"{standings.label}:", *(f"  {sentence}" for sentence in told)]
-        return lines
+    def answer_lines(self, width: int | None = None) -> list[str]:
+        """Without a `width`, the table takes 100 columns at most and each sentence one line."""
+
+        def paragraph(*sentences: str) -> list[str]:
+            plain = list(map(printable, sentences))
+            if width is not None:
+                wrapper = textwrap.TextWrapper(width, subsequent_indent="  ", break_on_hyphens=False)
+                plain = [line for sentence in plain for line in wrapper.wrap(sentence)]
+            return ["", *plain] if plain else []
+
+        lines = []
+        if self.costs.cells:
+            table = text_table(self.costs, self.short_names, width or 100)
+            marks = [
+                f"{table.abbreviations[mark]} {mark}" if mark in table.abbreviations else f"{mark}: {meaning}"
+                for mark, meaning in self.legend.items()
+            ]
+            lines = [*paragraph(f"{CAPTION}:"), "", *table.lines, *paragraph(*marks)]
+        notes = paragraph(*self.measured, *self.caveats)
+        return [*lines, *paragraph(*self.findings, *self.verdicts), *notes][1:]
 
     @cached_property
     def styles(self) -> "Styles":
@@ -111,11 +147,18 @@ class Contents:
         return method_styles(sorted(names, key=lambda name: name not in scored))
 
     @cached_property
-    def summaries(self) -> list[Table]:
-        found = [long_table(self.long_targets)]
+    def summaries(self) -> dict[str, Table]:
+        """The tables of all targets or claims, by name."""
+        found = [self.costs.table(), verdict_tables.all_verdicts(self.claims), long_table(self.long_targets)]
         found += [overview.at_the_end(self.ensemble_targets, optimisers) for optimisers in (False, True)]
         found += [overview.trouble(self.comparison.problems)] if self.comparison else []
-        return [table for table in (*found, verdict_tables.all_verdicts(self.claims)) if table.rows]
+        return {table.name: table for table in found if table.rows}
+
+    @cached_property
+    def profile(self) -> "list[Drawing]":
+        from samplerbench.reports.sections import profile_drawings
+
+        return profile_drawings(self.costs, self.styles)
 
     @cached_property
     def parts(self) -> "dict[str, list[Part]]":
@@ -128,10 +171,11 @@ class Contents:
     @property
     def all_tables(self) -> list[Table]:
         return [
-            *self.summaries,
+            *self.summaries.values(),
             *(table for parts in self.parts.values() for part in parts for table in part.tables),
         ]
 
     @property
     def drawings(self) -> "list[Drawing]":
-        return [drawing for parts in self.parts.values() for part in parts for drawing in part.drawings]
+        parts = (part for parts in self.parts.values() for part in parts)
+        return [*self.profile, *(drawing for part in parts for drawing in part.drawings)]

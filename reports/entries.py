@@ -30,7 +30,7 @@ def score(row: Row | None) -> Entry:
     if row["at_floor"]:
         reached = "no error seen" if row["lower_bound"] else "at floor"
         reached = "converged" if judges_optimisers(row["metric"]) else reached
-        return Entry(f"{reached} ({number(row['floor'], 2)})", -math.inf, "good")
+        return Entry(f"{reached} ({number(row['floor'], 2)})", row["floor"], "good")
     text = "≥" * row["lower_bound"] + number(row["value"])
     has_interval = not math.isnan(row["low"]) and math.isfinite(row["value"])
     return Entry(f"{text} {_interval(row)}" if has_interval else text, row["value"])
@@ -71,7 +71,7 @@ def quantity(value: float, form: str = "") -> Entry:
 
 
 def method(name: str) -> Entry:
-    return Entry(name, method=True)
+    return Entry(name, method=name)
 
 
 def settings(spec: str) -> Entry:

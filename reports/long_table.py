@@ -15,7 +15,7 @@ from samplerbench.reports.standings import Row, Standings, records
 from samplerbench.reports.table import Entry, Table
 from samplerbench.reports.target_tables import marked
 from samplerbench.reports.words import number
-from samplerbench.studies.study import BIASES, BY_ESS, EFFICIENCIES, USUAL_B2
+from samplerbench.studies.study import BIASES, BY_ESS, EFFICIENCIES
 
 _SLIGHT_FLOOR = 0.2  # of the accuracy
 MIXED = 1.01  # the largest R-hat of chains that agree
@@ -24,10 +24,6 @@ LEGEND = (
     "the squared error of the running mean of x², averaged over the coordinates or (b2-max) in the worst. "
     "ESS and R-hat are of the worst coordinate. Brackets hold 95% intervals, and a range of ranks is a tie."
 )
-
-
-def accuracy_of(standings: Standings, metric: str) -> float:
-    return standings.accuracies.get(metric, USUAL_B2)
 
 
 def _costs(repeats: list[list[list[float]]], accuracy: float, floor: float, interacting: bool) -> list[float]:
@@ -56,9 +52,9 @@ def _with_cost(row: Row, standings: Standings) -> Row:
         each[metric] for each in standings.contest.bias_curves.get(name, {}).values() if metric in each
     ]
     cost = least = most = math.nan
-    interacting = bool(standings.conduct["interacting"][name])
+    interacting = bool(standings.run_facts["interacting"][name])
     if row["status"] == "ok" and repeats and row["evaluations"] > 0:
-        cost, least, most = _costs(repeats, accuracy_of(standings, metric), row["floor"], interacting)
+        cost, least, most = _costs(repeats, standings.bias_accuracy(metric), row["floor"], interacting)
     return row | {"cost": cost, "cost_low": least, "cost_high": most, "least": least, "most": most}
 
 
@@ -77,7 +73,7 @@ def long_board(standings: Standings) -> pd.DataFrame:
     ranking = board[board["metric"].isin(ranked_by(standings)) & contends]
     ranks = places(ranking, ["target"]).groupby(ranking["algorithm"]).first()
     board = board.drop(columns=["rank", "worst_rank", "metric_rank", "evaluations_to_floor", "off_budget"])
-    return board.join(ranks, on="algorithm").join(standings.conduct, on="algorithm")
+    return board.join(ranks, on="algorithm").join(standings.run_facts, on="algorithm")
 
 
 def in_order(board: pd.DataFrame, metrics: Sequence[str]) -> dict[str, dict[str, Row]]:
@@ -125,7 +121,7 @@ def is_unmixed(row: Row) -> bool:
 def _header(metric: str, targets: Sequence[Standings]) -> str:
     if metric not in BIASES:
         return metric
-    levels = {accuracy_of(standings, metric) for standings in targets}
+    levels = {standings.bias_accuracy(metric) for standings in targets}
     return f"evaluations to {metric} < {number(levels.pop()) if len(levels) == 1 else 'its accuracy'}"
 
 

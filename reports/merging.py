@@ -34,6 +34,12 @@ class Contest:
     accuracies: dict[str, float] = field(default_factory=dict)  # by metric, where no floor sets it
     remarks: list[str] = field(default_factory=list)
 
+    def is_own(self, method: str) -> bool:
+        """Whether the method is the user's code, and not built in."""
+        return any(
+            each.code("algorithms").get(method.removesuffix(f" [{each.name}]")) for each in self.folders
+        )
+
     @property
     def target_plot(self) -> Mapping[str, Any]:
         return next(

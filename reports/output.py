@@ -1,46 +1,19 @@
-"""Writes a report's page, figures and tables, and leaves alone what is up to date."""
+"""Writes a report's page, figures and tables."""
 
-import hashlib
-from functools import cache
-from importlib.metadata import version
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import joblib
-import pandas as pd
 
 from samplerbench.core.errors import Error
 from samplerbench.core.files import write_atomically
 from samplerbench.reports.contents import Contents
 from samplerbench.reports.owned_files import OwnedFiles
+from samplerbench.reports.page import page
+from samplerbench.reports.rendering import render
 from samplerbench.reports.sources import holds_results
+from samplerbench.reports.style import ReportFigure
 from samplerbench.studies.store import REPORT
 
-if TYPE_CHECKING:
-    from samplerbench.reports.sections import Drawing
-
 _TITLE = b"<title>samplerbench: "  # near the top of every release's pages
-
-
-@cache
-def _code() -> str:
-    here = Path(__file__).parent
-    files = sorted([*here.glob("*.py"), *here.glob("templates/*")])
-    libraries = f"{version('samplerbench')} {version('matplotlib')}".encode()
-    return hashlib.sha256(b"\0".join([libraries, *(file.read_bytes() for file in files)])).hexdigest()
-
-
-def _recipe(report: Contents) -> str:
-    """A hash of all that the report depends on."""
-    # A manifest's keys stand for the data of the plots.
-    studies = [
-        (each.name, each.manifest, each.missing, each.tunings, list(each.target_plots))
-        for each in report.studies
-    ]
-    digest = hashlib.sha256(repr((_code(), report.accuracy, studies, report.verdict_folders)).encode())
-    for each in report.studies:
-        digest.update(pd.util.hash_pandas_object(each.frame, index=False).to_numpy().tobytes())
-    return digest.hexdigest()
 
 
 def _check_free(out: Path, is_own_folder: bool) -> None:
@@ -64,46 +37,31 @@ def _check_free(out: Path, is_own_folder: bool) -> None:
         )
 
 
-def _put_figures(files: OwnedFiles, drawings: "list[Drawing]", links: dict[str, str]) -> dict[str, bytes]:
-    """Adds their files to `links`, and returns their images for the page."""
-    from samplerbench.reports.rendering import render
-
-    recipes = [joblib.hash((_code(), each.function.__name__, each.arguments)) for each in drawings]
-    kept = [
-        {suffix: files.made_from(f"{recipe}.{suffix}") for suffix in drawing.suffixes}
-        for drawing, recipe in zip(drawings, recipes, strict=True)
-    ]
-    drawn = iter(
-        render([drawing for drawing, old in zip(drawings, kept, strict=True) if not all(old.values())])
-    )
-    images = {}
-    for drawing, recipe, old in zip(drawings, recipes, kept, strict=True):
-        contents = old if all(old.values()) else next(drawn)
-        for suffix, content in contents.items():
-            name = f"{drawing.name}.{suffix}"
-            links[name] = files.put(f"figures/{name}", content, f"{recipe}.{suffix}")
-        images[drawing.name] = contents[drawing.suffix]
-    return images
+def files_of(report: Contents, drawn: Mapping[str, ReportFigure]) -> dict[str, bytes]:
+    """The tables and figures, by path. `drawn` are the figures that the user holds, and may have edited."""
+    files = {}
+    for table in report.all_tables:
+        files[f"tables/{table.name}.csv"] = table.csv().encode()
+        files[f"tables/{table.name}.tex"] = table.latex().encode()
+    fresh = iter(render([drawing for drawing in report.drawings if drawing.name not in drawn]))
+    for drawing in report.drawings:
+        if (figure := drawn.get(drawing.name)) is None:
+            contents = next(fresh)
+        else:
+            contents = {suffix: figure.as_bytes(suffix) for suffix in drawing.suffixes}
+        files |= {f"figures/{drawing.name}.{suffix}": content for suffix, content in contents.items()}
+    return files
 
 
-def write_report(report: Contents, out: Path) -> Path:
-    is_own_folder = [folder.path for folder in report.folders] == [out.resolve()]
+def write_report(report: Contents, out: Path, drawn: Mapping[str, ReportFigure]) -> Path:
+    is_own_folder = report.paths == [out.resolve()]
     _check_free(out, is_own_folder)
-    files, recipe = OwnedFiles(out), _recipe(report)
-    if files.is_current(recipe):
-        return out / REPORT
-    from samplerbench.reports.page import page
-
-    links = {}
+    files, owned = files_of(report, drawn), OwnedFiles(out)
     try:
-        for table in report.all_tables:
-            for name, text in ((f"{table.name}.csv", table.csv()), (f"{table.name}.tex", table.latex())):
-                links[name] = files.put(f"tables/{name}", text.encode())
-        images = _put_figures(files, report.drawings, links)
-        content = page(report, images, links, is_own_folder).encode()
-        write_atomically(out / REPORT, content)
-        files.note(REPORT, content, recipe)
-        files.remove_stale()
+        for path, content in files.items():
+            owned.put(path, content)
+        write_atomically(out / REPORT, page(report, files, is_own_folder).encode())
+        owned.remove_stale()
     finally:  # what an interrupted report wrote stays ours
-        files.save()
+        owned.save()
     return out / REPORT

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import pandas as pd
 
 from samplerbench.reports import entries
+from samplerbench.reports.caveats import Names
 from samplerbench.reports.leaderboard import is_baseline, judges_optimisers
 from samplerbench.reports.sources import StudyFolder
 from samplerbench.reports.standings import Row, Standings
 from samplerbench.reports.table import Entry, Table
 from samplerbench.reports.words import counted, listing, number
 
+_MOST_CAUSES = 4
 _SAMPLERS = ("at the floor of every metric", "borderline", "measurably off", "no score")
 _OPTIMISERS = ("converged by every measure", "by some", "not within the budget", "no score")
 
@@ -61,25 +63,49 @@ def trouble(problems: pd.DataFrame) -> Table:
     return Table("problems", "Diverged, skipped or failed", problems, list(problems.columns), rows)
 
 
-def tuning_facts(folder: StudyFolder) -> str:
-    tuned = [tuning for tuning in folder.tunings if tuning.parameters]
-    if not tuned:
-        return (
-            "Steps are not tuned. Each is the study's own, a default from the target's curvature, or found "
-            "by the method's warm-up, so the results speak of the methods at those settings."
-        )
+def causes(problems: pd.DataFrame, names: Names) -> list[str]:
+    """Why methods failed or were skipped, each with its first cause."""
+    whole = problems[(problems["status"] == "failed") | (problems["metrics"] == "all")]
+    found = []
+    for (status, method), rows in whole[whole["status"] != "diverged"].groupby(["status", "algorithm"]):
+        if not is_baseline(str(method)):
+            verb = "failed" if status == "failed" else "was skipped"
+            targets = listing([names[label] for label in rows["target"]], 4)
+            found.append(f"{method} {verb} on {targets}: {rows['cause'].iloc[0]}".removesuffix(": "))
+    if len(found) > _MOST_CAUSES:
+        found[_MOST_CAUSES:] = [f"The page's table of problems has {len(found) - _MOST_CAUSES} more."]
+    return found
+
+
+def _untuned(folder: StudyFolder) -> list[str]:
+    """The methods that ran on some target without being tuned there."""
     ran = folder.frame[folder.frame["status"].isin(["ok", "diverged"])]
     pairs = set(map(tuple, ran[["algorithm", "target"]].drop_duplicates().to_numpy()))
-    pairs -= {(tuning.algorithm, tuning.target) for tuning in tuned}
-    untuned = sorted({name for name, _ in pairs if not is_baseline(name)})
+    pairs -= {(tuning.algorithm, tuning.target) for tuning in folder.tunings if tuning.parameters}
+    return sorted({name for name, _ in pairs if not is_baseline(name)})
+
+
+def tuning_in_brief(folder: StudyFolder) -> str:
+    if not any(tuning.parameters for tuning in folder.tunings):
+        return "The study tuned nothing, so the costs hold at each method's given or default settings."
+    told = "Parameters were tuned on each target, at a cost that is not counted."
+    if untuned := _untuned(folder):
+        told += f" Not tuned, on some target or all: {listing(untuned)}."
+    return told
+
+
+def tuning_facts(folder: StudyFolder) -> str:
+    """Empty if nothing was tuned."""
+    if not (tuned := [tuning for tuning in folder.tunings if tuning.parameters]):
+        return ""
     metrics = listing(list(dict.fromkeys(name for each in tuned for name in each.metric.split(", "))))
     seconds = sum(each.seconds for each in folder.tunings)
     budgets = sum(each.evaluations for each in tuned) / len(tuned) / folder.study["evaluations"]
     return (
         f"Parameters that the study leaves out were tuned on {metrics}, with up to {folder.study['trials']} "
         f"trials for each method and target, on other seeds than these. That took {number(seconds, 2)} s, "
-        f"and on average {number(budgets, 2)} times a method's budget, which the tables do not charge."
-    ) + f" Not tuned by the study, on some target or all: {listing(untuned)}." * bool(untuned)
+        f"and on average {number(budgets, 2)} times a method's budget."
+    )
 
 
 def conditions(folder: StudyFolder) -> str:
@@ -92,8 +118,9 @@ def conditions(folder: StudyFolder) -> str:
 
 def unfinished(folder: StudyFolder) -> str:
     """Empty if it is finished."""
-    told = f"The study in {folder.name} is unfinished; cells missing: {folder.missing}. Run it again."
-    return told * bool(folder.missing)
+    if not folder.missing:
+        return ""
+    return f"The study in {folder.name} is unfinished; cells missing: {folder.missing}. Run it again."
 
 
 def overheads(targets: Sequence[Standings]) -> list[str]:
@@ -104,6 +131,16 @@ def overheads(targets: Sequence[Standings]) -> list[str]:
     return [f"† {listing(list(names))}: {remark}" for remark, names in remarks.items()]
 
 
+def on_seconds(targets: Sequence[Standings]) -> list[str]:
+    """What to know before comparing seconds."""
+    remarks = [*uncompiled(targets), *overheads(targets)]
+    if any(len(standings.clocks) > 1 for standings in targets):
+        remarks.append(
+            "The cells ran on unlike machines or numbers of threads, whose seconds are ranked apart."
+        )
+    return remarks
+
+
 def uncompiled(targets: Sequence[Standings]) -> list[str]:
     """The remark on users' own methods, where they race against built-in ones by seconds."""
     own: dict[str, None] = {}
@@ -111,16 +148,11 @@ def uncompiled(targets: Sequence[Standings]) -> list[str]:
         if standings.is_long and "ess-per-second" not in standings.metrics:
             continue
         timed = set(standings.by_seconds["algorithm"][standings.by_seconds["status"] == "ok"])
-        codes = {
-            name: code
-            for folder in standings.contest.folders
-            for name, code in folder.code("algorithms").items()
-            if name in timed and name not in standings.overheads
-        }
-        if not all(codes.values()):
-            own |= dict.fromkeys(name for name, code in codes.items() if code)
+        kinds = {name: standings.contest.is_own(name) for name in sorted(timed - standings.overheads.keys())}
+        if not all(kinds.values()):
+            own |= dict.fromkeys(name for name, is_own in kinds.items() if is_own)
     remark = (
         f"Unless `samplerbench check` finds them compiled, the seconds of {listing(list(own))} also compare "
         "implementations. Evaluations do not."
     )
-    return [remark] * bool(own)
+    return [remark] if own else []

@@ -9,7 +9,6 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from samplerbench.core.files import write_atomically
-from samplerbench.studies.store import REPORT
 
 INDEX = ".report.json"
 FOLDERS = ("figures", "tables")
@@ -17,7 +16,6 @@ FOLDERS = ("figures", "tables")
 
 class _File(BaseModel):
     content: str  # its hash
-    recipe: str = ""  # a hash of what it was made from
 
 
 class _Index(BaseModel):
@@ -34,7 +32,6 @@ class OwnedFiles:
         self._index = _Index()
         with suppress(OSError, ValueError):  # then no file is ours to replace
             self._index = _Index.model_validate_json((folder / INDEX).read_bytes())
-        self._by_recipe = {self._index.files[path].recipe: path for path in self._listed()}
         self._kept: set[str] = set()
 
     def _read(self, path: str) -> bytes | None:
@@ -47,28 +44,16 @@ class OwnedFiles:
         entry = self._index.files.get(path)
         return entry is not None and content is not None and entry.content == _hash(content)
 
-    def is_current(self, recipe: str) -> bool:
-        """Whether the page was made from this recipe, and no file has changed since."""
-        is_same = self._by_recipe.get(recipe) == REPORT
-        return is_same and all(self._is_ours(path, self._read(path)) for path in self._listed())
-
     def _listed(self) -> list[str]:
         """Those in the index that lie where a report writes. An index from elsewhere may name any path."""
         return [
             path
             for path in self._index.files
-            if path == REPORT
-            or (len(parts := Path(path).parts) == 2 and parts[0] in FOLDERS and parts[1] != "..")
+            if len(parts := Path(path).parts) == 2 and parts[0] in FOLDERS and parts[1] != ".."
         ]
 
-    def made_from(self, recipe: str) -> bytes:
-        """The content of an unchanged file that an earlier report made from this recipe, or nothing."""
-        path = self._by_recipe.get(recipe, "")
-        content = self._read(path) if path else None
-        return content if content and self._is_ours(path, content) else b""
-
-    def put(self, wanted: str, content: bytes, recipe: str = "") -> str:
-        """Returns the path that was used: if `name` is someone else's, `name_v2` is next."""
+    def put(self, wanted: str, content: bytes) -> None:
+        """If the file `NAME` is someone else's, `NAME_v2` is next."""
         stem, _, suffix = wanted.rpartition(".")
         for k in count(1):
             path = wanted if k == 1 else f"{stem}_v{k}.{suffix}"
@@ -77,11 +62,7 @@ class OwnedFiles:
             if self._is_ours(path, present) or not os.path.lexists(self.folder / path):
                 write_atomically(self.folder / path, content)
                 break
-        self.note(path, content, recipe)
-        return path
-
-    def note(self, path: str, content: bytes, recipe: str) -> None:
-        self._index.files[path] = _File(content=_hash(content), recipe=recipe)
+        self._index.files[path] = _File(content=_hash(content))
         self._kept.add(path)
 
     def remove_stale(self) -> None:

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,20 +10,22 @@ import pandas as pd
 
 from samplerbench.reports.contents import Contents
 
-if TYPE_CHECKING:  # drawing is slow to import, and a report that is up to date needs none
-    from matplotlib.figure import Figure
-
+if TYPE_CHECKING:  # drawing is slow to import, and the numbers need none
     from samplerbench.reports.sections import Drawing
+    from samplerbench.reports.style import ReportFigure
 
 
-class Figures(Mapping[str, "Figure"]):
-    """Each is drawn afresh when it is asked for."""
+class Figures(Mapping[str, "ReportFigure"]):
+    """Each is drawn when it is first asked for, and then kept with whatever edits it gets."""
 
     def __init__(self, drawings: "Sequence[Drawing]") -> None:
         self._drawings = {drawing.name: drawing for drawing in drawings}
+        self.drawn: dict[str, ReportFigure] = {}
 
-    def __getitem__(self, name: str) -> "Figure":
-        return self._drawings[name].figure()
+    def __getitem__(self, name: str) -> "ReportFigure":
+        if name not in self.drawn:
+            self.drawn[name] = self._drawings[name].figure()
+        return self.drawn[name]
 
     def __contains__(self, name: object) -> bool:
         return name in self._drawings
@@ -45,24 +48,24 @@ class Report(Contents):
         """The numbers of each table, under the name of its files."""
         return {table.name: table.frame.reset_index(drop=True) for table in self.all_tables}
 
-    @property
-    def figures(self) -> Mapping[str, "Figure"]:
-        """Matplotlib figures, under the names of their files."""
+    @cached_property
+    def figures(self) -> Figures:
+        """Matplotlib figures, under the names of their files. `write` keeps what you change in them."""
         return Figures(self.drawings)
 
     def write(self, out: str | Path) -> Path:
         """Write `report.html`, `figures/` and `tables/` in this folder, and return the page's path."""
         from samplerbench.reports.output import write_report
 
-        return write_report(self, Path(out))
+        return write_report(self, Path(out), self.figures.drawn)
 
     def __repr__(self) -> str:
         return self.answer
 
     def _repr_html_(self) -> str:
+        from samplerbench.reports.output import files_of
         from samplerbench.reports.page import page
 
-        images = {drawing.name: drawing.figure().as_bytes(drawing.suffix) for drawing in self.drawings}
-        document = html.escape(page(self, images, {}))
+        document = html.escape(page(self, files_of(self, self.figures.drawn)))
         size = "width:100%;height:45rem;border:0"
-        return f'<iframe srcdoc="{document}" sandbox="allow-scripts" style="{size}"></iframe>'
+        return f'<iframe srcdoc="{document}" sandbox="allow-scripts allow-downloads" style="{size}"></iframe>'

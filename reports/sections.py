@@ -7,10 +7,11 @@ import numpy as np
 
 from samplerbench.claims.results import joined
 from samplerbench.reports import target_tables, verdict_tables
+from samplerbench.reports.costs import Costs
 from samplerbench.reports.draw_figures import draws_figure, modes_figure
 from samplerbench.reports.error_figures import Cost, Curve, bias_figure, drawable, error_figure
-from samplerbench.reports.long_table import accuracy_of
 from samplerbench.reports.potential_figure import potential_figure
+from samplerbench.reports.profile_figure import profile_figure
 from samplerbench.reports.standings import Standings
 from samplerbench.reports.style import ReportFigure, Styles, house_style, rows_of_methods
 from samplerbench.reports.table import Table
@@ -125,7 +126,7 @@ def _bias_curves(standings: Standings, styles: Styles) -> list[Drawing]:
                 curves.setdefault(metric, {})[name] = Curve(
                     cost, value, low, high, level, plain, False, False
                 )
-    levels = {metric: accuracy_of(standings, metric) for metric in curves}
+    levels = {metric: standings.bias_accuracy(metric) for metric in curves}
     caption = "b² against evaluations in the first repeat, with 95% bands. The dotted line is the accuracy."
     arguments = (curves, levels, _own(styles, standings.contest.bias_curves))
     return [Drawing(f"{standings.stem}_b2-by-evaluations", caption, bias_figure, arguments)] if curves else []
@@ -162,6 +163,17 @@ def target_parts(standings: Standings, styles: Styles) -> list[Part]:
             *_closing_parts(standings, styles),
         ]
     )
+
+
+def profile_drawings(costs: Costs, styles: Styles) -> list[Drawing]:
+    if len(costs.targets) < 2 or not any(costs.ratios.values()):
+        return []
+    caption = (
+        "On how many targets each method surely reaches the accuracy within a given multiple of the least "
+        "cost. Higher is better. Equal curves are drawn slightly apart."
+    )
+    arguments = (costs.ratios, len(costs.targets), _own(styles, costs.ratios))
+    return [Drawing("profile", caption, profile_figure, arguments)]
 
 
 def claim_parts(claim: Judged) -> list[Part]:

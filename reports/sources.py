@@ -1,7 +1,7 @@
 """The folders behind a report."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from samplerbench.claims.results import Result
-from samplerbench.claims.store import VerdictStore
+from samplerbench.claims.store import StoredRun, VerdictStore
 from samplerbench.core.errors import Error
 from samplerbench.studies.results import Results
 from samplerbench.studies.store import MANIFEST
@@ -48,21 +48,14 @@ class VerdictFolder:
     path: Path  # resolved
     name: str
     results: Sequence[Result]
-    runs: Sequence[tuple[str, str]]  # the time and the release of each
+    runs: Sequence[StoredRun]  # that gave the results, the oldest first
 
 
 def holds_results(folder: Path) -> bool:
     return (folder / MANIFEST).exists() or bool(VerdictStore(folder).runs())
 
 
-def _read(folder: Path, name: str) -> StudyFolder | VerdictFolder:
-    store = VerdictStore(folder)
-    if not (folder / MANIFEST).exists():
-        if runs := store.runs():
-            return VerdictFolder(
-                folder.resolve(), name, store.latest(), [(run.time, run.samplerbench) for run in runs]
-            )
-        raise Error(f"{folder} holds no results. Name a folder that `samplerbench run` or `verify` wrote.")
+def _read_study(folder: Path, name: str) -> StudyFolder:
     results = Results(folder)
     draws_plots: dict[str, dict[str, Any]] = {}
     curves: dict[str, dict[str, dict[int, Any]]] = {}
@@ -84,10 +77,23 @@ def _read(folder: Path, name: str) -> StudyFolder | VerdictFolder:
     )
 
 
+def _read(folder: Path, name: str) -> Iterator[StudyFolder | VerdictFolder]:
+    """A study that lists claims leaves both kinds of results in its folder."""
+    if not holds_results(folder):
+        raise Error(f"{folder} holds no results. Name a folder that `samplerbench run` or `verify` wrote.")
+    if (folder / MANIFEST).exists():
+        yield _read_study(folder, name)
+    if runs := VerdictStore(folder).current_runs():
+        results = [result for run in runs for result in run.results]
+        yield VerdictFolder(folder.resolve(), name, results, runs[::-1])
+
+
 def read_folders(folders: Sequence[Path]) -> list[StudyFolder | VerdictFolder]:
     """Each is named by the last part of its path, or by all of it where two share that."""
     folders = list({folder.resolve(): folder for folder in folders}.values())
     names = Counter(folder.resolve().name for folder in folders)
-    return [
-        _read(folder, str(folder) if names[name := folder.resolve().name] > 1 else name) for folder in folders
-    ]
+    found: list[StudyFolder | VerdictFolder] = []
+    for folder in folders:
+        name = folder.resolve().name
+        found += _read(folder, str(folder) if names[name] > 1 else name)
+    return found

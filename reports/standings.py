@@ -13,6 +13,7 @@ from samplerbench.reports.leaderboard import CURVE, curves, judges_optimisers, l
 from samplerbench.reports.merging import Contest
 from samplerbench.reports.reach import accuracies, reach
 from samplerbench.reports.words import listing, number
+from samplerbench.studies.study import USUAL_B2
 
 Row = dict[Hashable, Any]
 
@@ -37,7 +38,7 @@ class Standings:
     reach_evaluations: pd.DataFrame
     reach_seconds: pd.DataFrame
     overheads: dict[str, str]  # by method
-    conduct: pd.DataFrame  # by method: `mass`, `warmup_evaluations`, `self_reported` and `interacting`
+    run_facts: pd.DataFrame  # by method: `mass`, `warmup_evaluations`, `self_reported` and `interacting`
     accuracies: dict[str, float]  # by metric, where one is named
 
     @property
@@ -47,6 +48,14 @@ class Standings:
     @property
     def label(self) -> str:
         return self.contest.label
+
+    @property
+    def by_exact_laws(self) -> bool:
+        return any(str(row["method"]).startswith("exact law") for row in self.scores)
+
+    def bias_accuracy(self, metric: str) -> float:
+        """The b² under which a long chain must stay."""
+        return self.accuracies.get(metric, USUAL_B2)
 
     @cached_property
     def scores(self) -> list[Row]:
@@ -94,7 +103,7 @@ class Standings:
         return list(dict.fromkeys(row["algorithm"] for row in (*ranked, *self.scores)))
 
 
-def _conduct(results: pd.DataFrame) -> pd.DataFrame:
+def _run_facts(results: pd.DataFrame) -> pd.DataFrame:
     ends = results.drop_duplicates(["target", "algorithm", "repeat"], keep="last")
     ways = {
         "mass": "max",
@@ -148,9 +157,9 @@ class Comparison:
         overheads: dict[str, dict[str, str]] = {}
         for target, algorithm, overhead in slowed[["target", "algorithm", "overhead"]].to_numpy():
             overheads.setdefault(target, {})[algorithm] = overhead
-        conduct = _conduct(self.results)
-        conduct_of = conduct.groupby("target").indices
-        conduct = conduct.droplevel("target")
+        run_facts = _run_facts(self.results)
+        run_facts_of = run_facts.groupby("target").indices
+        run_facts = run_facts.droplevel("target")
         found = []
         for contest, stem in zip(self.contests, stems, strict=True):
             label = contest.label
@@ -159,6 +168,6 @@ class Comparison:
                 for table, rows in zip(tables, rows_of, strict=True)
             )
             parts = (board, averaged, timed, seconds, evaluations_to, seconds_to, overheads.get(label, {}))
-            own = conduct.take(np.asarray(conduct_of[label], int)), self._named.get(label, {})
+            own = run_facts.take(np.asarray(run_facts_of[label], int)), self._named.get(label, {})
             found.append(Standings(contest, stem, facts[label]["family"], facts[label]["dim"], *parts, *own))
         return found

@@ -9,7 +9,6 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -19,13 +18,14 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from samplerbench.reports.leaderboard import is_baseline
 from samplerbench.reports.words import printable
 
-# Without the palette's yellow, grey and second pink.
-COLOURS = [sns.color_palette("colorblind").as_hex()[k] for k in (0, 1, 2, 3, 4, 9, 5)]
+# From seaborn's palette for colour-blind readers.
+COLOURS = ["#0173b2", "#de8f05", "#029e73", "#d55e00", "#cc78bc", "#56b4e9", "#ca9161"]
 INK, MUTED, PALE = "#333333", "#5a646e", "#d9dde1"
 MARKERS = dict(zip("osD^vPX<>", "●■◆▲▼✚✖◀▶", strict=True))  # 9, so that 63 methods differ in one or the other
 DPI = 200
 _LONGEST_LABEL = 60
 _LETTER, _LEGEND_LINE = 0.056, 0.16  # inches
+_WIDEST_LEGEND = 4.15  # inches, which a phone shows without scrolling
 _LEFT, _BELOW, _PANEL = 0.55, 0.42, (2.3, 1.55)
 
 
@@ -66,7 +66,14 @@ def house_style() -> Iterator[None]:
     ...     figure.savefig("error.svg")
     """
     style: dict[Any, Any] = {
-        **sns.axes_style("whitegrid", {"grid.color": "#e6e9ec", "axes.edgecolor": "#8b949e"}),
+        **dict.fromkeys(("figure.facecolor", "axes.facecolor"), "white"),
+        **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), "#262626"),
+        **dict.fromkeys(("xtick.bottom", "xtick.top", "ytick.left", "ytick.right"), False),
+        "axes.grid": True,
+        "axes.axisbelow": True,
+        "axes.edgecolor": "#8b949e",
+        "grid.color": "#e6e9ec",
+        "lines.solid_capstyle": "round",
         "font.family": "STIXGeneral",  # it comes with Matplotlib, and matches Times
         "font.size": 9,
         "axes.titlesize": 9.5,
@@ -174,7 +181,7 @@ def panel_rows(styles: Styles, columns: int) -> tuple[ReportFigure, list[tuple[l
     step = _PANEL[0] if columns > 2 else 2.9 if columns == 2 else 4.2
     width, height = columns * step + 0.15, _PANEL[1] * (1 if columns > 2 else 1.2)
     groups = rows_of_methods(styles)
-    across = [_legend_columns(group, width - 0.3) for group in groups]
+    across = [_legend_columns(group, min(width - 0.3, _WIDEST_LEGEND)) for group in groups]
     above = [0.27 + _LEGEND_LINE * math.ceil(len(group) / n) for group, n in zip(groups, across, strict=True)]
     figure = ReportFigure(figsize=(width, total := sum(above) + len(groups) * (height + _BELOW)))
     top, rows = 0.0, []

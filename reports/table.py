@@ -26,17 +26,21 @@ _SYMBOLS = {
     "√": r"$\surd$",
 }
 _PLAIN_LATEX = re.compile(
-    r"[ -~¡-ª¬-·¹º¼-ÏÑ-Ýß-ïñ-ýÿ-ăĆ-ďĚěŁłŃ-ňŐ-šŹ-žΑ-ΡΣ-Ωα-ω–—‘’“”†…′‖₀-₉⁰⁴-⁹⁻→−∇∞∫≈≤≥⟨⟩]"
+    r"[ -~¡-ª¬-·¹º¼-ÏÑ-Ýß-ïñ-ýÿ-ăĆ-ďĚěŁłŃ-ňŐ-šŹ-žΑ-ΡΣ-Ωα-ω–—‘’“”†‡…′‖₀-₉⁰⁴-⁹⁻→−∇∞∫≈≤≥⟨⟩]"
 )
+
+
+Tone = Literal["", "best", "tie", "good", "bad", "muted"]
 
 
 class Entry(NamedTuple):
     text: str
     key: float | None = None  # by which a column of numbers sorts
-    tone: Literal["", "good", "bad", "muted"] = ""
-    method: bool = False  # the text is a method's name, and gets its marker
+    tone: Tone = ""
+    method: str = ""  # whose marker stands before the text
     link: str = ""  # to a section of the page
     typeset: bool = False  # the text has our own LaTeX between $ signs
+    hint: str = ""  # shown under the pointer
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,12 @@ class Table:
     frame: pd.DataFrame
     headers: Sequence[str]
     rows: Sequence[Sequence[Entry]]
+    footer_rows: int = 0  # how many of the last rows sum up the others, and are never sorted
+
+    @property
+    def name_column(self) -> int:
+        """The column that says what each row is about."""
+        return next((k for row in self.rows[:1] for k, entry in enumerate(row) if entry.method), 0)
 
     @property
     def text(self) -> list[list[str]]:
@@ -77,6 +87,8 @@ class Table:
             for row in ([Entry(text) for text in self.headers], *self.rows)
         ]
         head = [f"% {printable(self.caption)}", rf"\begin{{tabular}}{{{columns}}}", r"\toprule", lines[0]]
+        if self.footer_rows:
+            lines.insert(-self.footer_rows, r"\midrule")
         return "\n".join([*head, r"\midrule", *lines[1:], r"\bottomrule", r"\end{tabular}", ""])
 
 
@@ -109,6 +121,8 @@ def _latex_text(text: str) -> str:
 
 
 def _latex_of(entry: Entry) -> str:
+    if entry.tone in ("best", "tie"):
+        return rf"\textbf{{{_latex_text(entry.text)}}}"
     if not entry.typeset:
         return _latex_text(entry.text)
     return "$".join(part if k % 2 else _latex_text(part) for k, part in enumerate(entry.text.split("$")))

@@ -19,7 +19,7 @@ def choice_in_words(found: Searched) -> str:
 
 
 def _span(low: float, high: float) -> Entry:
-    return Entry(" to ".join(dict.fromkeys(map(number, (low, high)))), high / low if low > 0 else None)
+    return Entry(" to ".join(dict.fromkeys(map(number, (low, high)))), low)
 
 
 def tuning_table(standings: Standings) -> Table:

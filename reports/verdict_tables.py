@@ -13,6 +13,15 @@ from samplerbench.reports.sources import VerdictFolder
 from samplerbench.reports.table import Entry, Table
 from samplerbench.reports.words import Stems, counted, listing, number
 
+_MOST_VERDICTS_TOLD = 4  # one by one
+_VERBS = {
+    "tight": "is tight",
+    "holds": "holds",
+    "violated": "is violated",
+    "inconclusive": "is inconclusive",
+    "not-applicable": "does not apply",
+}
+
 
 class Judged(NamedTuple):
     result: Result  # with a name that no other has
@@ -37,7 +46,8 @@ def judged_claims(folders: Sequence[VerdictFolder], stems: Stems) -> list[Judged
         if names[label] > 1:
             label += f" [{name if len(folders) > 1 else result.settings['algorithm']}]"
         taken[label] += 1
-        label += f" ({taken[label]})" * (taken[label] > 1)
+        if taken[label] > 1:
+            label += f" ({taken[label]})"
         claims.append(Judged(result.model_copy(update={"claim": label}), stems(f"claim-{label}")))
     return claims
 
@@ -97,7 +107,7 @@ def verdicts(claim: Judged) -> Table:
     ]
     headers = ["target", "variable", "verdict", "claimed", "measured", "interval", "method", "note"]
     frame = pd.DataFrame(rows([claim.result]), columns=list(COLUMNS))
-    return Table(f"{claim.stem}_verdicts", "Verdicts", frame, headers, lines)
+    return Table(f"{claim.stem}_verdicts", f"Verdicts on {claim.result.claim}", frame, headers, lines)
 
 
 def points(claim: Judged) -> Table:
@@ -136,11 +146,18 @@ def potentials(claim: Judged) -> Table:
 
 def _where(finding: Finding) -> str:
     claimed, measured, _ = numbers(finding)
-    return f"in {finding.variable} on {finding.target} (measured {measured}, claimed {claimed})"
+    place = f"in {finding.variable} on {finding.target}"
+    if math.isnan(finding.measured):
+        return place
+    kind = "exponent " if finding.form == "order" else ""
+    return f"{place} (measured {kind}{measured}, claimed {claimed})"
 
 
 def sentences(claims: Sequence[Judged]) -> list[str]:
     """Which claims were violated and where, and what became of the rest."""
+    found = [(claim.result.claim, finding) for claim in claims for finding in claim.result.findings]
+    if len(found) <= _MOST_VERDICTS_TOLD:
+        return [f"The claim “{name}” {_VERBS[each.verdict]} {_where(each)}." for name, each in found]
     violated, rest = [], dict[str, list[str]]()
     for result, _ in claims:
         words = {finding.verdict for finding in result.findings}

@@ -19,6 +19,7 @@ Plugins = Annotated[
         help="A Python file of your samplers, targets and metrics. May be repeated.", show_default=False
     ),
 ]
+Details = Annotated[bool, Parameter(help="Also print each target's scores, costs and seconds.")]
 Json = Annotated[bool, Parameter(help="Print a list of records as JSON, and nothing else.")]
 
 

@@ -1,12 +1,18 @@
 from pathlib import Path
 
-from samplerbench.cli.common import Json
+from samplerbench.cli.common import Details, Json
 
 
 def command(
-    folder: Path, /, *more: Path, out: Path | None = None, accuracy: float | None = None, json: Json = False
+    folder: Path,
+    /,
+    *more: Path,
+    out: Path | None = None,
+    accuracy: float | None = None,
+    details: Details = False,
+    json: Json = False,
 ) -> int:
-    """Print the leaderboards of stored results, and write their report, with its figures and tables.
+    """Print the table of costs of stored results, and write their report, with its figures and tables.
 
     Parameters
     ----------
@@ -23,5 +29,5 @@ def command(
     from samplerbench.reporting import report
 
     made = report(folder, *more, accuracy=accuracy)
-    print_report(made, made.write(out or (Path("report") if len(made.folders) > 1 else folder)), json)
+    print_report(made, made.write(out or (Path("report") if len(made.paths) > 1 else folder)), json, details)
     return 0

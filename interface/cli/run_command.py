@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from samplerbench.cli.common import Json, Plugins, progress_bar
+from samplerbench.cli.common import Details, Json, Plugins, progress_bar
 
 
 def command(
@@ -13,9 +13,10 @@ def command(
     scheduler: str | None = None,
     dry_run: bool = False,
     plugin: Plugins = (),
+    details: Details = False,
     json: Json = False,
 ) -> int:
-    """Run a study, print its leaderboard and write its report.
+    """Run a study, print its table of costs and write its report.
 
     Parameters
     ----------
@@ -52,5 +53,5 @@ def command(
     if not isinstance(done, Report):
         print_dry_run(done, json)
         return 0
-    print_report(done, out / REPORT, json)
+    print_report(done, out / REPORT, json, details)
     return int((done.studies[0].frame["status"] == "failed").any())

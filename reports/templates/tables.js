@@ -26,6 +26,7 @@ for (const block of document.querySelectorAll(".table")) {
   });
 
   const filter = Object.assign(document.createElement("input"), { type: "search", placeholder: "Filter" });
+  filter.autocomplete = "off"; // or else Back restores its text, with no event to filter on
   filter.setAttribute("aria-label", "Filter the rows");
   filter.addEventListener("input", () => {
     const words = filter.value.toLowerCase().split(/\s+/);
