@@ -100,12 +100,13 @@ def leaderboard(results: pd.DataFrame, averaged: pd.DataFrame | None = None) -> 
     """A row for each target, metric and algorithm at the end of the budget. `averaged` is their `curves`.
 
     A method's place by all metrics lies between `rank` and `worst_rank`; `metric_rank` is its best place in
-    the row's metric alone. One that diverged in any repeat ranks last. One that was skipped or failed has no
-    rank. `evaluations_to_floor` is the cost of the floor of every metric that has one.
+    the row's metric alone. One that diverged in any repeat ranks last. The baseline has no rank, nor has one
+    that was skipped or failed. `evaluations_to_floor` is the cost of the floor of every metric that has one.
     """
     table = _ends(results, CURVE).drop(columns=["soonest", "latest"])
-    table = table.join(places(table, ["target"]))
-    table["metric_rank"] = places(table, ["target", "metric"])["rank"]
+    contenders = table[~table["algorithm"].map(is_baseline).astype(bool)]
+    table = table.join(places(contenders, ["target"]))
+    table["metric_rank"] = places(contenders, ["target", "metric"])["rank"]
     table = table.join(_cost_to_floor(curves(results) if averaged is None else averaged), on=CURVE)
     counted = table["evaluations"] > 0  # another library may use its own gradient
     has_floor = table["floor"].notna().groupby([table["target"], table["metric"]]).transform("any")

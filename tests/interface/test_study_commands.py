@@ -43,16 +43,17 @@ def project(tmp_path, monkeypatch):
 def test_run_prints_a_leaderboard_and_writes_a_page_that_stands_alone(project, capsys):
     assert main(["run", "study.toml"]) == 0
     printed = capsys.readouterr().out
-    assert printed.index("no error seen") < printed.index("ula:step=3")
-    assert "[bold]<b>$x$" in printed
+    assert re.search(r"^ula:step=3 +diverged$", printed, re.MULTILINE)
+    assert "[bold]<b>$x$ *" in printed
     page = (project / "results" / "report.html").read_text()
     assert page.count('<img src="data:image/') >= 3
-    assert not re.search(r'src="(?!data:)|href="(?!data:|#|figures/|tables/)|<b>|<i>', page)
+    assert not re.search(r'src="(?!data:)|href="(?!data:|#)|<b>|<i>', page)
     assert "&lt;b&gt;$x$" in page
 
     (project / "results" / "report.html").unlink()
     (project / "mine.py").unlink()
-    assert main(["report", "results"]) == 0
+    assert main(["report", "results", "--details"]) == 0
+    assert "no error seen" in capsys.readouterr().out
     assert (project / "results" / "report.html").read_text() == page
 
 

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import samplerbench as sb
-from samplerbench.reports.overview import tuning_facts, uncompiled
+from samplerbench.reports.answer import final_winner
+from samplerbench.reports.overview import on_seconds, tuning_facts, uncompiled
 from samplerbench.reports.report import Report
 from samplerbench.studies.tuning.record import Searched, Trial, Tuning
 
@@ -18,11 +19,11 @@ def by_name(report, table, **where):
     return frame.set_index("algorithm")
 
 
-def test_the_margin_is_the_least_that_the_intervals_allow(folder, rows):
-    told = Report([folder(rows("good", 1.0), rows("bad", 4.0), rows("exact", 0.0))]).answer
-    assert "good has the smallest w2: 1 [0.95, 1.05]. Next is bad with 4 [3.8, 4.2]" in told
-    assert "at least 3.6 times" in told  # 3.8 / 1.05 = 3.62
-    assert "exact" not in told
+def winners(made):
+    """By the final error, and by the evaluations and the seconds to the accuracy."""
+    costs = made.tables["t_to-accuracy"].query("worst_rank == 1 and reached == 'yes'")
+    by_cost = costs.groupby("cost")["algorithm"].first()
+    return [final_winner(made.targets[0]), by_cost.get("evaluations"), by_cost.get("seconds")]
 
 
 @settings(max_examples=15, deadline=None, derandomize=True)
@@ -33,22 +34,17 @@ def test_a_winner_is_named_exactly_when_its_interval_is_clear(folder, rows, erro
     )
     best, second = sorted(errors)[:2]
     is_clear = best * (1 + width) < second * (1 - width)
-    assert made.answers[0].error.winner == (f"m{errors.index(best)}" if is_clear else None)
+    assert final_winner(made.targets[0]) == (f"m{errors.index(best)}" if is_clear else None)
 
 
-def test_lower_bounds_are_marked_and_never_divided_by(folder, rows):
-    assert "a and b tie at the floor of w2." in Report([folder(rows("a", 1e-4), rows("b", 9e-4))]).answer
-    for best in (1.0, 1e-4):
-        made = Report([folder(rows("a", best, lower_bound=True), rows("b", 2.0, lower_bound=True))])
-        assert "a has the smallest lower bound on w2" in made.answer
-        assert "times as much" not in made.answer
-    assert "no error seen" in made.answer
+def test_lower_bounds_are_marked(folder, rows):
+    assert "lower bound" not in Report([folder(rows("a", 1e-4), rows("b", 9e-4))]).answer
+    made = Report([folder(rows("a", 1e-4, lower_bound=True), rows("b", 2.0, lower_bound=True))])
+    assert "On t, some scores are lower bounds" in made.answer
     for table in made.all_tables:
         if table.name in ("t_by-evaluations", "t_by-seconds"):
             assert [row[2] for row in table.text] == ["no error seen (0.001)", "≥2 [1.9, 2.1]"]
             assert table.frame["lower_bound"].all()
-    # The truth of the second is larger still, so this ratio is sure.
-    assert "at least 1.8 times" in Report([folder(rows("a", 1.0), rows("b", 2.0, lower_bound=True))]).answer
 
 
 def in_metrics(rows, name, *errors):
@@ -67,28 +63,26 @@ def test_a_method_arrives_when_every_metric_says_so(folder, rows):
     costs = by_name(made, "t_to-accuracy", metric="w2", cost="evaluations")
     assert costs["reached"].tolist() == ["no", "yes"]
     assert costs.loc["sound", ["low", "high", "metric_value"]].tolist() == [16, 32, 1]
-    assert [outcome.winner for outcome in made.answers[0][:3]] == ["sound"] * 3
-    assert "sound has the smallest kl" in made.answer
-    assert "sound reaches w2 ≤ 0.002 and kl ≤ 0.002 first" in made.answer
+    assert winners(made) == ["sound"] * 3
 
 
 def test_a_score_at_its_floor_has_reached_twice_the_floor_however_wide_its_interval(folder, rows):
     study = folder(rows("a", 5e-4, width=9))
-    assert "a reaches w2 ≤ 0.002 in" in Report([study]).answer
-    assert "No method surely reaches" in Report([study], 0.0011).answer
+    assert Report([study]).tables["costs"]["outcome"].item() == "best"
+    assert "no method surely reaches" in Report([study], 0.0011).answer
 
 
 def test_a_metric_that_judges_nobody_holds_nobody_back(folder, rows):
     skipped = rows("a", np.nan, metric="kl", status="skipped", floor=np.nan, budgets=[1024])
     made = Report([folder(rows("a", 1e-4), skipped)], 0.1)
-    assert "a reaches w2 ≤ 0.1 in" in made.answer
+    assert made.tables["costs"]["outcome"].item() == "best"
+    assert "On t, kl could not be measured." in made.answer
     assert made.leaderboard["evaluations_to_floor"][0] == 1
 
 
 def test_methods_on_which_the_metrics_disagree_tie(folder, rows):
     made = Report([folder(in_metrics(rows, "a", 1.0, 2.0), in_metrics(rows, "b", 2.0, 1.0))])
-    assert "The metrics disagree on a and b: in w2, b is behind; in kl, a is behind." in made.answer
-    assert made.answers[0].error.winner is None
+    assert final_winner(made.targets[0]) is None
     circle = {"a": (1.0, 1.16, 1.08), "b": (1.08, 1.0, 1.16), "c": (1.16, 1.08, 1.0)}
     made = Report([folder(*(in_metrics(rows, name, *errors) for name, errors in circle.items()))])
     assert set(zip(made.leaderboard["rank"], made.leaderboard["worst_rank"], strict=True)) == {(1, 3)}
@@ -107,8 +101,8 @@ def test_a_time_lies_in_its_bracket_though_a_shorter_run_took_longer(folder, row
 
 def test_a_method_that_spent_more_does_not_win(folder, rows):
     made = Report([folder(rows("fair", 1.0), rows("other", 2.0), rows("greedy", 0.1, evaluations=1e5))])
-    assert made.answers[0].error.winner == "fair"
-    assert "left out here: greedy" in made.answer
+    assert final_winner(made.targets[0]) is None
+    assert "greedy spent more than the budget" in made.answer
 
 
 def test_the_cost_of_an_accuracy_is_that_of_the_known_curve(folder, rows):
@@ -119,7 +113,7 @@ def test_the_cost_of_an_accuracy_is_that_of_the_known_curve(folder, rows):
     assert counts.loc["fast", ["low", "high"]].tolist() == [32, 64]
     assert counts["reached"].tolist() == ["yes", "yes", "no", "cannot tell"]
     assert times["value"][["fast", "slow"]].tolist() == pytest.approx([0.05, 0.005])
-    assert "fast reaches w2 ≤ 0.02 in 50 [32, 64] evaluations, but cannot be told from vague" in made.answer
+    assert made.tables["costs"]["outcome"].tolist() == ["tie", "behind", "not reached", "cannot tell"]
 
 
 def test_an_accuracy_is_reached_only_for_good_and_never_below_the_floor(folder, rows):
@@ -148,7 +142,7 @@ def test_a_few_percent_of_time_decide_nothing(folder, rows):
         [folder(rows("a", lambda n: 9 / n, width=0), rows("b", lambda n: 9 / n, width=0, pace=1.05e-3))], 0.1
     )
     assert by_name(made, "t_by-seconds")["rank"].tolist() == [1, 1]
-    assert made.answers[0].seconds.winner is None
+    assert winners(made)[2] is None
 
 
 @pytest.mark.parametrize("other", [{"machine": "laptop"}, {"threads": 8}])
@@ -156,7 +150,7 @@ def test_seconds_are_never_ranked_across_machines_or_threads(folder, rows, other
     made = Report([folder(rows("a", lambda n: 9 / n), rows("b", lambda n: 9 / n, pace=1e-6, **other))], 0.1)
     assert [by_name(made, f"t_by-seconds-{k}")["rank"].to_dict() for k in (1, 2)] == [{"a": 1}, {"b": 1}]
     assert by_name(made, "t_to-accuracy", cost="seconds")["worst_rank"].tolist() == [1, 1]
-    assert made.answers[0].seconds.winner is None
+    assert "seconds are ranked apart" in on_seconds(made.targets)[0]
     split = Report([folder(rows("a", 1.0), rows("a", 1.0, repeats=[1], **other))])
     assert np.isnan(split.leaderboard["seconds"]).all()
 
@@ -165,7 +159,7 @@ def test_an_adapter_is_remarked_on_wherever_its_seconds_stand(folder, rows):
     made = Report(
         [folder(rows("ours", lambda n: 1 / n), rows("theirs", lambda n: 1 / n, overhead="Calls back."))]
     )
-    assert "An adapter distorts the seconds of theirs" in made.answer
+    assert on_seconds(made.targets) == ["† theirs: Calls back."]
     for table in made.all_tables:
         if table.name in ("t_by-seconds", "t_to-accuracy"):
             assert [bool(re.search("†", " ".join(row))) for row in table.text] == [
@@ -180,19 +174,19 @@ def test_tuning_is_told_as_it_was(folder, rows):
         algorithm="a", target="t", metric="w2", parameters=[step], trials=trials, evaluations=3072
     )
     tuned = folder(rows("a", 1.0), rows("b", 2.0), tunings=[tuning])
-    assert re.search(r"tuned on w2.* 3 times a method's budget.*Not tuned .*: b\.", tuning_facts(tuned))
-    assert "Steps are not tuned" in tuning_facts(folder(rows("a", 1.0)))
+    assert re.search(r"tuned on w2.* 3 times a method's budget", tuning_facts(tuned))
+    assert "The study tuned nothing" in Report([folder(rows("a", 1.0))]).answer
     made = Report([tuned])
+    assert "Not tuned, on some target or all: b." in made.answer
     assert "edge of the search for a" in made.answer
     assert made.tables["t_tuning"].loc[0, ["value", "good_low", "on_edge"]].tolist() == [0.4, 0.2, True]
     (line,) = made.figures["t_tuning"].axes[0].lines
     assert line.get_xydata() == pytest.approx(np.array([[1, 1], [0.5, 2], [0.25, 4]]))
 
 
-def test_no_method_wins_by_seconds_over_one_that_has_no_score_yet(folder, rows):
+def test_a_method_without_a_score_by_the_common_time_is_shown_as_such(folder, rows):
     made = Report([folder(rows("a", 1.0), rows("b", 2.0), rows("late", 0.5, pace=10))])
-    assert made.answers[0].seconds.winner is None
-    assert "No score by then: late." in made.answer
+    assert by_name(made, "t_by-seconds")["status"]["late"] == "no score yet"
 
 
 def test_seconds_of_a_users_code_against_compiled_code_are_remarked_on(folder, rows):

@@ -1,3 +1,4 @@
+import base64
 import json
 import re
 import shutil
@@ -17,7 +18,6 @@ from samplerbench.reports import rendering
 from samplerbench.reports.repeating import study_file
 from samplerbench.reports.report import Report
 from samplerbench.reports.sources import VerdictFolder
-from samplerbench.reports.style import ReportFigure
 from samplerbench.reports.typesetting import measured_as, render
 from samplerbench.reports.words import Stems
 from samplerbench.studies.plan import make_plan
@@ -54,11 +54,11 @@ def test_names_stay_text(awkward, capsys):
     assert r"\input" not in (out / "tables/verdicts.tex").read_text(encoding="ascii")
     labels = made.figures["t-x_error-by-evaluations"].legends[0].get_texts()
     assert [label.get_text() for label in labels[:3]] == NAMES[:3]
-    print_report(made, out, as_json=False)
+    print_report(made, out, details=True)
     printed = capsys.readouterr().out
     assert "[b]<b>?[2J" in printed
     assert "\x1b" not in printed
-    assert "“c0” is violated in dim on t (measured 1.000, claimed 0.5)" in printed
+    assert "“c0” is violated in dim on t (measured exponent 1.000, claimed 0.5)" in made.answer
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
@@ -94,7 +94,7 @@ def test_only_the_reports_own_files_are_replaced_or_removed(folder, rows, tmp_pa
     (out / "tables").mkdir(parents=True)
     (out / "tables/t_settings.csv").write_text("mine")
     Report([folder(rows("a", 1.0, status="failed"))]).write(out)
-    assert 'href="tables/t_settings_v2.csv"' in (out / "report.html").read_text(encoding="utf-8")
+    assert "algorithm" in (out / "tables/t_settings_v2.csv").read_text()
     (out / "tables/t_by-evaluations.tex").write_text("mine")
     shutil.copy(out / "tables/problems.csv", outside)
     index = json.loads((out / ".report.json").read_text())
@@ -111,21 +111,16 @@ def test_only_the_reports_own_files_are_replaced_or_removed(folder, rows, tmp_pa
     assert (out / "report.html").read_text() == "mine"
 
 
-def test_only_what_changed_is_drawn_again(folder, rows, tmp_path, monkeypatch):
-    saved = []
-    monkeypatch.setattr(
-        ReportFigure, "as_bytes", lambda _, suffix: saved.append(suffix) or b'<svg width="9pt">'
-    )
-
-    def pdfs_drawn(error):
-        saved.clear()
-        Report([folder(rows("a", 1.0), rows("a", error, target="u"))]).write(tmp_path)
-        return saved.count("pdf")
-
-    assert [pdfs_drawn(1.0), pdfs_drawn(1.0), pdfs_drawn(7.0)] == [4, 0, 2]
-    assert pd.read_csv(tmp_path / "tables/u_by-evaluations.csv")["value"].item() == 7
-    (tmp_path / "figures/t_error-by-seconds.pdf").unlink()
-    assert pdfs_drawn(7.0) == 1
+def test_write_keeps_edits_to_figures(folder, rows, tmp_path):
+    made, name = Report([folder(rows("a", 1.0, budgets=[1, 2]))]), "t_error-by-evaluations"
+    made.write(tmp_path)
+    before = (tmp_path / f"figures/{name}.pdf").read_bytes()
+    made.figures[name].axes[0].set_title("My own title", loc="left")
+    page = made.write(tmp_path).read_bytes()
+    image = (tmp_path / f"figures/{name}.svg").read_bytes()
+    assert b"My own title" in image
+    assert base64.b64encode(image) in page
+    assert (tmp_path / f"figures/{name}.pdf").read_bytes() != before
 
 
 def test_25_methods_keep_their_looks_and_no_panel_repeats_a_colour(folder, rows):

@@ -10,27 +10,27 @@ from samplerbench.reports.report import Report
 
 NO_SCORE = {"floor": np.nan, "seconds": np.nan, "evaluations": np.nan, "steps": np.nan, "budgets": [8]}
 CASES = {
-    "only exact draws": ([("exact", 0.0, {})], "No method has a score"),
-    "all failed": ([("a", np.nan, NO_SCORE | {"status": "failed"})], "Failed: a"),
-    "all diverged": ([("a", np.inf, {"status": "diverged", "floor": np.nan})], "Diverged: a"),
-    "infinite score": ([("a", np.inf, {}), ("b", 1.0, {})], "b has the smallest w2"),
+    "only exact draws": ([("exact", 0.0, {})], "no method has a score"),
+    "all failed": ([("a", np.nan, NO_SCORE | {"status": "failed"})], "a failed on t"),
+    "all diverged": ([("a", np.inf, {"status": "diverged", "floor": np.nan})], "diverged: a chain blew up"),
+    "infinite score": ([("a", np.inf, {}), ("b", 1.0, {})], "b ends with the best scores"),
     "no floor or interval": (
         [("a", 1.0, {"floor": np.nan, "width": np.nan}), ("b", 2.0, {"floor": np.nan, "width": np.nan})],
-        "a and b cannot be told apart",
+        "no method surely reaches the accuracy.\n",
     ),
-    "zeros": ([("a", 0.0, {"floor": 0.0}), ("b", 0.0, {"floor": 0.0})], "a and b tie"),
+    "zeros": ([("a", 0.0, {"floor": 0.0}), ("b", 0.0, {"floor": 0.0})], "cannot tell"),
     "one checkpoint": (
         [("a", 1.0, {"budgets": [8]}), ("b", 2.0, {"budgets": [8], "pace": 1})],
-        "a has the smallest",
+        "a ends with the best scores",
     ),
     "nothing counted": ([("a", 1.0, {"evaluations": 0.0, "seconds": 0.0})], "not counted"),
-    "huge": ([("a", lambda n: 1e-300 * 1e50 ** np.log10(n), {"floor": 0.0})], "no other method"),
+    "huge": ([("a", lambda n: 1e-300 * 1e50 ** np.log10(n), {"floor": 0.0})], "cannot tell"),
     "stopped optimiser": (
         [
             ("a", lambda n: 1e-12 if n > 2 else 1.0, {"metric": "suboptimality", "budgets": [2, 4]}),
             ("b", 1.0, {"metric": "suboptimality"}),
         ],
-        "a reaches suboptimality ≤ 0.001 first",
+        "a is cheapest on t",
     ),
 }
 
@@ -39,9 +39,9 @@ CASES = {
 @pytest.mark.parametrize(("methods", "told"), CASES.values(), ids=CASES)
 def test_odd_results(folder, rows, methods, told, tmp_path, capsys):
     made = Report([folder(*(rows(name, error, **changes) for name, error, changes in methods))])
-    print_report(made, made.write(tmp_path), as_json=False)
+    print_report(made, made.write(tmp_path), details=True)
     printed = capsys.readouterr().out
-    assert told in printed
+    assert told in made.answer + "\n"
     assert " nan" not in printed
 
 

@@ -1,3 +1,4 @@
+import re
 import sys
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def test_a_program_is_marked_and_a_failing_one_spares_the_others(stored):
         True,
     ]
     assert 0.03 < rows["value"]["Walk"] < 0.12  # a random walk gives about 0.3/dim
-    assert "evaluations of Walk and Broken are self-reported" in sb.report(out).answer
+    assert re.search(r"^Walk \* .*‡.*‡: self-reported", sb.report(out).answer, re.MULTILINE | re.DOTALL)
 
 
 def test_a_program_enters_an_ensemble(last_rows):

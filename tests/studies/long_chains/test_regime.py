@@ -148,7 +148,7 @@ def test_a_study_is_tuned_reported_and_resumed(stored, capsys):
     assert (tuning.algorithm, tuning.metric) == ("<Ours>", "b2, b2-max")
     assert 0.02 < tuning.chosen["step"] < 0.25  # longer ones keep a bias above 0.01
     assert main(["report", str(out)]) == 0
-    printed = capsys.readouterr().out
+    printed = " ".join(capsys.readouterr().out.split())
     assert "diagonal for <Ours> and mala; none for mala:step=0.002" in printed
     assert "not reached" in printed
     assert "<Ours>" not in (out / "report.html").read_text(encoding="utf-8")
