@@ -19,7 +19,7 @@ from samplerbench.core.start import Start
 from samplerbench.core.target import Target
 from samplerbench.studies.cell import Cell, Entry, describe_start
 from samplerbench.studies.exact_laws import why_no_law
-from samplerbench.studies.execution.identity import loaded_digest, object_digest
+from samplerbench.studies.execution.identity import object_digest
 from samplerbench.studies.execution.loaded_plugin import LoadedPlugin
 from samplerbench.studies.long_chains.metrics import LongMetric, metrics_of
 from samplerbench.studies.program import Program
@@ -153,7 +153,7 @@ def _code_of(item: Component, plugins: _Plugins) -> tuple[str, str]:
     if found := plugins.get(item) or plugins.get(type(item)):
         return ", ".join([found[0], *parts]), found[1]
     if code := package_code(item):
-        return ", ".join([code, loaded_digest(item), *parts]), "package"
+        return ", ".join([code, object_digest(item, has_source=True), *parts]), "package"
     return ", ".join([object_digest(item), *parts]), "script"
 
 

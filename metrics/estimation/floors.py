@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from samplerbench.core.arrays import Array
+from samplerbench.core.set_up import setting_up
 from samplerbench.core.target import Target
 
 Kept = TypeVar("Kept")
@@ -20,7 +21,8 @@ def kept_for(target: Target, key: object, make: Callable[[], Kept]) -> Kept:
     """`make()`, once for as long as the target lives. The result must not refer to the target."""
     kept = _KEPT.setdefault(target, {})
     if key not in kept:
-        kept[key] = make()
+        with setting_up():
+            kept[key] = make()
     result: Kept = kept[key]
     return result
 

@@ -1,125 +1,93 @@
-"""The main loop of a worker process. Heavy imports wait until it is tied to its parent."""
+"""What runs in a worker process. Heavy imports wait until it is tied to its parent."""
 
+import atexit
 import ctypes
-import faulthandler
 import multiprocessing
 import os
 import signal
 import sys
 import threading
 import time
-import traceback
-from contextlib import suppress
+from importlib import import_module
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from joblib.externals.loky import process_executor
 
 from samplerbench.core.errors import Error
 from samplerbench.studies.execution.messages import Job, Order, Outcome
+from samplerbench.studies.execution.time_limit import SetUpReporter
 
 if TYPE_CHECKING:
     from samplerbench.studies.execution.job_runner import JobRunner
 
-IDLE_SECONDS = 300  # after which a worker leaves, to free its memory
-TICK = 0.1  # seconds
-RESTART_CLOCK, SETTING_UP = "restart the clock", "setting up"
-
 _PR_SET_PDEATHSIG = 1
-# Work that only the first cells in a process pay for. The time limit leaves it out.
-_SET_UP_MODULES = {
-    "importlib._bootstrap",
-    "numba.core.dispatcher",
-    "jax._src.compiler",
-    "jax._src.interpreters.partial_eval",
-    "jax._src.interpreters.mlir",
-    "samplerbench.metrics.estimation.floors",
-}
+_reporter: SetUpReporter
+_runner: "JobRunner | None" = None
 
 
-class Briefing(NamedTuple):
-    order: Order
-    folder: str
-    path: list[str]
-    variables: dict[str, str]
+def _leave_after(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
 
 
-class _Child:
-    def __init__(self, connection: Connection, parent: int) -> None:
-        self._connection, self._parent = connection, parent
-        self._sending = threading.Lock()
-        self._runner: JobRunner | None = None
-        self._timed = False
-
-    def _send(self, message: object) -> None:
-        with self._sending:
-            self._connection.send(message)
-
-    def watch(self) -> None:
-        """Tell the parent of each tick that goes on setting up, and leave when the parent has gone."""
-        main = threading.main_thread().ident or 0
-        while os.getppid() == self._parent or sys.platform == "win32":
-            time.sleep(TICK / 2)
-            if self._timed and any(
-                frame.f_globals.get("__name__") in _SET_UP_MODULES
-                for frame, _ in traceback.walk_stack(sys._current_frames()[main])
-            ):
-                with suppress(OSError):
-                    self._send(SETTING_UP)
-        os._exit(1)
-
-    def _brief(self, briefing: Briefing) -> Outcome:
-        os.chdir(briefing.folder)
-        sys.path[:] = briefing.path
-        os.environ.clear()
-        os.environ.update(briefing.variables)
-        from samplerbench.studies.execution.job_runner import JobRunner
-        from samplerbench.studies.execution.pickling import unpack
-        from samplerbench.studies.execution.reads import watcher
-        from samplerbench.studies.execution.versions import require_versions
-
-        if watcher().is_outdated:
-            return Outcome("outdated")
-        watcher().begin_study()
-        try:
-            require_versions(briefing.order.versions)
-        except Error as error:
-            return Outcome("refused", str(error))
-        try:
-            self._runner = JobRunner(unpack(briefing.order.pickled_study), lambda: self._send(RESTART_CLOCK))
-        except Exception as error:
-            return Outcome("unpicklable", f"{type(error).__name__}: {error}")
-        return Outcome("done")
-
-    def _perform(self, job: Job) -> Outcome:
-        assert self._runner is not None
-        self._timed = job.time_limit is not None
-        try:
-            return self._runner.perform(job)
-        except (Exception, SystemExit) as error:
-            return Outcome("lost", f"{type(error).__name__}: {error}")
-        finally:
-            self._timed = False
-
-    def serve(self) -> None:
-        with suppress(EOFError, ConnectionError, KeyboardInterrupt):
-            while self._connection.poll(IDLE_SECONDS):
-                message = self._connection.recv()
-                try:
-                    outcome = (
-                        self._brief(message) if isinstance(message, Briefing) else self._perform(message)
-                    )
-                except KeyboardInterrupt:
-                    outcome = Outcome("interrupted", "Its process was interrupted.")
-                sys.stdout.flush()
-                self._send(outcome)
-
-
-def serve(connection: Connection, parent: int) -> None:
+def start(parent: int, messages: Connection) -> None:
+    global _reporter
     if sys.platform == "linux":  # works even while compiled code holds the GIL
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if sys.platform != "win32":
+        threading.Thread(target=_leave_after, args=(parent,), daemon=True).start()
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches the parent too, which stops the job
     os.dup2(2, 1)  # what a user's code prints must not spoil --json
-    faulthandler.enable()
-    multiprocessing.current_process().daemon = False  # a user's code may start processes of its own
-    multiprocessing.set_start_method(None, force=True)
-    child = _Child(connection, parent)
-    threading.Thread(target=child.watch, daemon=True).start()
-    child.serve()
+    atexit.register(os._exit, 0)  # the parent waits at its exit, and unloading the libraries is slow
+    multiprocessing.set_start_method(None, force=True)  # for a user's code that starts processes
+    # loky would take kernels and floors for a leak, and replace the process. It has no option for that.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
+    _reporter = SetUpReporter(messages)
+
+
+def import_libraries() -> None:
+    import_module("samplerbench.studies.execution.job_runner")
+
+
+def load(order: Order, folder: Path, search_path: list[str], variables: dict[str, str]) -> Outcome:
+    """Take up a study, in the working folder and environment that the parent has now."""
+    from samplerbench.studies.execution.job_runner import JobRunner
+    from samplerbench.studies.execution.pickling import unpickle_cells
+    from samplerbench.studies.execution.reads import watcher
+    from samplerbench.studies.execution.versions import require_versions
+
+    global _runner
+    os.chdir(folder)
+    sys.path[:] = search_path
+    os.environ.clear()
+    os.environ.update(variables)
+    if watcher().is_outdated:
+        return Outcome("outdated")
+    watcher().begin_study()
+    try:
+        require_versions(order.versions)
+    except Error as error:
+        return Outcome("refused", str(error))
+    try:
+        _runner = JobRunner(unpickle_cells(order.pickled_study), _reporter.restart)
+    except Exception as error:
+        return Outcome("unpicklable", f"{type(error).__name__}: {error}")
+    return Outcome("done")
+
+
+def perform(job: Job) -> Outcome:
+    if _runner is None:  # loky has replaced a process that was idle for long
+        return Outcome("outdated")
+    _reporter.is_timed = job.time_limit is not None
+    try:
+        return _runner.perform(job)
+    except KeyboardInterrupt:
+        return Outcome("interrupted", "Its process was interrupted.")
+    except (Exception, SystemExit) as error:
+        return Outcome("lost", f"{type(error).__name__}: {error}")
+    finally:
+        _reporter.is_timed = False
+        sys.stdout.flush()

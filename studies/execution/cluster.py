@@ -16,12 +16,26 @@ _RECOUNT_SECONDS = 5.0
 _CONNECT_SECONDS = 10
 
 
-def _task() -> Callable[[tuple[Any, ...], bytes], tuple[Any, ...]]:
-    """A nested function travels by value, so the scheduler needs no samplerbench."""
+def _remote_parts() -> tuple[Callable[[tuple[Any, ...], bytes], bytes | str], object]:
+    """A task and its plugin. Nested, they travel by value, so the scheduler needs no samplerbench."""
+    import distributed
 
-    def samplerbench_job(order: tuple[Any, ...], job: bytes) -> tuple[Any, ...]:
-        import distributed
+    class Cancellations(distributed.WorkerPlugin):  # type: ignore[misc]  # Dask is not type-checked
+        """Dask cannot stop a running task, but tells a plugin when nobody waits for it any longer."""
 
+        name, idempotent = "samplerbench-cancellations", True
+
+        def __init__(self) -> None:
+            self.keys: set[object] = set()
+
+        def transition(self, key: object, start: str, finish: str, **_: object) -> None:
+            if finish == "cancelled":
+                self.keys.add(key)
+            else:
+                self.keys.discard(key)
+
+    def samplerbench_job(order: tuple[Any, ...], job: bytes) -> bytes | str:
+        """The pickled outcome, or why samplerbench cannot make one."""
         dask_worker = distributed.get_worker()
         place = f"The Dask worker {dask_worker.name}"
         if dask_worker.name != dask_worker.address:
@@ -31,17 +45,20 @@ def _task() -> Callable[[tuple[Any, ...], bytes], tuple[Any, ...]]:
 
             arguments = messages.Order(*order), pickle.loads(job)
         except (ImportError, TypeError) as error:
-            return "refused", f"{place} lacks this version of samplerbench: {error}. Install it there."
-        state = dask_worker.state.tasks[dask_worker.get_current_task()]
+            return f"{place} lacks this version of samplerbench: {error}. Install it there."
+        key, cancelled = (
+            dask_worker.get_current_task(),
+            dask_worker.plugins["samplerbench-cancellations"].keys,
+        )
         # A queue that ends a job signals all its processes, and ours may go first. Trying again lets this
         # Dask worker die too, and the job move to another.
         for _ in range(2):
-            outcome = worker.perform(*arguments, place, lambda: state.state == "cancelled")
+            outcome = worker.perform(*arguments, place, lambda: key in cancelled)
             if outcome.status not in ("killed", "interrupted"):
-                return *outcome[:2], pickle.dumps(outcome[2:])
-        return "lost", outcome.cause
+                return pickle.dumps(outcome)
+        return pickle.dumps(outcome._replace(status="lost"))
 
-    return samplerbench_job
+    return samplerbench_job, Cancellations()
 
 
 class DaskPool(Pool):
@@ -58,7 +75,9 @@ class DaskPool(Pool):
                 f"Cannot reach a Dask scheduler at {address}: {error}. "
                 "Start one with `dask scheduler`, and give the address that it prints."
             ) from None
-        self._address, self._name, self._task = address, order.name, _task()
+        self._address, self._name = address, order.name
+        self._task, plugin = _remote_parts()
+        self._client.register_plugin(plugin)
         self._killed = distributed.KilledWorker
         self._threads, self._counted, self._submitted = 0, -float("inf"), 0
         self._futures: set[Any] = set()  # Dask drops a task once nothing refers to its future
@@ -71,7 +90,7 @@ class DaskPool(Pool):
             f"Lost the Dask scheduler at {self._address}. Finished cells are stored: run the study again."
         )
 
-    def capacity(self) -> int:
+    def capacity(self, waiting: int) -> int:
         if time.monotonic() > self._counted + _RECOUNT_SECONDS:
             try:
                 self._threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
@@ -82,8 +101,8 @@ class DaskPool(Pool):
     def _outcome(self, future: Any) -> Outcome:
         self._futures.remove(future)
         try:
-            status, cause, *rest = future.result()
-            return Outcome(status, cause, *(pickle.loads(rest[0]) if rest else ()))
+            answer = future.result()
+            return Outcome("refused", answer) if isinstance(answer, str) else pickle.loads(answer)
         except self._killed as error:
             return Outcome("lost", f"{error.allowed_failures + 1} Dask workers died while they ran it.")
         except (CancelledError, OSError):

@@ -2,20 +2,21 @@
 
 import copyreg
 import ctypes
-import dis
 import hashlib
 import importlib.util
 import pickle
 import random
 import sys
 import uuid
-from collections.abc import Iterator
+import warnings
 from contextlib import suppress
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType, SimpleNamespace
+from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, cast
 
+import cloudpickle
 import numpy as np
 from numba.extending import is_jitted
 
@@ -27,11 +28,13 @@ from samplerbench.studies.provenance import packages_behind, version_of
 _GLOBAL_GENERATORS = [vars(module)[name] for module, name in ((np.random.mtrand, "_rand"), (random, "_inst"))]
 
 
-def _names_in(code: CodeType, *operations: str) -> Iterator[str]:
-    yield from (step.argval for step in dis.get_instructions(code) if step.opname in operations)
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names_in(inner, *operations)
+def _globals_of(function: FunctionType) -> dict[str, object]:
+    """Those that cloudpickle would send with it. To see which, copy a stand-in whose globals are all None."""
+    code, space = function.__code__, function.__globals__
+    cells = tuple(CellType() for _ in code.co_freevars)
+    stand_in = FunctionType(code, dict.fromkeys(space) | {"__name__": "__main__"}, closure=cells)
+    names = pickle.loads(cloudpickle.dumps(stand_in)).__globals__.keys() & space.keys()
+    return {name: space[name] for name in sorted(names) if not name.startswith("__")}
 
 
 def _members(space: type | ModuleType) -> dict[str, object]:
@@ -57,21 +60,28 @@ def _library(module: str) -> str:
     return " ".join([module, *map(version_of, packages_behind(module.partition(".")[0]))])
 
 
-class _Walker(pickle.Pickler):
-    """Pickles into a hash, and replaces what pickle would only name by what it consists of."""
+def _module_named(name: str) -> object:
+    """A function may import a module by any of the names in its code. Most of them are no module's."""
+    if name.partition(".")[0] in sys.stdlib_module_names or name.startswith("__"):
+        return None
+    with suppress(ImportError, ValueError):
+        if is_installed(name):
+            return _library(name)
+        if name not in sys.modules and (found := importlib.util.find_spec(name)) and found.has_location:
+            return Path(str(found.origin)).read_bytes()
+    return sys.modules.get(name)
+
+
+class _Hasher(pickle.Pickler):
+    """Pickles into a hash. A real pickle would not do: it differs from one process to the next."""
 
     def __init__(self) -> None:
-        self._hash = hashlib.sha256()
-        super().__init__(SimpleNamespace(write=self._hash.update), protocol=5)
+        self.hash = hashlib.sha256()
+        self.unreadable: list[str] = []  # the types of what it passed over, such as a lock or a C library
+        super().__init__(SimpleNamespace(write=self.hash.update), protocol=5)
         self.fast = True  # no memo, which depends on whether equal strings happen to be one object
         self._seen: dict[int, tuple[int, object]] = {}
-
-    def digest(self, item: object) -> str:
-        try:
-            self.dump(item)
-        except Exception:
-            return uuid.uuid4().hex
-        return self._hash.hexdigest()[:16]
+        self._prefixes = {""}  # of modules' names. The user's packages add theirs, for relative imports
 
     def _earlier(self, value: object) -> int | None:
         """The number of a value that has been met before, so that a cycle ends."""
@@ -80,20 +90,14 @@ class _Walker(pickle.Pickler):
         self._seen[id(value)] = len(self._seen), value
         return None
 
-    def _own_module(self, name: str) -> object:
-        return sys.modules[name]  # raises if it has not been imported yet
-
     def _function(self, function: FunctionType) -> object:
-        code, space = function.__code__, function.__globals__
-        enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
-        if is_installed(module := space.get("__name__", "")):
+        code, module = function.__code__, function.__globals__.get("__name__", "")
+        enclosed = [cell.cell_contents for cell in function.__closure__ or () if cell != CellType()]
+        if is_installed(module):
             return _library(module), code.co_qualname, enclosed
-        used = {name: space[name] for name in _names_in(code, "LOAD_GLOBAL", "LOAD_NAME") if name in space}
-        imported = [
-            _library(name) if is_installed(name) else self._own_module(name)
-            for name in _names_in(code, "IMPORT_NAME")
-        ]
-        return code, function.__defaults__, function.__kwdefaults__, vars(function), enclosed, used, imported
+        self._prefixes.update(accumulate(f"{package}." for package in module.split(".")[:-1]))
+        defaults = function.__defaults__, function.__kwdefaults__
+        return code, defaults, vars(function), enclosed, _globals_of(function)
 
     def _definition(self, value: FunctionType | type | ModuleType) -> object:
         if isinstance(value, type) and is_installed(value.__module__):
@@ -111,7 +115,9 @@ class _Walker(pickle.Pickler):
             return [self._definition(value)]
         if isinstance(value, CodeType):  # without its file and lines
             arguments = value.co_varnames, value.co_argcount, value.co_kwonlyargcount
-            return value.co_code, value.co_consts, value.co_names, value.co_exceptiontable, arguments
+            names = (prefix + name for prefix in sorted(self._prefixes) for name in value.co_names)
+            modules = list(filter(None, map(_module_named, names)))
+            return value.co_code, value.co_consts, value.co_names, value.co_exceptiontable, arguments, modules
         if isinstance(value, set | frozenset):
             return ["set", *sorted(value, key=repr)]
         if type(value) is np.ndarray and not value.dtype.hasobject:
@@ -132,16 +138,6 @@ class _Walker(pickle.Pickler):
             return type(value), _settings(value)
         return earlier
 
-
-class _LenientWalker(_Walker):
-    """Passes over what cannot be pickled, such as a lock or a C library, and goes on to the rest."""
-
-    def _own_module(self, name: str) -> object:
-        with suppress(ImportError, ValueError):
-            if name not in sys.modules and (found := importlib.util.find_spec(name)) and found.has_location:
-                return Path(str(found.origin)).read_bytes()
-        return sys.modules.get(name)
-
     def reducer_override(self, value: Any) -> Any:
         if type(value) in copyreg.dispatch_table:
             return NotImplemented
@@ -149,14 +145,27 @@ class _LenientWalker(_Walker):
             if not isinstance(value, ctypes.CDLL):  # whose pickle holds an address
                 reduced = value.__reduce_ex__(5)
                 return (str, (reduced,)) if isinstance(reduced, str) else reduced
+        self.unreadable.append(type(value).__qualname__)
         return str, (type(value).__qualname__,)
 
 
-def object_digest(item: object) -> str:
-    """Changes with the code, data and libraries that the object reaches; always, if any is unreadable."""
-    return _Walker().digest(item)
+def object_digest(item: Component | type[Component], *, has_source: bool = False) -> str:
+    """Changes with the code, data and libraries that the object reaches.
 
-
-def loaded_digest(item: object) -> str:
-    """The same for an object whose source is hashed too, and stands for any unreadable parts."""
-    return _LenientWalker().digest(item)
+    If the caller hashes its source too, that stands for any parts that cannot be read. Otherwise such an
+    object gets a new digest each time, and a warning.
+    """
+    hasher = _Hasher()
+    try:
+        hasher.dump(item)
+        fault = f"it holds a {hasher.unreadable[0]}" if hasher.unreadable and not has_source else ""
+    except Exception as error:
+        fault = f"reading it raised {type(error).__name__}: {error}"
+    if not fault:
+        return hasher.hash.hexdigest()[:16]
+    warnings.warn(
+        f"A change to the {item.role} {item.name} could go unseen, because {fault}. "
+        "So its cells are redone in every run.",
+        stacklevel=2,
+    )
+    return uuid.uuid4().hex

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from samplerbench.core.digests import files_digest
 from samplerbench.core.installed import Definition
 from samplerbench.core.plugins import modules_beside
-from samplerbench.studies.execution.identity import loaded_digest
+from samplerbench.studies.execution.identity import object_digest
 
 
 class LoadedPlugin(NamedTuple):
@@ -17,4 +17,6 @@ class LoadedPlugin(NamedTuple):
     @classmethod
     def at(cls, path: Path, defined: list[Definition]) -> Self:
         files = sorted({path.resolve(), *modules_beside(path).values()})
-        return cls({entry: loaded_digest(entry) for entry in defined}, files, files_digest(files))
+        return cls(
+            {entry: object_digest(entry, has_source=True) for entry in defined}, files, files_digest(files)
+        )

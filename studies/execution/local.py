@@ -2,36 +2,45 @@
 
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from samplerbench.studies.execution.job_runner import JobRunner
-from samplerbench.studies.execution.messages import Job, Order
+from samplerbench.studies.execution.messages import Job, Order, Outcome
 from samplerbench.studies.execution.pool import Pool
 from samplerbench.studies.execution.reads import watcher
 from samplerbench.studies.execution.worker import perform
 from samplerbench.studies.plan import StudyPlan
 
-_WORTH_MORE_WORKERS = 3.0  # seconds of cells, which is about what a worker takes to start
+_START_SECONDS = 3.0  # about what a worker takes to start
 
 
 class LocalPool(Pool):
-    """Worker processes. A `gradual` pool uses one of them until the study proves long enough for more."""
+    """Worker processes. A `gradual` pool uses one of them until the waiting jobs look worth more."""
 
     def __init__(self, order: Order, workers: int, gradual: bool) -> None:
         super().__init__()
-        self._order, self._workers = order, workers
-        self._alone_until = float("inf") if gradual else 0.0
+        self._order, self._gradual, self._unstarted = order, gradual, workers - 1
+        self._starts: list[Future[Outcome]] = []  # of the workers after the first
+        self._began, self._submitted = 0.0, 0
         self._threads = ThreadPoolExecutor(workers, "samplerbench-worker")
         self._closed = threading.Event()
 
-    def capacity(self) -> int:
-        return self._workers if time.monotonic() > self._alone_until else 1
+    def _perform(self, job: Job) -> Future[Outcome]:
+        return self._threads.submit(perform, self._order, job, "A worker process", self._closed.is_set)
+
+    def capacity(self, waiting: int) -> int:
+        """A worker counts once it has loaded the study, so that no job waits for it to start."""
+        if self._unstarted and self._submitted:
+            seconds_left = waiting * (time.monotonic() - self._began) / self._submitted
+            if seconds_left > _START_SECONDS or not self._gradual:
+                self._starts = [self._perform(Job("load", 0, None)) for _ in range(self._unstarted)]
+                self._unstarted = 0
+        return 1 + sum(start.done() for start in self._starts)
 
     def submit(self, job: Job) -> None:
-        if job.task in ("tune", "run"):
-            self._alone_until = min(self._alone_until, time.monotonic() + _WORTH_MORE_WORKERS)
-        future = self._threads.submit(perform, self._order, job, "A worker process", self._closed.is_set)
-        future.add_done_callback(lambda _: self.finished.put((job, future.result)))
+        if job.task != "load":
+            self._began, self._submitted = self._began or time.monotonic(), self._submitted + 1
+        self._perform(job).add_done_callback(lambda future: self.finished.put((job, future.result)))
 
     def close(self) -> None:
         self._closed.set()
@@ -46,7 +55,7 @@ class OwnProcess(Pool):
         self._runner = JobRunner(plan.cells)
         watcher().begin_study(any_package=True)
 
-    def capacity(self) -> int:
+    def capacity(self, waiting: int) -> int:
         return 1
 
     def submit(self, job: Job) -> None:

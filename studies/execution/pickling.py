@@ -1,15 +1,19 @@
-"""Carries a plan to another process, with the user's code and data that it needs."""
+"""Sends a study's cells to a worker, with the user's code and data that they need.
+
+cloudpickle copies all that is the user's. A copy lacks what its file did to libraries, such as registering a
+class with JAX. So a worker that can load a plug-in itself, and gets the same objects, prefers its own.
+"""
 
 import ctypes
 import dataclasses
 import functools
 import io
-import operator
 import pickle
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
+from importlib.metadata import EntryPoint
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple, get_type_hints
@@ -18,35 +22,37 @@ import cloudpickle
 import numba.cloudpickle
 from numba.extending import is_jitted
 
-from samplerbench.core.component import DEFINED, Component
+from samplerbench.core import installed
+from samplerbench.core.component import Component
 from samplerbench.core.digests import files_digest
 from samplerbench.core.errors import Error
-from samplerbench.core.installed import forget_since
+from samplerbench.core.installed import Definition
 from samplerbench.core.plugins import load_plugin
 from samplerbench.studies.cell import Cell
-from samplerbench.studies.execution.identity import loaded_digest
+from samplerbench.studies.execution import user_modules
+from samplerbench.studies.execution.identity import object_digest
+from samplerbench.studies.execution.loaded_plugin import LoadedPlugin
 from samplerbench.studies.execution.messages import Unpicklable
 from samplerbench.studies.execution.reads import watcher
-from samplerbench.studies.execution.user_modules import (
-    SourceFinder,
-    Sources,
-    is_installed,
-    sources_of,
-    user_modules,
-)
+from samplerbench.studies.execution.user_modules import is_installed
 from samplerbench.studies.plan import StudyPlan
 from samplerbench.studies.provenance import packages_behind
 
-Reloaded = Mapping[int, str | None]  # what a worker takes from its run of a plug-in: id to its hash
-
-_FINDER = SourceFinder()
 _CACHED_FUNCTION = type(functools.cache(print))
 
 
+class _Plugin(NamedTuple):
+    source: Path | EntryPoint
+    files: list[Path]
+    code: str  # a hash of its source
+    digests: dict[tuple[str, str], str]  # of each definition that the study uses, by its role and name
+    copies: bytes | None  # of those definitions, unless they hold a lock or a C library, say
+
+
 class _PickledStudy(NamedTuple):
-    cells: list[bytes]  # pickled in several ways, the best first
-    plugins: dict[Path, tuple[list[Path], str]]  # the files of each, and their hash
-    sources: Sources
+    cells: bytes  # in which a plug-in's definition stands as its number
+    plugins: list[_Plugin]
+    sources: user_modules.Sources
     jax_x64: bool | None  # a setting of the process that changes numbers
 
 
@@ -58,42 +64,36 @@ def _cached(function: Callable[..., object], options: dict[str, Any]) -> object:
     return functools.lru_cache(**options)(function)
 
 
-def _reloaded(role: str, name: str, data: str | None) -> object:
-    entry = DEFINED.get((role, name, False))
-    if entry is None or data not in (None, loaded_digest(entry)):
-        raise Error(f"the plug-in of the {role} {name} is not on its disk, unchanged and at the same path")
-    return entry
-
-
 def _restore_jitted(function: Any, state: tuple[object, dict[str, object]]) -> None:
     function.__setstate__(state[0])
     vars(function).update(state[1])
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle has no types
-    def __init__(self, file: io.BytesIO, reloaded: Reloaded) -> None:
-        super().__init__(file)
-        self._reloaded = reloaded
-        self.modules: set[str] = set()
+    """Adds to `modules` those that it meets, and mends what cloudpickle would copy wrongly."""
 
-    def _note_module_of(self, value: object) -> None:
-        if isinstance(value, ModuleType):
-            self.modules.add(value.__name__)
-        elif isinstance(value, FunctionType | type):
-            self.modules.add(value.__module__ or "")
+    def __init__(self, modules: set[str], numbered: Sequence[Definition] = ()) -> None:
+        super().__init__(file := io.BytesIO())
+        self._file, self._modules = file, modules
+        self._numbers = {id(definition): number for number, definition in enumerate(numbered)}
+
+    def dumps(self, value: object) -> bytes:
+        self.dump(value)
+        return self._file.getvalue()
+
+    def persistent_id(self, value: object) -> int | None:
+        return self._numbers.get(id(value))
 
     def reducer_override(self, value: Any) -> Any:
-        self._note_module_of(value)
-        if id(value) in self._reloaded:
-            return _reloaded, (value.role, value.name, self._reloaded[id(value)])
+        if isinstance(value, ModuleType | FunctionType | type):
+            self._modules.add(value.__name__ if isinstance(value, ModuleType) else value.__module__ or "")
         if value is dataclasses.MISSING:
-            return operator.attrgetter("MISSING"), (dataclasses,)
+            return _imported, ("dataclasses", "MISSING")
         # Numba would send a kernel's bytecode, which the worker would compile without the cache.
         if is_jitted(value) and is_installed(value.__module__):
-            home = value.__module__, value.__name__
             with suppress(AttributeError):
-                if _imported(*home) is value:
-                    return _imported, home
+                if _imported(value.__module__, value.__name__) is value:
+                    return _imported, (value.__module__, value.__name__)
         if isinstance(value, _CACHED_FUNCTION) and not is_installed(value.__module__):
             return _cached, (value.__wrapped__, value.cache_parameters())
         if isinstance(value, type) and issubclass(value, Component) and not is_installed(value.__module__):
@@ -108,70 +108,98 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle has no
         return super().reducer_override(value)
 
 
-def _pickled(cells: list[Cell], reloaded: Reloaded) -> tuple[bytes, set[str]]:
-    """Also gives the installed packages that are only named, which the worker must have."""
-    file = io.BytesIO()
-    (pickler := _Pickler(file, reloaded)).dump(cells)
-    tops = {name.partition(".")[0] for name in pickler.modules if is_installed(name)}
-    return file.getvalue(), {package for top in tops for package in packages_behind(top)}
-
-
 @contextmanager
 def _user_modules_by_value() -> Iterator[None]:
     """The user's functions then travel as they are now, with the data that they refer to."""
     with ExitStack() as stack:
-        for library in (cloudpickle, numba.cloudpickle):  # Numba pickles its functions with its own copy
-            registered = library.list_registry_pickle_by_value()
-            for name, module in user_modules().items():
-                if name not in registered:
+        for module in user_modules.imported().values():
+            for library in (cloudpickle, numba.cloudpickle):  # Numba pickles its functions with its own copy
+                if module.__name__ not in library.list_registry_pickle_by_value():
                     library.register_pickle_by_value(module)
                     stack.callback(library.unregister_pickle_by_value, module)
         yield
 
 
-def pack(plan: StudyPlan, by_value: bool) -> tuple[bytes, set[str]]:
-    """The plan for a worker, and the packages that it needs there.
+def _plugins_of(plan: StudyPlan) -> Iterator[tuple[Path | EntryPoint, LoadedPlugin]]:
+    yield from plan.plugins.items()
+    for point in installed.entry_points():
+        package = installed.load(point)
+        yield (
+            point,
+            LoadedPlugin(
+                {each: object_digest(each, has_source=True) for each in package.components}, [], package.code
+            ),
+        )
 
-    A worker prefers its own run of a plug-in, if that gives the same code and data. Unless `by_value`, it has
-    nothing else, and imports the user's modules too.
-    """
-    defined = {entry: digest for plugin in plan.plugins.values() for entry, digest in plugin.defined.items()}
-    reloaded = {id(entry): digest if by_value else None for entry, digest in defined.items()}
-    try:
-        with _user_modules_by_value() if by_value else nullcontext():
-            ways = [_pickled(plan.cells, reloaded)]
-            if by_value and defined:
-                ways.append(_pickled(plan.cells, {}))
-    except Exception as error:
-        raise Unpicklable(f"The study holds an object that cannot be sent to a worker: {error}.") from error
-    cells, packages = [pickled for pickled, _ in ways], ways[-1][1]
-    packages.update(name for cell in plan.cells for name in getattr(cell.algorithm.item, "libraries", ()))
-    plugins = {path: (plugin.files, plugin.digest) for path, plugin in plan.plugins.items()}
+
+def pickle_cells(plan: StudyPlan) -> tuple[bytes, set[str]]:
+    """Also gives the installed packages that a worker must have."""
+    items = {
+        entry.item
+        for cell in plan.cells
+        for entry in (cell.algorithm, cell.target, *cell.metrics, *cell.tuning_metrics)
+    }
+    used, modules = {*items, *map(type, items)}, set[str]()
+    plugins, numbered = [], []
+    with _user_modules_by_value():
+        for source, plugin in _plugins_of(plan):
+            definitions, copies = [each for each in plugin.defined if each in used], None
+            with suppress(Exception):  # a worker must then load the plug-in itself
+                copies = _Pickler(modules).dumps(definitions)
+            if definitions or isinstance(source, Path):
+                digests = {(each.role, each.name): plugin.defined[each] for each in definitions}
+                plugins.append(_Plugin(source, plugin.files, plugin.digest, digests, copies))
+                numbered += definitions
+        try:
+            cells = _Pickler(modules, numbered).dumps(plan.cells)
+        except Exception as error:
+            raise Unpicklable(
+                f"The study holds an object that cannot be sent to a worker: {error}."
+            ) from error
+    tops = {name.partition(".")[0] for name in modules if is_installed(name)}
+    packages = {package for top in tops for package in packages_behind(top)}
+    packages.update(name for item in items for name in getattr(item, "libraries", ()))
     jax_x64 = sys.modules["jax"].config.jax_enable_x64 if sys.modules.get("jax") else None
-    return pickle.dumps(_PickledStudy(cells, plugins, sources_of(user_modules()), jax_x64)), packages
+    return pickle.dumps(_PickledStudy(cells, plugins, user_modules.sources(), jax_x64)), packages
 
 
-def _forget_last_study() -> None:
-    """Its modules may have been edited since."""
-    for name in [*user_modules(), *(name for name in _FINDER.sources if not is_installed(name))]:
-        sys.modules.pop(name, None)
-    forget_since({})
+def _loaded_here(plugin: _Plugin) -> list[Definition]:
+    """Nothing, unless this machine has the same source."""
+    if isinstance(plugin.source, EntryPoint):
+        installed.load.cache_clear()
+        package = installed.load(plugin.source)
+        return package.components if package.code == plugin.code else []
+    with suppress(OSError, Error):
+        if files_digest(plugin.files) == plugin.code:
+            with watcher().watching([str(plugin.source)]):
+                return load_plugin(plugin.source)
+    return []
 
 
-def unpack(packed: bytes) -> list[Cell]:
-    _forget_last_study()
-    pickled_study: _PickledStudy = pickle.loads(packed)
-    _FINDER.sources = pickled_study.sources
-    if _FINDER not in sys.meta_path:
-        sys.meta_path.append(_FINDER)
-    if pickled_study.jax_x64 or sys.modules.get("jax"):
-        import_module("jax").config.update("jax_enable_x64", bool(pickled_study.jax_x64))
-    for path, (files, digest) in pickled_study.plugins.items():
-        with suppress(OSError, Error):
-            if files_digest(files) == digest:
-                with watcher().watching([str(path)]):
-                    load_plugin(path)
-    for pickled in pickled_study.cells[:-1]:
-        with suppress(Error):
-            return list(pickle.loads(pickled))
-    return list(pickle.loads(pickled_study.cells[-1]))
+def _definitions_of(plugin: _Plugin) -> list[Definition]:
+    here = {(each.role, each.name): each for each in _loaded_here(plugin)}
+    if here.keys() >= plugin.digests.keys() and (
+        plugin.copies is None
+        or all(object_digest(here[key], has_source=True) == plugin.digests[key] for key in plugin.digests)
+    ):
+        return [here[key] for key in plugin.digests]
+    if plugin.copies is None:
+        raise Error(
+            f"the plug-in {plugin.source} cannot be pickled, and is not there, unchanged and at the same path"
+        )
+    return list(pickle.loads(plugin.copies))
+
+
+def unpickle_cells(pickled: bytes) -> list[Cell]:
+    study: _PickledStudy = pickle.loads(pickled)
+    user_modules.replace_with(study.sources)  # those of the last study may have been edited since
+    installed.forget_since({})
+    if study.jax_x64 or sys.modules.get("jax"):
+        import_module("jax").config.update("jax_enable_x64", bool(study.jax_x64))
+    numbered = [definition for plugin in study.plugins for definition in _definitions_of(plugin)]
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, number: int) -> Definition:
+            return numbered[number]
+
+    return list(Unpickler(io.BytesIO(study.cells)).load())

@@ -3,7 +3,6 @@
 import uuid
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 import joblib
@@ -15,7 +14,7 @@ from samplerbench.core.resources import available_memory
 from samplerbench.studies.execution.cluster import DaskPool
 from samplerbench.studies.execution.local import LocalPool, OwnProcess
 from samplerbench.studies.execution.messages import Order, Unpicklable
-from samplerbench.studies.execution.pickling import pack
+from samplerbench.studies.execution.pickling import pickle_cells
 from samplerbench.studies.execution.pool import Pool
 from samplerbench.studies.execution.versions import shared_versions
 from samplerbench.studies.plan import StudyPlan
@@ -52,19 +51,14 @@ class Placement:
         cores = min(int(joblib.cpu_count()), psutil.cpu_count(logical=False) or 1)
         return max(1, min(cores // self.threads, available_memory() // needed, _MOST_BY_DEFAULT))
 
-    def _pool(self, plan: StudyPlan, by_value: bool) -> Pool:
-        pickled_study, packages = pack(plan, by_value)
-        order = Order(f"study-{uuid.uuid4().hex}", pickled_study, shared_versions(packages), self.threads)
-        if self.scheduler:
-            return DaskPool(order, self.scheduler.strip()).loaded()
-        return LocalPool(order, self.local_workers(plan), gradual=self.workers is None).loaded()
-
     def open(self, plan: StudyPlan, show: Callable[[str], None]) -> Pool:
         show(f"waiting for a worker of {self.scheduler}" if self.scheduler else "starting a worker")
-        with suppress(Unpicklable):  # a handle of a C library or a lock, say, which a worker must make itself
-            return self._pool(plan, by_value=True)
         try:
-            return self._pool(plan, by_value=False)
+            pickled, packages = pickle_cells(plan)
+            order = Order(f"study-{uuid.uuid4().hex}", pickled, shared_versions(packages), self.threads)
+            if self.scheduler:
+                return DaskPool(order, self.scheduler.strip()).loaded()
+            return LocalPool(order, self.local_workers(plan), gradual=self.workers is None).loaded()
         except Unpicklable as reason:
             advice = f"{reason} Define the study's objects in a plug-in file that the workers can read."
             if self.scheduler or (self.workers or 1) > 1 or plan.study.time_limit:

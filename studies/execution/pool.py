@@ -23,8 +23,8 @@ class Pool:
         self.finished: queue.SimpleQueue[tuple[Job, Callable[[], Outcome]]] = queue.SimpleQueue()
         self._under_way = 0
 
-    def capacity(self) -> int:
-        """How many jobs may be under way now."""
+    def capacity(self, waiting: int) -> int:
+        """How many jobs may be under way now, while so many more are waiting."""
         raise NotImplementedError
 
     def submit(self, job: Job) -> None:
@@ -56,7 +56,7 @@ class Pool:
             yield job, outcome
 
     def _fill(self, waiting: deque[Job], announce: Callable[[Job], None]) -> int:
-        room = self.capacity() if waiting or self._under_way else 0
+        room = self.capacity(len(waiting)) if waiting or self._under_way else 0
         while waiting and self._under_way < room:
             announce(job := waiting.popleft())
             self.submit(job)

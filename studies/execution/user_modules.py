@@ -47,7 +47,7 @@ def is_installed(name: str) -> bool:
     return file.startswith(installed_folders())
 
 
-def user_modules() -> dict[str, ModuleType]:
+def imported() -> dict[str, ModuleType]:
     """Plug-ins, the files beside them or beside a script, and editable packages of pure Python."""
     found = {
         name: module
@@ -62,15 +62,15 @@ def user_modules() -> dict[str, ModuleType]:
     }
 
 
-def sources_of(modules: Mapping[str, ModuleType]) -> Sources:
-    sources = {}
-    for name, module in modules.items():
+def sources() -> Sources:
+    found = {}
+    for name, module in imported().items():
         with suppress(OSError):  # deleted since it was imported
-            sources[name] = (file := _file_of(module), Path(file).read_bytes())
-    return sources
+            found[name] = (file := _file_of(module), Path(file).read_bytes())
+    return found
 
 
-class SourceFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+class _SourceFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     """The last resort of an `import` inside a user's function."""
 
     def __init__(self) -> None:
@@ -86,3 +86,15 @@ class SourceFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         if module.__name__ in self.sources:  # a namespace package has no file
             module.__file__, source = self.sources[module.__name__]
             exec(compile(source, module.__file__, "exec"), vars(module))
+
+
+_FINDER = _SourceFinder()
+
+
+def replace_with(new: Sources) -> None:
+    """In a worker: forget the user's modules, and let an `import` fall back on these."""
+    for name in [*imported(), *(name for name in _FINDER.sources if not is_installed(name))]:
+        sys.modules.pop(name, None)
+    _FINDER.sources = new
+    if _FINDER not in sys.meta_path:
+        sys.meta_path.append(_FINDER)

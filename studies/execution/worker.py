@@ -1,150 +1,148 @@
-"""A process that does one job at a time, and is stopped and replaced if the job hangs or kills it."""
+"""A process that does one job at a time, and is killed if the job hangs.
+
+Each is a loky executor with one process, so that a crash or a kill costs no other job. Unlike
+multiprocessing, loky does not run the user's script again, so that needs no main guard.
+"""
 
 import multiprocessing
 import os
+import re
 import signal
 import sys
 import threading
-import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 
-import psutil
-from joblib.externals.loky.backend.context import get_context
+from joblib.externals import loky
 
 from samplerbench.core.resources import thread_variables
 from samplerbench.studies.execution import child
 from samplerbench.studies.execution.messages import Job, Order, Outcome
+from samplerbench.studies.execution.time_limit import Stopwatch
 
 Abandoned = Callable[[], bool]  # whether nobody waits for the job any longer
 
-_MOST_SET_UP = 600.0  # seconds of a job that the time limit leaves out, so that a hang there ends too
+_IDLE_SECONDS = 300  # after which a process leaves, to free its memory
+_POLL_SECONDS = 0.1
+_LOCK = threading.Lock()
 
 
-class _Workers:
-    """The workers of one process."""
-
-    def __init__(self) -> None:
-        # Linux kills a worker when the thread that started it ends, so all are started by one that stays.
-        self.starter = ThreadPoolExecutor(1, "samplerbench-starter")
-        self.idle: list[_Worker] = []  # kept between jobs and studies, since a start takes seconds
-        self.lock = threading.Lock()
+@cache
+def _starter(pid: int) -> ThreadPoolExecutor:
+    """Linux kills a worker when the thread that started it ends, so all are started by one that stays."""
+    return ThreadPoolExecutor(1, "samplerbench-starter")
 
 
-_WORKERS: dict[int, _Workers] = {}  # by process, since a fork cannot use its parent's
+@cache
+def _idle_workers(pid: int) -> list["_Worker"]:
+    """Kept between jobs and studies, since a start takes seconds. A fork cannot use its parent's."""
+    return []
 
 
-def _workers() -> _Workers:
-    return _WORKERS.get(os.getpid()) or _WORKERS.setdefault(os.getpid(), _Workers())
-
-
-def _death(code: int | None) -> Outcome:
-    if code is None or code >= 0:
+def _death(error: Exception) -> Outcome:
+    found = re.search(r"(\w+)\((-?\d+)\)}", str(error))  # loky gives the exit code only in its message
+    if not found:
+        return Outcome("lost", "Its process died.")
+    name, code = found[1], int(found[2])
+    if code >= 0:
         return Outcome("lost", f"Its process exited with status {code}.")
-    name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")
-    hint = " The system does that when memory runs out." if name == "SIGKILL" else ""
-    cause = f"Its process was killed by {name} ({signal.strsignal(-code)}).{hint}"
+    cause = f"Its process was killed by {name} ({signal.strsignal(-code)})."
+    if name == "SIGKILL":
+        cause += " The system does that when memory runs out."
     return Outcome("killed" if name in ("SIGKILL", "SIGTERM") else "lost", cause)
 
 
 class _Worker:
     def __init__(self, threads: int) -> None:
-        self.threads, self.briefed_for, self._last_used = threads, "", time.monotonic()
-        self._connection, theirs = multiprocessing.Pipe()
-        # Unlike multiprocessing, loky does not run the user's script again, so that needs no guard.
-        self._process = get_context("loky").Process(
-            target=child.serve,
-            args=(theirs, os.getpid()),
-            daemon=True,
+        self.threads, self.order_name = threads, ""
+        self._messages, theirs = multiprocessing.Pipe(duplex=False)
+        multiprocessing.current_process().daemon = False  # as a Dask worker is, it could have no children
+        self._executor = loky.ProcessPoolExecutor(
+            max_workers=1,
+            timeout=_IDLE_SECONDS,
+            context=loky.backend.get_context("loky"),
+            initializer=child.start,
+            initargs=(os.getpid(), theirs),
             env=thread_variables(threads) | {"PYTHONSAFEPATH": "1"},
         )
-        multiprocessing.current_process().daemon = False  # as a Dask worker is, it could have no children
-        _workers().starter.submit(self._process.start).result()
-        theirs.close()
-
-    @property
-    def is_ready(self) -> bool:
-        in_time = time.monotonic() - self._last_used < child.IDLE_SECONDS - 10
-        return in_time and not self._connection.closed and bool(self._process.is_alive())
+        self._submit(child.import_libraries)
 
     def stop(self) -> None:
-        if self._process.is_alive():
-            with suppress(psutil.Error):
-                process = psutil.Process(self._process.pid)
-                for member in [process, *process.children(recursive=True)]:
-                    with suppress(psutil.Error):
-                        member.kill()
-        self._process.join()
-        self._connection.close()
+        """Kill it, with any processes that it has started."""
+        self._executor.shutdown(kill_workers=True)
 
-    def _await(self, time_limit: float | None, abandoned: Abandoned) -> Outcome:
-        spent = set_up = 0.0
-        while self._process.is_alive() or self._connection.poll():
-            began = time.monotonic()
-            message = self._connection.recv() if self._connection.poll(2 * child.TICK) else None
-            if isinstance(message, Outcome):
-                return message
-            waited = min(time.monotonic() - began, 1.0)  # more means that the study was suspended
-            if message == child.RESTART_CLOCK:
-                spent = 0.0
-            elif message == child.SETTING_UP and set_up < _MOST_SET_UP:
-                set_up += waited
-            else:
-                spent += waited
+    def _submit(self, *call: object) -> Future[Outcome]:
+        return _starter(os.getpid()).submit(self._executor.submit, *call).result()
+
+    def _call(self, call: tuple[object, ...], time_limit: float | None, abandoned: Abandoned) -> Outcome:
+        try:
+            future, stopwatch = self._submit(*call), Stopwatch(self._messages)
+        except loky.BrokenProcessPool as error:  # it died while it was idle, or else as it started
+            return Outcome("outdated") if self.order_name else _death(error)
+        while not wait([future], _POLL_SECONDS).done:
             if abandoned():
                 return Outcome("lost", "The study was stopped.")
-            if time_limit is not None and spent > time_limit:
+            if time_limit is not None and stopwatch.read() > time_limit:
                 return Outcome("lost", f"It was stopped at the time limit of {time_limit:g} s.")
-        raise EOFError
-
-    def _ask(self, message: object, time_limit: float | None, abandoned: Abandoned) -> Outcome:
+        stopwatch.read()  # so that the next job's finds no message of this one
         try:
-            self._connection.send(message)
-            outcome = self._await(time_limit, abandoned)
-        except (EOFError, OSError):
-            self._process.join(5)
-            outcome = _death(self._process.exitcode)
-        if outcome.status not in ("done", "refused", "unpicklable"):
-            self.stop()
-        self._last_used = time.monotonic()
+            return future.result()
+        except loky.BrokenProcessPool as error:
+            return _death(error)
+
+    def _load(self, order: Order, place: str, abandoned: Abandoned) -> Outcome:
+        variables = dict(os.environ) | thread_variables(self.threads)
+        outcome = self._call((child.load, order, Path.cwd(), sys.path, variables), None, abandoned)
+        if outcome.status == "unpicklable":
+            return outcome._replace(cause=f"{place} cannot unpickle the study: {outcome.cause}.")
+        if outcome.status in ("refused", "lost"):
+            return Outcome("refused", f"{place} cannot run this study. {outcome.cause}")
         return outcome
 
     def perform(self, order: Order, job: Job, place: str, abandoned: Abandoned) -> Outcome:
-        if self.briefed_for != order.name:
-            variables = dict(os.environ) | thread_variables(self.threads)
-            briefing = child.Briefing(order, os.getcwd(), sys.path, variables)  # noqa: PTH109
-            self.briefed_for, outcome = "", self._ask(briefing, None, abandoned)
-            if outcome.status == "unpicklable":
-                return outcome._replace(cause=f"{place} cannot unpickle the study: {outcome.cause}.")
-            if outcome.status != "done":
-                self.stop()
-                if outcome.status in ("interrupted", "killed", "outdated"):
-                    return outcome
-                return Outcome("refused", f"{place} cannot run this study. {outcome.cause}")
-            self.briefed_for = order.name
-        return self._ask(job, job.time_limit, abandoned)
+        if self.order_name != order.name:
+            if (outcome := self._load(order, place, abandoned)).status != "done":
+                self.order_name = ""
+                return outcome
+            self.order_name = order.name
+        return self._call((child.perform, job), job.time_limit, abandoned)
 
 
-def _take(order: Order) -> _Worker:
-    idle = _workers().idle
-    with _workers().lock:
-        for worker in [worker for worker in idle if not worker.is_ready or worker.threads != order.threads]:
+def _take(order: Order, is_additional: bool) -> _Worker:
+    with _LOCK:
+        idle = _idle_workers(os.getpid())
+        for worker in [worker for worker in idle if worker.threads != order.threads]:
             idle.remove(worker)
             worker.stop()
-        if idle:
-            idle.sort(key=lambda worker: worker.briefed_for == order.name)
+        idle.sort(key=lambda worker: (worker.order_name == order.name) != is_additional)
+        if idle and not (is_additional and idle[-1].order_name == order.name):
             return idle.pop()
-    return _Worker(order.threads)
+        return _Worker(order.threads)
 
 
 def perform(order: Order, job: Job, place: str, abandoned: Abandoned) -> Outcome:
     """Do a job in a child of this process, and wait for it. Many threads may call this at once."""
-    worker = _take(order)
+    worker = _take(order, is_additional=job.task == "load")
     outcome = worker.perform(order, job, place, abandoned)
-    if outcome.status == "outdated":
-        return perform(order, job, place, abandoned)
-    if worker.is_ready:
-        with _workers().lock:
-            _workers().idle.append(worker)
-    return outcome
+    if outcome.status in ("done", "refused") and worker.order_name:
+        with _LOCK:
+            _idle_workers(os.getpid()).append(worker)
+    else:
+        worker.stop()
+    return perform(order, job, place, abandoned) if outcome.status == "outdated" else outcome
+
+
+@contextmanager
+def worker_started_early(threads: int) -> Iterator[None]:
+    """Lets a worker import its libraries while this process imports its own."""
+    if not (idle := _idle_workers(os.getpid())):
+        idle.append(_Worker(threads))
+    try:
+        yield
+    finally:
+        for unused in [worker for worker in idle if not worker.order_name]:
+            idle.remove(unused)
+            unused.stop()  # or this process could not end before those imports do

@@ -1,6 +1,6 @@
+import importlib
 import sys
 
-import numpy as np
 import pytest
 
 import samplerbench as sb
@@ -40,10 +40,33 @@ def test_an_object_is_known_by_all_that_it_reaches(old, new):
     assert digest(BASE.replace(old, new)) != digest(BASE)
 
 
-def test_an_object_that_imports_unseen_code_is_never_taken_for_known():
-    source = BASE.replace("    return [y", "    import not_yet_written\n    return [y")
-    assert digest(source) != digest(source)
-    assert object_digest(np.zeros(2)) != object_digest(np.zeros((2, 1)))
+def test_an_attribute_is_not_taken_for_a_global_of_its_name_nor_an_array_for_another_shape():
+    assert digest(f"{BASE}\nsin = 1") == digest(BASE) != digest(f"{BASE}\nDATA = DATA[None]")
+
+
+@pytest.mark.parametrize(
+    ("name", "statement"), [("__main__", "import kit.late"), ("kit.a", "from . import late")]
+)
+def test_a_module_that_is_imported_within_a_function_is_part_of_its_key(
+    tmp_path, monkeypatch, name, statement
+):
+    (tmp_path / "kit").mkdir()
+    monkeypatch.syspath_prepend(tmp_path)
+    source = f"__name__ = {name!r}\n" + BASE.replace("    return [y", f"    {statement}\n    return [y")
+    digests = [digest(source)]
+    for value in (1, 2, 1):
+        (tmp_path / "kit" / "late.py").write_text(f"VALUE = {value}")
+        importlib.invalidate_caches()
+        digests.append(digest(source))
+    sys.modules.pop("kit")
+    assert len(set(digests)) == 3
+    assert digests[1] == digests[3]
+
+
+def test_an_object_that_cannot_be_read_is_redone_with_a_warning():
+    source = f"{BASE}\nimport threading; DATA = threading.Lock()"
+    with pytest.warns(UserWarning, match="algorithm mine could go unseen, because it holds a lock.*redone"):
+        assert digest(source) != digest(source)
 
 
 def key_of(algorithm="rwm", target="gaussian", **study):

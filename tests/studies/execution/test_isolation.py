@@ -53,6 +53,41 @@ def test_the_time_limit_holds_for_each_trial_of_a_tuning(bench):
     assert Results(bench.out).tunings[0].seconds > 3
 
 
+SET_UP = {
+    "imports": "for k in range(300): time.sleep(0.01); attempt(f'absent_{k}')",
+    "floors": "kept_for(sb.target('gaussian'), 0, lambda: time.sleep(3))",
+    "Numba": "import numba; numba.extending.overload(slow)(slow); numba.njit(lambda: slow())()",
+    "JAX": "import jax; jax.jit(lambda: time.sleep(3))()",
+}
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [pytest.param(kind, marks=pytest.mark.extras if kind == "JAX" else slow) for kind in SET_UP],
+)
+def test_the_time_limit_leaves_out_set_up(bench, kind):
+    if kind == "JAX":
+        pytest.importorskip("jax")
+    top = """from samplerbench.metrics.estimation.floors import kept_for
+def slow(): time.sleep(3); return lambda: 0
+def attempt(name):
+    try: __import__(name)
+    except ImportError: pass"""
+    plugin = bench.plugin("mine", f"if index == 5:\n        {SET_UP[kind]}", top)
+    frame = bench.run(plugins=[plugin], algorithms=["mine"], time_limit=2)
+    assert set(frame["status"]) == {"ok"}, frame["note"][0]
+
+
+@slow
+def test_a_worker_that_died_between_studies_is_replaced(bench):
+    plugin = bench.plugin("mine", "index or Path(__file__).with_name('pid').write_text(str(os.getpid()))")
+    bench.run(plugins=[plugin], algorithms=["mine"])
+    worker = psutil.Process(int((bench.folder / "pid").read_text()))
+    worker.kill()
+    bench.wait_for(lambda: not worker.is_running())
+    assert set(bench.run("next")["status"]) == {"ok"}
+
+
 def test_one_worker_and_two_give_the_same_numbers(bench):
     study = {
         "algorithms": ["mala", "ula"],

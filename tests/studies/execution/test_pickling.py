@@ -74,6 +74,12 @@ def test_a_plugin_that_cannot_be_pickled_is_loaded_by_the_worker(bench):
     assert set(bench.run(plugins=[plugin], algorithms=["native"], time_limit=60)["status"]) == {"ok"}
 
 
+def test_what_a_plugin_registers_with_a_library_holds_in_the_worker(bench):
+    top = "import copyreg\nclass Mine: pass\ncopyreg.pickle(Mine, lambda _: (int, ()))"
+    plugin = bench.plugin("mine", "assert Mine in vars(__import__('copyreg'))['dispatch_table']", top)
+    assert set(bench.run(plugins=[plugin], algorithms=["mine"])["status"]) == {"ok"}
+
+
 def test_a_worker_has_the_clients_data_even_if_a_plugin_draws_them_unseeded(bench):
     top = """DATA = np.random.default_rng().normal(size=3)
 SAVED = Path(__file__).with_name("first.npy")
@@ -100,6 +106,7 @@ def test_a_jitted_jax_density_reaches_a_worker(bench):
     assert set(frame["status"]) == {"ok"}, frame["note"][0]
 
 
+@pytest.mark.filterwarnings("ignore:A change to the algorithm locked")
 def test_an_object_that_cannot_be_pickled_runs_here_unless_it_needs_a_worker(bench):
     lock = threading.Lock()
 
