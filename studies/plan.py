@@ -35,7 +35,7 @@ class StudyPlan(NamedTuple):
     cells: list[Cell]
     plugins: dict[Path, LoadedPlugin]
     without_law: dict[str, str]  # by target, why its draws are scored though the study asks for laws
-    claims: list[str | Path]
+    claims: list[str | Path | dict[str, Any]]
 
     @property
     def metric_labels(self) -> list[str]:
@@ -246,7 +246,7 @@ def make_plan(source: StudySource, extra_plugins: Sequence[str | Path] = ()) -> 
                 continue
             without_law[target.label] = reason
         cells += [replace(cell, repeat=repeat) for cell in first for repeat in range(study.repeats)]
-    claims = [folder / name if Path(name).suffix else name for name in study.claims]
+    claims = [folder / each if isinstance(each, str) and Path(each).suffix else each for each in study.claims]
     plan = StudyPlan(study, cells, loaded, without_law, claims)
     study.check_accuracy([metric.label for metric in named] + plan.metric_labels)
     return plan

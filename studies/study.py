@@ -106,7 +106,7 @@ class Study(Schema):
     trials: Annotated[int, Field(ge=8, le=10_000)] = 32
     accuracy: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
     time_limit: Annotated[float, Field(gt=0)] | None = None
-    claims: list[str] = Field(default_factory=list)  # names from the catalogue, or claim files
+    claims: list[str | dict[str, Any]] = Field(default_factory=list)  # names, files or tables of fields
 
     @model_validator(mode="before")
     @classmethod
@@ -211,7 +211,7 @@ def _refuse_keys_in_tables(settings: Mapping[str, Any], path: Path) -> None:
     own = Study.model_fields.keys() - TargetEntry.model_fields.keys() - {"name"}
     for header, value in settings.items():
         table = value[-1] if isinstance(value, list) and value else value
-        if isinstance(table, dict) and (misplaced := sorted(own & table.keys())):
+        if isinstance(table, dict) and header != "claims" and (misplaced := sorted(own & table.keys())):
             raise Error(
                 f"{path}: {misplaced[0]!r} stands in the table [{header}], but is a key of the whole study. "
                 "Put such keys at the top of the file, above any [header]. "
