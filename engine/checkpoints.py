@@ -8,13 +8,15 @@ from samplerbench.engine.driver import Chains, Run
 AMPLE_BUDGET = 100  # with less, an external sampler may not get through its warm-up
 
 
-def checkpoints(chains: Chains, budgets: Sequence[int]) -> Iterator[tuple[int, Run]]:
+def checkpoints(
+    chains: Chains, budgets: Sequence[int], *, to_the_end: bool = True
+) -> Iterator[tuple[int, Run]]:
     """Each budget with the run at it, but for small ones that an external sampler cannot work with."""
     if chains.algorithm.kind != "external":
         yield from chains.checkpoints(budgets)
         return
     for budget in budgets:
-        is_required = budget >= AMPLE_BUDGET or budget == budgets[-1]
+        is_required = budget >= AMPLE_BUDGET or (to_the_end and budget == budgets[-1])
         try:
             ((_, run),) = chains.checkpoints([budget])
         except RAISED:

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
 from samplerbench.core.arrays import Array, Mask
-from samplerbench.reports.leaderboard import RAISED_FLOOR, is_baseline, judges_optimisers
+from samplerbench.reports.leaderboard import is_baseline, judges_optimisers
 from samplerbench.reports.style import (
     MUTED,
     PALE,
@@ -23,6 +23,7 @@ from samplerbench.reports.style import (
     panel_rows,
     short,
 )
+from samplerbench.studies.crossings.crossing import RAISED_FLOOR
 
 Cost = Literal["evaluations", "seconds"]
 

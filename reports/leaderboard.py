@@ -13,10 +13,10 @@ from samplerbench.core.registry import built_in
 from samplerbench.core.specs import normal_name
 from samplerbench.metrics.optimisation.optimality import Optimality
 from samplerbench.reports.ranking import places
+from samplerbench.studies.crossings.crossing import RAISED_FLOOR
 from samplerbench.studies.study import BASELINE
 
 CURVE = ["target", "metric", "algorithm"]
-RAISED_FLOOR = 1.5  # a floor this many times another comes from fewer effective draws
 _STATUSES = ["ok", "skipped", "failed", "diverged"]  # the worst among its repeats is a method's status
 _BUDGET_SLACK = 1.1  # a last step of variable cost may overshoot
 _CLOCK_SLACK = 1.1  # no timing is trusted more closely than this factor
@@ -82,7 +82,7 @@ def _ends(results: pd.DataFrame, key: list[str]) -> pd.DataFrame:
     return _average(results.groupby([*CURVE, "repeat"], sort=False).tail(1), key)
 
 
-def never_again(events: "pd.Series[bool]", curve: "pd.Series[int]") -> "pd.Series[bool]":
+def _never_again(events: "pd.Series[bool]", curve: "pd.Series[int]") -> "pd.Series[bool]":
     """Whether a checkpoint lies after the last of these events on its curve."""
     return ~events.iloc[::-1].groupby(curve.iloc[::-1]).cummax().iloc[::-1]
 
@@ -92,7 +92,7 @@ def _cost_to_floor(rows: pd.DataFrame) -> "pd.Series[float]":
     left = ~rows["at_floor"] & ~(rows["low"] <= rows["floor"])
     # While uneven weights leave few effective draws, the floor is so high that being under it says little.
     usual = rows["floor"] <= RAISED_FLOOR * rows.groupby("curve")["floor"].transform("min")
-    cost = rows["evaluations"].where(rows["at_floor"] & usual & never_again(left, rows["curve"]))
+    cost = rows["evaluations"].where(rows["at_floor"] & usual & _never_again(left, rows["curve"]))
     return cost.groupby([rows[column] for column in CURVE]).min().rename("evaluations_to_floor")
 
 

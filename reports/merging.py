@@ -32,6 +32,7 @@ class Contest:
     draws_plots: dict[str, Any] = field(default_factory=dict)
     bias_curves: dict[str, dict[int, Any]] = field(default_factory=dict)  # by method and seed
     accuracies: dict[str, float] = field(default_factory=dict)  # by metric, where no floor sets it
+    refinements: list[pd.DataFrame] = field(default_factory=list)  # of each folder
     remarks: list[str] = field(default_factory=list)
 
     def is_own(self, method: str) -> bool:
@@ -173,6 +174,7 @@ def merge(folders: Sequence[StudyFolder]) -> tuple[pd.DataFrame, list[Contest]]:
         for tuning in folder.tunings:
             tunings.setdefault(tuning.target, []).append(tuning)
         stored = set(frame["target"].unique())
+        refined = {} if folder.refinements.empty else folder.refinements.groupby("target").indices
         for entry in folder.study["targets"]:
             if (target := entry["spec"]) not in stored:
                 continue
@@ -191,6 +193,9 @@ def merge(folders: Sequence[StudyFolder]) -> tuple[pd.DataFrame, list[Contest]]:
                 contest.draws_plots.setdefault(names.get(algorithm, algorithm), draws_plot)
             for algorithm, by_seed in folder.bias_curves.get(target, {}).items():
                 contest.bias_curves.setdefault(names.get(algorithm, algorithm), {}).update(by_seed)
+            if target in refined:
+                rows = folder.refinements.take(refined[target])
+                contest.refinements.append(rows.assign(algorithm=rows["algorithm"].replace(names)))
     contests = [contest for rivals in by_target.values() for contest in rivals]
     for contest in contests:
         contest.remarks += _shared_remarks(contest)

@@ -1,21 +1,21 @@
 """The cost of reaching an accuracy in every metric, and of staying there."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from samplerbench.reports.leaderboard import (
-    CURVE,
-    RAISED_FLOOR,
-    is_baseline,
-    judges_optimisers,
-    never_again,
-    severity,
-)
+from samplerbench.core.arrays import Array
+from samplerbench.reports.leaderboard import CURVE, is_baseline, judges_optimisers, severity
+from samplerbench.reports.merging import Contest
 from samplerbench.reports.ranking import places
-from samplerbench.studies.study import FLOORS_IN_ACCURACY
+from samplerbench.studies.crossings.crossing import Accuracy, Cost, Crossing, default_accuracy, widening
+from samplerbench.studies.crossings.curve import COLUMNS, ErrorCurve, tables_of
+
+_UNKNOWN = Cost(math.inf, 0.0, math.inf, 0.0, False)
+_CLOCKS = {"value": "seconds", "low": "soonest", "least": "soonest", "high": "latest"}
 
 
 def accuracies(board: pd.DataFrame, named: Mapping[tuple[str, str], float]) -> "pd.Series[float]":
@@ -24,59 +24,84 @@ def accuracies(board: pd.DataFrame, named: Mapping[tuple[str, str], float]) -> "
         board["floor"].where(board["status"] == "ok").groupby([board["target"], board["metric"]]).median()
     )
     chosen = [
-        named.get(
-            (target, metric), float(f"{floor * (1 if judges_optimisers(metric) else FLOORS_IN_ACCURACY):.2g}")
-        )
+        named.get((target, metric), default_accuracy(floor, judges_optimisers(metric)))
         for (target, metric), floor in zip(floors.index, floors, strict=True)
     ]
     return pd.Series(chosen, floors.index, dtype=float, name="accuracy").where(lambda value: value > 0)
 
 
-def _in_each_metric(
-    averaged: pd.DataFrame, accuracy: "pd.Series[float]", cost: Literal["evaluations", "seconds"]
+def _all_scores(results: pd.DataFrame, contests: Sequence[Contest]) -> pd.DataFrame:
+    """Those of the cells and of their refinements. Merged folders may hold one score twice."""
+    rows = results.loc[results["status"] == "ok", [*CURVE, "seed", *COLUMNS]]
+    further = [each.assign(target=contest.label) for contest in contests for each in contest.refinements]
+    return pd.concat([rows, *further]).drop_duplicates([*CURVE, "seed", "checkpoint"]) if further else rows
+
+
+def costs_of(
+    results: pd.DataFrame, contests: Sequence[Contest], averaged: pd.DataFrame, accuracy: "pd.Series[float]"
 ) -> pd.DataFrame:
+    """The `Cost` of each curve that has an accuracy, in its own metric. `averaged` is `curves(results)`."""
     rows = averaged.join(accuracy, on=["target", "metric"])
     judges = (rows["status"] == "ok").groupby([rows["target"], rows["metric"]]).transform("any")
     rows = rows[judges & rows["accuracy"].notna() & ~rows["algorithm"].map(is_baseline).astype(bool)]
-    curve, level, spent = rows["curve"], rows["accuracy"], rows[cost]
-    early, late = (rows["soonest"], rows["latest"]) if cost == "seconds" else (spent, spent)
-    is_noise = ~rows["metric"].map(judges_optimisers).astype(bool)
-    above = rows["least"] > level
-    stays = never_again(above, curve) & (rows["status"] == "ok") & ~(is_noise & (rows["floor"] > level))
-    under = stays & (rows["value"] <= level)
+    ends = rows.groupby("curve").tail(1)
+    is_sound = (ends["outcome"] == "ok").groupby([ends["target"], ends["algorithm"]]).all()
+    methods, scores = is_sound.groupby("target").sum(), _all_scores(results, contests)
+    tables, costs = tables_of(scores, CURVE), []
+    for target, metric, name, level, outcome in ends[[*CURVE, "accuracy", "outcome"]].to_numpy():
+        if outcome != "ok":
+            costs.append(_UNKNOWN)
+            continue
+        curve, aim = ErrorCurve.of(tables[target, metric, name]), Accuracy(level, judges_optimisers(metric))
+        costs.append(Crossing(curve, aim, widening(methods[target])).cost)
+    table = pd.DataFrame(costs, pd.MultiIndex.from_frame(ends[CURVE]), list(Cost._fields), dtype=float)
+    repeats = scores.drop_duplicates(["target", "algorithm", "seed"]).groupby(["target", "algorithm"]).size()
+    table["repeats"] = ends.join(repeats.rename("all"), on=["target", "algorithm"])["all"].to_numpy()
+    return table.assign(accuracy=ends["accuracy"].to_numpy())
 
-    before, last_spent = rows["value"].groupby(curve).shift(), spent.groupby(curve).shift()
-    with np.errstate(all="ignore"):
-        landing = rows["value"].clip(lower=rows["floor"].where(is_noise)).clip(upper=level)
-        share = (np.log(before / level) / np.log(before / landing)).where((before > level) & (landing > 0))
-        crossing = (last_spent ** (1 - share) * spent**share).where(share.notna() & (last_spent > 0), spent)
 
-    ends = rows.groupby("curve").tail(1).set_index("curve")
-    race = ["clock"] if cost == "seconds" else []
-    table = ends[[*CURVE, *race, "accuracy", "lower_bound"]].assign(status=ends["outcome"])
-    table["value"] = crossing.where(under).groupby(curve).first()
-    table["low"] = early.where(above).groupby(curve).last().fillna(0.0)
-    # Even exact draws may have an interval that reaches past twice the floor.
-    is_sure = (rows["most"] <= level) | (rows["at_floor"] & (RAISED_FLOOR * rows["floor"] <= level))
-    table["high"] = late.where(under & is_sure).groupby(curve).first().fillna(np.inf)
-    table["missed"], table["counted"] = above.groupby(curve).last(), ends[cost] > 0
-    return table.reset_index(drop=True)
+def _time_at(cost: float, costs: Array, seconds: Array) -> float:
+    """Straight between the checkpoints of a timed curve, from the origin."""
+    return cost if cost == math.inf else float(np.interp(cost, np.append(0, costs), np.append(0, seconds)))
+
+
+def _in_seconds(table: pd.DataFrame, timed: pd.DataFrame) -> pd.DataFrame:
+    """The same costs on each curve's clock. Only the cells' own checkpoints are timed."""
+    rows = timed.groupby("curve").indices
+    counted = timed["evaluations"].groupby(timed["curve"]).transform("max") > 0
+    spent = timed["evaluations"].where(counted, timed["checkpoint"]).to_numpy(float)
+    times = {}
+    for column, clock in _CLOCKS.items():
+        seconds = timed[clock].to_numpy(float)
+        times[column] = np.array(
+            [
+                _time_at(cost, spent[rows[curve]], seconds[rows[curve]])
+                for curve, cost in zip(table["curve"], table[column], strict=True)
+            ]
+        )
+    return table.assign(**times)
 
 
 def reach(
-    averaged: pd.DataFrame, accuracy: "pd.Series[float]", cost: Literal["evaluations", "seconds"]
+    averaged: pd.DataFrame, costs: pd.DataFrame, unit: Literal["evaluations", "seconds"]
 ) -> pd.DataFrame:
     """A row for each curve. `value` is the cost of all the accuracies, and `metric_value` of its own.
 
-    Costs are interpolated. `low` is that of the last checkpoint at which an interval lies wholly above its
-    accuracy, and `high` that by which each has been surely below. `reached` is "yes", "no" or "cannot tell".
+    The cost lies between `low` and `high`, by which the methods rank. `reached` is "yes", "no" or
+    "cannot tell". `repeats` counts the further repeats of a close contest too.
     """
-    table = _in_each_metric(averaged, accuracy, cost)
-    race = ["target", *(["clock"] if cost == "seconds" else [])]
-    table["metric_value"] = table["value"].where(table["status"] == "ok")
-    table = table.assign(value=table["value"].fillna(np.inf), severity=severity(table["status"]))
+    race = ["target", *(["clock"] if unit == "seconds" else [])]
+    ends = averaged.groupby("curve").tail(1)
+    ends = ends[[*CURVE, *race[1:], "curve", "lower_bound"]].assign(
+        status=ends["outcome"], counted=ends[unit] > 0
+    )
+    table = ends.join(costs, on=CURVE, how="inner").reset_index(drop=True)
+    if unit == "seconds":
+        table = _in_seconds(table, averaged)
+    table["metric_value"] = table["value"].where((table["status"] == "ok") & (table["value"] < np.inf))
+    table["severity"] = severity(table["status"])
     methods = table.groupby([*race, "algorithm"], sort=False)
-    together = methods[["value", "low", "high", "missed", "lower_bound"]].transform("max")
+    together = methods[[*Cost._fields, "lower_bound"]].transform("max")
     table["status"] = table["status"].to_numpy()[methods["severity"].transform("idxmax").to_numpy(int)]
     table[together.columns] = together
     table["value"] = table["value"].where(table["value"] < np.inf)
@@ -84,8 +109,7 @@ def reach(
         [np.isfinite(table["high"]), table["missed"].astype(bool)], ["yes", "no"], "cannot tell"
     )
     table.loc[(table["status"] == "ok") & ~table["counted"], "status"] = "not counted"
-    table.loc[table["status"] != "ok", ["value", "low", "high"]] = np.nan
+    table.loc[table["status"] != "ok", ["value", "low", "high", "least"]] = np.nan
     table.loc[table["status"] != "ok", "reached"] = ""
-    # What has not arrived by a checkpoint is later than what has arrived by then.
-    table = table.assign(least=np.nextafter(table["low"], np.inf), most=table["high"], at_floor=False)
-    return table.join(places(table, race)).drop(columns=["missed", "counted", "severity"])
+    table = table.assign(most=table["high"], at_floor=False)
+    return table.join(places(table, race)).drop(columns=["curve", "missed", "counted", "severity"])

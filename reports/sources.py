@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,7 @@ class StudyFolder:
     bias_curves: Mapping[
         str, Mapping[str, Mapping[int, Any]]
     ]  # of long chains, by target, algorithm and seed
+    refinements: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def study(self) -> Mapping[str, Any]:
@@ -74,6 +75,7 @@ def _read_study(folder: Path, name: str) -> StudyFolder:
         results.target_plots,
         results.missing,
         curves,
+        results.refinements,
     )
 
 

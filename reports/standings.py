@@ -11,7 +11,7 @@ import pandas as pd
 from samplerbench.reports.common_time import by_seconds
 from samplerbench.reports.leaderboard import CURVE, curves, judges_optimisers, leaderboard, problems
 from samplerbench.reports.merging import Contest
-from samplerbench.reports.reach import accuracies, reach
+from samplerbench.reports.reach import accuracies, costs_of, reach
 from samplerbench.reports.words import listing, number
 from samplerbench.studies.study import USUAL_B2
 
@@ -141,13 +141,14 @@ class Comparison:
         """One for each contest."""
         if not self.contests:
             return []
+        costs = costs_of(self.results, self.contests, self._curves, self._accuracies)
         tables = (
             self.board,
             self._curves,
             self._timed,
             by_seconds(self._timed),
-            reach(self._curves, self._accuracies, "evaluations"),
-            reach(self._timed, self._accuracies, "seconds"),
+            reach(self._curves, costs, "evaluations"),
+            reach(self._timed, costs, "seconds"),
         )
         rows_of = [table.groupby("target").indices for table in tables]
         facts = self.results.groupby("target")[["family", "dim"]].first().to_dict("index")

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -25,6 +25,8 @@ from samplerbench.metrics.scorer import Score, Scorer, check_ground_truth
 from samplerbench.studies.cell import Cell
 from samplerbench.studies.comparison.evidence import evidence_of, long_evidence_of
 from samplerbench.studies.comparison.pace import Pace
+from samplerbench.studies.crossings.record import KEPT, Refinement
+from samplerbench.studies.crossings.refinement import Request
 from samplerbench.studies.exact_laws import LawScorer
 from samplerbench.studies.long_chains.metrics import LongMetric, LongScores
 from samplerbench.studies.long_chains.observed import ObservedRun
@@ -73,9 +75,9 @@ def _rows_without_scores(cell: Cell, outcome: Row) -> list[Row]:
     return [_shared(cell) | outcome | {"metric": metric.label} for metric in cell.metrics]
 
 
-def failed_rows(cell: Cell, cause: str) -> list[Row]:
+def failed(cell: Cell, cause: str) -> CellResult:
     """For a cell whose process could not report."""
-    return _rows_without_scores(cell, {"status": "failed", "note": cause})
+    return CellResult(_rows_without_scores(cell, {"status": "failed", "note": cause}), {})
 
 
 def _progress(budget: int, run: Run, pace: Pace) -> Row:
@@ -127,6 +129,14 @@ def check_first_step(cell: Cell) -> None:
         return
 
 
+def _as_tuned(cell: Cell, tuning: Tuning | None) -> tuple[Algorithm, bool]:
+    """The algorithm as it runs, and whether its chains interact."""
+    target = cell.target.item
+    algorithm = untuned(cell.algorithm.item, target, cell.searched)
+    algorithm = algorithm.replace(**(tuning.chosen if tuning else {})).prepared(target)
+    return algorithm, chains_interact(algorithm, target, cell.start_points())
+
+
 class CellRunner:
     """Runs the cells of one target, which share its floors."""
 
@@ -153,11 +163,52 @@ class CellRunner:
                 return CellResult(_rows_without_scores(cell, _outcome_of(error)), {})
         return result
 
+    def refine(
+        self,
+        cell: Cell,
+        tuning: Tuning | None,
+        request: Request,
+        on_repeat: Callable[[], None] = lambda: None,
+    ) -> Refinement:
+        """Runs the repeats afresh. One that goes wrong voids them all, since the rest would flatter."""
+        labels, rows = {"algorithm": cell.algorithm.label, "target": cell.target.label}, []
+        try:
+            algorithm, interacting = _as_tuned(cell, tuning)
+            for repeat in request.repeats:
+                on_repeat()
+                rows += self._scores_at(replace(cell, repeat=repeat), algorithm, interacting, request.budgets)
+        except RAISED as error:
+            return Refinement(**labels, rows=[], note=str(_outcome_of(error)["note"]))
+        return Refinement(**labels, rows=rows)
+
+    def _scores_at(
+        self, cell: Cell, algorithm: Algorithm, interacting: bool, budgets: Mapping[str, Sequence[int]]
+    ) -> list[Row]:
+        """`budgets` are by metric."""
+        score, rows = self._score_of(cell, algorithm, interacting), []
+        chains = Chains(algorithm, cell.target.item, cell.start_points(), cell.seed)
+        for budget in sorted({budget for each in budgets.values() for budget in each}):
+            for _, run in checkpoints(chains, [budget], to_the_end=False):
+                if run.diverged.any():
+                    raise Unsupported(f"In repeat {cell.repeat}, {_divergence(run)['note']}")
+                facts = {"repeat": cell.repeat, "seed": cell.seed, "interacting": interacting}
+                facts |= {"checkpoint": budget, "evaluations": float(run.evaluations), "steps": run.steps}
+                for metric in cell.metrics:
+                    if budget in budgets.get(metric.label, ()):
+                        row = score(metric.item, run)._asdict() | facts | {"metric": metric.label}
+                        rows.append({key: row[key] for key in KEPT})
+        return rows
+
+    def _score_of(
+        self, cell: Cell, algorithm: Algorithm, interacting: bool
+    ) -> Callable[[Metric, Run], Score]:
+        """The instrument that scores the cell's checkpoints, and those of its refinements."""
+        if cell.by_law:
+            return LawScorer(algorithm, cell.target.item, cell.start).of_run
+        return partial(self._of_positions, interacting=interacting)
+
     def _run(self, cell: Cell, tuning: Tuning | None, details: dict[str, Any]) -> Iterator[Row]:
-        target, start = cell.target.item, cell.start_points()
-        algorithm = untuned(cell.algorithm.item, target, cell.searched)
-        algorithm = algorithm.replace(**(tuning.chosen if tuning else {})).prepared(target)
-        interacting = chains_interact(algorithm, target, start)
+        algorithm, interacting = _as_tuned(cell, tuning)
         regime = self._long if cell.study.regime == "long" else self._ensemble
         for row in regime(cell, algorithm, interacting, details):
             yield row | {"interacting": interacting, "settings": algorithm.spec, "mass": mass_of(algorithm)}
@@ -165,10 +216,7 @@ class CellRunner:
     def _ensemble(
         self, cell: Cell, algorithm: Algorithm, interacting: bool, details: dict[str, Any]
     ) -> Iterator[Row]:
-        target = cell.target.item
-        score: Callable[[Metric, Run], Score] = partial(self._of_positions, interacting=interacting)
-        if cell.by_law:
-            score = LawScorer(algorithm, target, cell.start).of_run
+        target, score = cell.target.item, self._score_of(cell, algorithm, interacting)
         chains, blown_up, pace = Chains(algorithm, target, cell.start_points(), cell.seed), None, Pace()
         for budget, run in pace.watch(checkpoints(chains, cell.study.budgets)):
             if blown_up is None and run.diverged.any():

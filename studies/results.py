@@ -11,7 +11,8 @@ import pyarrow as pa
 from scipy.special import stdtrit
 
 from samplerbench.studies.cell_files import SCHEMA
-from samplerbench.studies.store import PLOTS, Store
+from samplerbench.studies.crossings.record import KEPT, Refinement
+from samplerbench.studies.store import PLOTS, REFINEMENTS, Store
 from samplerbench.studies.tuning.record import Tuning
 
 
@@ -44,6 +45,19 @@ class Results:
         frame: pd.DataFrame = self._cells.select(SCHEMA.names).to_pandas()
         intervals_from_repeats(frame)
         return frame
+
+    @cached_property
+    def refinements(self) -> pd.DataFrame:
+        """The further scores near each crossing of the accuracy, with some of the frame's columns."""
+        records = self._store.read_records(REFINEMENTS, self.manifest.get("refinements", []))
+        found = [
+            Refinement.parse(record, f"The refinement {key} in {self.folder} is damaged")
+            for key, record in records.items()
+        ]
+        rows = [
+            {"algorithm": each.algorithm, "target": each.target, **row} for each in found for row in each.rows
+        ]
+        return pd.DataFrame(rows, columns=["algorithm", "target", *KEPT])
 
     @cached_property
     def missing(self) -> int:

@@ -1,15 +1,16 @@
 """Does the jobs of a study that its folder still lacks, and stores each outcome as it arrives."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from typing import Any
 
-from samplerbench.studies.cell import Cell
-from samplerbench.studies.cell_runner import CellResult, failed_rows
+from samplerbench.studies.cell_runner import CellResult, failed
+from samplerbench.studies.crossings.record import Refinement
 from samplerbench.studies.execution.backlog import Backlog
-from samplerbench.studies.execution.messages import Job
+from samplerbench.studies.execution.messages import Job, Outcome
 from samplerbench.studies.execution.placement import Placement
 from samplerbench.studies.execution.pool import Pool
+from samplerbench.studies.execution.refiner import Refiner
 from samplerbench.studies.freshness import with_current_keys
 from samplerbench.studies.manifest import manifest_of
 from samplerbench.studies.plan import StudyPlan
@@ -19,7 +20,14 @@ from samplerbench.studies.tuning.record import Tuning
 
 Progress = Callable[[str, int, int], None]  # what is being done, cells finished, cells in all
 
-_DOING = {"first-step": "preparing ", "plot": "preparing ", "tune": "tuning ", "run": "", "time": "timing "}
+_DOING = {
+    "first-step": "preparing ",
+    "plot": "preparing ",
+    "tune": "tuning ",
+    "run": "",
+    "refine": "refining ",
+    "time": "timing ",
+}
 _UNTUNED = "If only some values do that, fix them in its spec, or narrow their range with `tune`."
 # In each cell, these would make a folder grow quadratically.
 _OF_ALL_CELLS = ("algorithms", "labelled", "targets", "code")
@@ -46,33 +54,45 @@ class _Recorder:
         self._here = {**environment(), "threads": threads}
         self.written = 0
 
-    def _write(self, cell: Cell, rows: Sequence[Mapping[str, object]], record: Mapping[str, Any]) -> None:
-        self._store.write_cell(cell.key, rows, {"study": self._study, **self._here, **record})
+    def _write(self, place: int, result: CellResult, where: Mapping[str, Any], refiner: Refiner) -> list[Job]:
+        record = {"study": self._study, **self._here, **where, "details": result.details}
+        self._store.write_cell(self._cells[place].key, result.rows, record)
         self.written += 1
+        return refiner.after_cell(place, result.rows)
 
-    def record_all(self, backlog: Backlog, pool: Pool, announce: Callable[[Job], None]) -> None:
+    def _record(self, job: Job, outcome: Outcome, backlog: Backlog, refiner: Refiner) -> list[Job]:
+        """Gives the jobs that can start now."""
+        cell, value = self._cells[job.cell], outcome.value
+        if job.task == "refine":
+            return refiner.after_refinement(job, value if isinstance(value, Refinement) else None)
+        if outcome.reads:  # first, so that no result is ever stored without them
+            keys = {"plot": cell.plot_key, "tune": cell.tuning_key, "run": cell.key}
+            self._store.write_record(READS, str(keys[job.task]), outcome.reads)
+        if job.task == "plot":
+            if outcome.status == "done":
+                self._store.write_record(PLOTS, cell.plot_key, value)
+            return []
+        if job.task == "run":
+            result = value if isinstance(value, CellResult) else failed(cell, outcome.cause)
+            return self._write(job.cell, result, outcome.environment or {}, refiner)
+        if isinstance(value, Tuning):
+            self._store.write_record("tunings", str(cell.tuning_key), value.model_dump())
+            return backlog.after_tuning(str(cell.tuning_key), value)
+        cause = f"While it was tuned: {outcome.cause} {_UNTUNED}"
+        return [
+            next_job
+            for place in backlog.held_for(str(cell.tuning_key))
+            for next_job in self._write(place, failed(self._cells[place], cause), {}, refiner)
+        ]
+
+    def record_all(
+        self, backlog: Backlog, refiner: Refiner, pool: Pool, announce: Callable[[Job], None]
+    ) -> None:
         jobs = backlog.jobs()
+        jobs.extendleft(reversed(refiner.first_jobs))
         for job, outcome in pool.outcomes(jobs, announce):
-            cell, value = self._cells[job.cell], outcome.value
-            if outcome.reads:  # first, so that no result is ever stored without them
-                keys = {"plot": cell.plot_key, "tune": cell.tuning_key, "run": cell.key}
-                self._store.write_record(READS, str(keys[job.task]), outcome.reads)
-            if job.task == "plot":
-                if outcome.status == "done":
-                    self._store.write_record(PLOTS, cell.plot_key, value)
-            elif job.task == "run":
-                rows, details = (
-                    value if isinstance(value, CellResult) else (failed_rows(cell, outcome.cause), {})
-                )
-                self._write(cell, rows, {**(outcome.environment or {}), "details": details})
-            elif isinstance(value, Tuning):
-                self._store.write_record("tunings", str(cell.tuning_key), value.model_dump())
-                jobs.extendleft(reversed(backlog.runs(backlog.held_for(str(cell.tuning_key)), value)))
-            else:
-                for held in map(self._cells.__getitem__, backlog.held_for(str(cell.tuning_key))):
-                    self._write(
-                        held, failed_rows(held, f"While it was tuned: {outcome.cause} {_UNTUNED}"), {}
-                    )
+            # At the front, while the workers still hold this target's floors.
+            jobs.extendleft(reversed(self._record(job, outcome, backlog, refiner)))
 
 
 def run_plan(plan: StudyPlan, store: Store, progress: Progress, placement: Placement | None = None) -> None:
@@ -80,20 +100,22 @@ def run_plan(plan: StudyPlan, store: Store, progress: Progress, placement: Place
     placement, manifest, total = placement or Placement(), manifest_of(plan), len(plan.cells)
     store.check_free_for(manifest)
     recorder, backlog = _Recorder(plan, store, manifest, placement.threads), Backlog(plan, store)
-    kept = total - len(backlog.waiting)
+    kept, refiner = total - len(backlog.waiting), Refiner(plan, store, backlog)
 
     def show(doing: str) -> None:
         progress(doing, kept + recorder.written, total)
 
     announce = announcer(plan, show)
     with ExitStack() as stack:
-        pool = stack.enter_context(closing(placement.open(plan, show))) if backlog.jobs() else Pool()
+        has_jobs = backlog.jobs() or refiner.first_jobs
+        pool = stack.enter_context(closing(placement.open(plan, show))) if has_jobs else Pool()
         take_first_steps(backlog, pool, announce)  # before anything is written
-        with store.writing(manifest) as earlier:
+        with store.writing({**manifest, "refinements": refiner.keys}) as earlier:
             if store.keys() > backlog.stored:  # another run held the folder in between
                 backlog = Backlog(plan, store)
-                kept = total - len(backlog.waiting)
-            recorder.record_all(backlog, pool, announce)
+                kept, refiner = total - len(backlog.waiting), Refiner(plan, store, backlog)
+            recorder.record_all(backlog, refiner, pool, announce)
+            store.write_manifest({**manifest, "refinements": refiner.keys})
     notes = [
         "done",
         f"{kept} cells were already in {store.folder}" if kept else "",

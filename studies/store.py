@@ -24,6 +24,7 @@ _EARLIER = "earlier"  # holds what the present plan has superseded
 PLOTS = "portraits"  # the data for plots of targets, under the name that stored folders have for it
 _SUFFIXES = {"cells": ".parquet", "tunings": ".json", PLOTS: ".json"}
 READS = "reads"  # what the user's code read, under the key of each cell, tuning or plot that has any
+REFINEMENTS = "refinements"  # further scores near the crossings of the accuracy
 _KEY = re.compile("[0-9a-f]{16}")
 
 
@@ -39,11 +40,17 @@ class Manifest(TypedDict):
     slots: NotRequired[list[str]]  # one for each cell
     tunings: NotRequired[list[str]]
     portraits: NotRequired[dict[str, str]]  # the key of the plot data of each target, by its label
+    refinements: NotRequired[list[str]]  # since format 3, and whole only once the run has ended
 
 
 def _planned(manifest: Manifest) -> dict[str, Iterable[str]]:
     plots = manifest.get("portraits", {}).values()
     return {"cells": manifest["cells"], "tunings": manifest.get("tunings", []), PLOTS: plots}
+
+
+def cells_with(statuses: Sequence[str], rows: pa.Table) -> set[str]:
+    """The keys of the cells in which some row has one of the statuses."""
+    return set(rows["key"].filter(pc.is_in(rows["status"], pa.array(statuses))).unique().to_pylist())
 
 
 class Store:
@@ -86,13 +93,8 @@ class Store:
         paths = self._paths("cells")
         return gather([paths[key] for key in keys if key in paths], self._root / _INDEX, update=update_index)
 
-    def cells_with(self, statuses: Sequence[str], keys: Iterable[str]) -> set[str]:
-        """Those of these cells in which some row has one of the statuses."""
-        table = self.read_cells(keys)
-        return set(table["key"].filter(pc.is_in(table["status"], pa.array(statuses))).unique().to_pylist())
-
     def read_records(self, kind: str, keys: Iterable[str]) -> dict[str, Any]:
-        """Those of these tunings, plots or reads that are stored, by key."""
+        """Those of these tunings, plots, refinements or reads that are stored, by key."""
         paths, records = self._paths(kind), {}
         for key in filter(paths.__contains__, keys):
             try:
@@ -108,6 +110,9 @@ class Store:
 
     def write_record(self, kind: str, key: str, record: object) -> None:
         write_atomically(self.folder / kind / f"{key}.json", json.dumps(record).encode())
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        write_atomically(self.folder / MANIFEST, json.dumps(manifest, indent=1).encode())
 
     def check_free_for(self, new: Manifest) -> None:
         """Refuse a folder that holds anyone else's files, or the results of another study."""
@@ -129,7 +134,7 @@ class Store:
         if old["study"].get("name") == new["study"]["name"] and new_slots & set(old_slots.values()):
             return False
         dropped = [key for key in old["cells"] if old_slots.get(key) not in new_slots]
-        return bool(self.cells_with(["ok", "diverged"], dropped))
+        return bool(cells_with(["ok", "diverged"], self.read_cells(dropped)))
 
     def _keep_earlier_plan(self, new: Manifest) -> Path | None:
         """If the new plan leaves out a stored cell, keep the old one where it can still be opened."""
@@ -152,7 +157,7 @@ class Store:
             for key, path in self._paths(kind).items():
                 if path != (place := (self.folder if key in planned else earlier) / kind / path.name):
                     move(path, place)
-        folders = [self.folder / kind for kind in (*_SUFFIXES, READS)]
+        folders = [self.folder / kind for kind in (*_SUFFIXES, READS, REFINEMENTS)]
         for folder in (self.folder, *folders, *earlier.glob("plan-*")):
             remove_partial_files(folder)
 
@@ -173,7 +178,7 @@ class Store:
         try:
             self.check_free_for(manifest)
             earlier = self._keep_earlier_plan(manifest)
-            write_atomically(self.folder / MANIFEST, json.dumps(manifest, indent=1).encode())
+            self.write_manifest(manifest)
             self._sort_files(manifest)
             yield earlier
             with suppress(Error):  # a damaged cell is named by whoever reads the results

@@ -35,6 +35,7 @@ _LONG_DEFAULTS = {"chains": 16, "evaluations": 20_000, "metrics": LONG_METRICS}
 _EARLIEST_SHARE = 512  # the first checkpoint is at this fraction of the budget
 _FIRST_OF_LONG = 200  # evaluations; a shorter chain has no diagnostics
 _TUNING_CHECKPOINTS = (10, 20)  # fewer make tuning a lottery, and more only cost time
+_MOST_REPEATS = 12  # in a close contest, unless the study names its repeats
 _MOST_CELLS = 1_000_000
 _EVERY_METRIC = "*"
 
@@ -101,6 +102,7 @@ class Study(Schema):
     evaluations: WholeNumber = 2000
     checkpoints: Annotated[int, Field(ge=1, le=1000)] = 10
     repeats: Annotated[int, Field(ge=1, le=10_000)] = 3
+    most_repeats: Annotated[int, Field(ge=1, le=10_000)] | None = None  # in a close contest for first place
     start: Any = None
     tune: bool | str = True  # true tunes on all the metrics, and a metric's name on that one
     trials: Annotated[int, Field(ge=8, le=10_000)] = 32
@@ -117,7 +119,15 @@ class Study(Schema):
         return {**(_LONG_DEFAULTS if regime == "long" else {}), **settings, "regime": regime}
 
     @field_validator(
-        "seed", "chains", "evaluations", "checkpoints", "repeats", "trials", "time_limit", mode="before"
+        "seed",
+        "chains",
+        "evaluations",
+        "checkpoints",
+        "repeats",
+        "most_repeats",
+        "trials",
+        "time_limit",
+        mode="before",
     )
     @classmethod
     def _refuse_booleans_and_lists(cls, value: Any) -> Any:
@@ -175,6 +185,23 @@ class Study(Schema):
     def _refuse_laws_of_long_chains(self) -> Self:
         if self.regime == "long" and self.instrument == "law":
             raise ValueError('a law does not show how one chain mixes. Leave out instrument = "law".')
+        return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_further_repeats(cls, settings: Any) -> Any:
+        """A study that names its repeats gets no more than it asks for."""
+        if not isinstance(settings, Mapping) or "repeats" in settings:
+            return settings
+        is_long = normal_name(str(settings.get("regime"))) == "long"
+        return settings if is_long else {"most_repeats": _MOST_REPEATS, **settings}
+
+    @model_validator(mode="after")
+    def _check_most_repeats(self) -> Self:
+        if self.most_repeats and self.regime == "long":
+            raise ValueError("long chains get no further repeats. Leave out most_repeats, and raise repeats.")
+        if self.most_repeats and self.most_repeats < self.repeats:
+            raise ValueError(f"most_repeats is {self.most_repeats}, which is under repeats, {self.repeats}.")
         return self
 
     def accuracy_of(self, metric: str) -> float | None:

@@ -1,11 +1,11 @@
 """What a folder still lacks of a plan, as jobs."""
 
 from collections import deque
-from collections.abc import Iterable
 
+from samplerbench.studies.cell import Cell
 from samplerbench.studies.execution.messages import Job, Task
 from samplerbench.studies.plan import StudyPlan
-from samplerbench.studies.store import PLOTS, Store
+from samplerbench.studies.store import PLOTS, Store, cells_with
 from samplerbench.studies.tuning.record import Tuning
 
 _MOST_PAIRS_TRIED = 256
@@ -19,7 +19,8 @@ class Backlog:
         self._cells, self._time_limit = plan.cells, plan.study.time_limit
         keys = [cell.key for cell in plan.cells]
         self.stored = store.keys()
-        done = self.stored - store.cells_with(["failed"], keys)
+        self.rows = store.read_cells(keys)
+        done = self.stored - cells_with(["failed"], self.rows)
         self.waiting = [place for place, key in enumerate(keys) if key not in done]
         self._target_plots = store.keys(PLOTS)
         stored = store.read_records("tunings", {cell.tuning_key or "" for cell in plan.cells})
@@ -68,11 +69,19 @@ class Backlog:
             if self.is_tuned_first(place):
                 jobs.append(Job("tune", place, self._time_limit))
             elif place in waiting and cell.tuning_key not in self._held:
-                jobs += self.runs([place], self._tunings.get(cell.tuning_key or ""))
+                jobs.append(self._run(place))
         return jobs
 
     def held_for(self, tuning_key: str) -> list[int]:
         return self._held[tuning_key]
 
-    def runs(self, places: Iterable[int], tuning: Tuning | None) -> list[Job]:
-        return [Job("run", place, self._time_limit, tuning) for place in places]
+    def tuning_of(self, cell: Cell) -> Tuning | None:
+        return self._tunings.get(cell.tuning_key or "")
+
+    def after_tuning(self, tuning_key: str, tuning: Tuning) -> list[Job]:
+        """The jobs that waited for it."""
+        self._tunings[tuning_key] = tuning
+        return [self._run(place) for place in self._held[tuning_key]]
+
+    def _run(self, place: int) -> Job:
+        return Job("run", place, self._time_limit, self.tuning_of(self._cells[place]))

@@ -49,6 +49,9 @@ class JobRunner:
                 return runner.tune(cell, self._restart_clock)
             case "run":
                 return runner.run(cell, job.tuning)
+            case "refine":
+                assert job.request is not None
+                return runner.refine(cell, job.tuning, job.request, self._restart_clock)
             case "time":
                 return time_briefly(cell, runner)
 

@@ -6,10 +6,12 @@ from samplerbench.core.errors import Error
 
 if TYPE_CHECKING:
     from samplerbench.studies.cell_runner import CellResult
+    from samplerbench.studies.crossings.record import Refinement
+    from samplerbench.studies.crossings.refinement import Request
     from samplerbench.studies.execution.forecast import Forecast
     from samplerbench.studies.tuning.record import Tuning
 
-Task = Literal["load", "first-step", "plot", "tune", "run", "time"]
+Task = Literal["load", "first-step", "plot", "tune", "run", "refine", "time"]
 
 
 class Unpicklable(Error):
@@ -21,6 +23,7 @@ class Job(NamedTuple):
     cell: int  # its place in the plan
     time_limit: float | None
     tuning: "Tuning | None" = None
+    request: "Request | None" = None  # what to refine
 
 
 class Outcome(NamedTuple):
@@ -28,7 +31,7 @@ class Outcome(NamedTuple):
     # outside. An "outdated" worker is replaced. The last three are raised in the study's own process.
     status: Literal["done", "lost", "killed", "outdated", "refused", "unpicklable", "interrupted"]
     cause: str = ""  # why it is not done
-    value: "CellResult | Tuning | Forecast | dict[str, Any] | None" = None  # by task; a dict for a plot
+    value: "CellResult | Tuning | Refinement | Forecast | dict[str, Any] | None" = None  # a dict for a plot
     environment: dict[str, Any] | None = None  # of the process that did the job
     reads: dict[str, str] | None = None  # the files and packages on which the value depends
 
