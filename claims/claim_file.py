@@ -60,6 +60,21 @@ def _read_file(path: Path, changes: Mapping[str, Any]) -> list[Written]:
     return claims if "target" in changes else [written._replace(folder=path.parent) for written in claims]
 
 
+def claim_file_of(source: Source) -> Path | None:
+    """None for a mapping of fields, or a claim of the catalogue."""
+    if isinstance(source, Mapping):
+        return None
+    if isinstance(source, str) and normal_name(source) == catalogue.WORST_CASES:
+        return catalogue.WORST_CASES_FILE
+    path = Path(source)
+    return path if isinstance(source, Path) or path.suffix or len(path.parts) > 1 else None
+
+
+def plugins_of(path: Path) -> list[Path]:
+    """Those that this claim file names."""
+    return [path.parent / plugin for plugin in _ClaimFile.parse(read_toml(path), str(path)).plugins]
+
+
 def read_claims(source: Source, changes: Mapping[str, Any]) -> list[Written]:
     """The claims of a catalogue name, a file or a mapping of fields, with `changes` made to each.
 
@@ -69,12 +84,9 @@ def read_claims(source: Source, changes: Mapping[str, Any]) -> list[Written]:
         return [_parse(source, "claim", changes)]
     if not isinstance(source, str | Path):
         raise Error(f"{source!r} is no claim: give a name from the catalogue, a TOML file or a dict.")
-    if isinstance(source, str) and normal_name(source) == catalogue.WORST_CASES:
-        source = catalogue.WORST_CASES_FILE
-    path = Path(source)
-    if isinstance(source, Path) or path.suffix or len(path.parts) > 1:
+    if path := claim_file_of(source):
         return _read_file(path, changes)
-    return [_parse(catalogue.entry(source), "claim", changes)]
+    return [_parse(catalogue.entry(str(source)), "claim", changes)]
 
 
 def distinct(sources: Iterable[Source]) -> list[Source]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -84,6 +84,18 @@ class Result(Record):
     source: str
     settings: dict[str, str]
     findings: list[Finding]
+
+
+class Recipe(Record):
+    """What `verify` was given."""
+
+    claims: list[str | dict[str, Any]]  # names from the catalogue, keys of `files`, or a claim's fields
+    plugins: list[str]  # keys of `files`, without those that a claim file names itself
+    algorithm: str | None
+    targets: list[str]
+    seed: int
+    budget: float
+    files: dict[str, str]  # the text of each claim file and plug-in, by its path from a common folder
 
 
 def rows(results: Iterable[Result]) -> list[dict[str, object]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from samplerbench.claims.results import Record, Result
+from samplerbench.claims.results import Recipe, Record, Result
 from samplerbench.core.errors import Error
 from samplerbench.core.files import write_atomically
 from samplerbench.studies.store import MANIFEST, REPORT
@@ -23,6 +23,7 @@ class StoredRun(Record):
     samplerbench: str
     time: str
     results: list[Result]
+    recipe: Recipe | None = None  # format 1 has none
 
 
 class VerdictStore:
@@ -44,10 +45,14 @@ class VerdictStore:
             )
         self.runs()
 
-    def add(self, results: list[Result]) -> Path:
+    def add(self, results: list[Result], recipe: Recipe | None = None) -> Path:
         now = datetime.now(UTC)
         run = StoredRun(
-            format=FORMAT, samplerbench=version("samplerbench"), time=now.isoformat(), results=results
+            format=FORMAT,
+            samplerbench=version("samplerbench"),
+            time=now.isoformat(),
+            results=results,
+            recipe=recipe,
         )
         path = self.folder / f"verdicts-{now:%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:6]}.json"
         write_atomically(path, run.model_dump_json().encode())

@@ -50,6 +50,7 @@ class Run:
     warmup_evaluations: float = 0.0  # the part of `evaluations` that the warm-up took
     divergences: Indices | None = None  # (chain,): divergent transitions after the warm-up, if it tells them
     divergent: Mask | None = None  # (chain, keep): whether each of `draws` came of one
+    target: Target | None = None  # on which it ran
 
     def to_arviz(self) -> Any:
         """A `DataTree`, or `InferenceData` before ArviZ 1. ArviZ has no weights, so they are resampled."""
@@ -153,6 +154,7 @@ class Chains:
             log_z=ensemble.log_z,
             adapted=ensemble.adapted,
             names=self.target.names,
+            target=self.target,
             compiled=ensemble.compiled,
             not_compiled=ensemble.not_compiled,
             warmup_evaluations=ensemble.warmup_evaluations,

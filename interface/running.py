@@ -47,14 +47,16 @@ def carry_out(
     """The report that was written, or the cells of a dry run."""
     plan, store = make_plan(study, plugins), Store(out)
     if plan.claims:  # claims are slow to import, and most studies have none
+        from samplerbench.claims.recipe import recipe_of
         from samplerbench.claims.store import VerdictStore
         from samplerbench.claims.verifier import prepare
         from samplerbench.verification import verify_all
 
         prepare(plan.claims, {})  # a bad claim is refused before any cell is run
+        recipe = recipe_of(plan.claims, plan.study.seed, plugins=list(plan.plugins))
     if dry_run:
         return list_cells(plan, store, progress, placement)
     run_plan(plan, store, progress, placement)
     if plan.claims:
-        VerdictStore(out).add(verify_all(plan.claims, None, None, None, plan.study.seed))
+        VerdictStore(out).add(verify_all(plan.claims, None, None, None, plan.study.seed), recipe)
     return report(out, out=out)

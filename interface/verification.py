@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from samplerbench.claims.claim_file import Source
 from samplerbench.claims.instruments.choice import Resources
+from samplerbench.claims.recipe import recipe_of
 from samplerbench.claims.results import COLUMNS, Result, rows
 from samplerbench.claims.verifier import forecast, prepare, verify_claim
 from samplerbench.core.arrays import as_count
@@ -38,10 +39,12 @@ def verify_all(
     progress: Progress = lambda *_: None,
     budget: float = 1.0,
     searching: Progress = lambda *_: None,
+    plugins: Sequence[Path] = (),
 ) -> list[Result]:
     """`progress` is told how many claims are done, their number, and the name of the next.
 
     `searching` is told the same of the potentials that a search over a class tries, and its setting.
+    `plugins` have been loaded already, and are stored with the verdicts.
     """
     resources = Resources.of(as_count(seed, "seed", least=0), budget)._replace(watch=searching)
     ready = prepare(claims, changes := _changes(algorithm, target))
@@ -49,6 +52,7 @@ def verify_all(
         from samplerbench.claims.store import VerdictStore
 
         (store := VerdictStore(out)).check_free()
+        recipe = recipe_of(claims, resources.seed, budget, plugins, algorithm, target)
     measured: Iterator[Result]
     if claims or changes:
         measured = (verify_claim(each, resources) for each in ready)
@@ -67,7 +71,7 @@ def verify_all(
         if out is not None and results:
             from samplerbench.reporting import report
 
-            store.add(results)
+            store.add(results, recipe)
             report(out, out=out)
     return results
 

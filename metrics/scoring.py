@@ -4,16 +4,18 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from samplerbench.core.arrays import as_count
+from samplerbench.core.arrays import Array, as_count
 from samplerbench.core.errors import Error
 from samplerbench.core.metric import Metric
 from samplerbench.core.registry import built_in, resolve
 from samplerbench.core.specs import parse_spec
 from samplerbench.core.target import Target
+from samplerbench.engine.driver import Run
+from samplerbench.engine.interaction import chains_interact
 from samplerbench.formats.draws import Draws, order_for
 from samplerbench.formats.names import counted
 from samplerbench.metrics.diagnostics.ess import MANY_CHAINS, is_short
@@ -62,6 +64,22 @@ def _reference_for(reference: object, draws: object, seed: int) -> ReferenceTarg
     )
 
 
+class _RunDraws(NamedTuple):
+    values: Array
+    log_weights: Array | None
+    independent: bool
+
+
+def _draws_of(run: Run) -> _RunDraws:
+    """Those that were kept, or the last positions if none were or if only these have weights."""
+    if run.diverged.any():
+        raise Error(f"{run.diverged.sum()} of this run's chains blew up. Run it again with other settings.")
+    if run.log_weights is not None:
+        return _RunDraws(run.positions[:, None], run.log_weights[:, None], independent=False)
+    interact = run.target is not None and chains_interact(run.algorithm, run.target, run.positions)
+    return _RunDraws(run.draws if run.draws.size else run.positions[:, None], None, not interact)
+
+
 def score(
     draws: object,
     target: str | Target | type[Target] | None = None,
@@ -75,6 +93,7 @@ def score(
 
     `draws` are (n, dim), (chain, draw, dim), or what `read_draws` returns. They are compared with `target`,
     or with the draws `reference`. Set `independent=False` for chains that interact.
+    A run from `sample` brings its own target and weights, and knows whether its chains interact.
     """
     import pandas as pd
 
@@ -82,6 +101,9 @@ def score(
     chosen = list({metric.spec: metric for metric in (resolve(Metric, spec) for spec in specs)}.values())
     if not chosen:
         raise Error("No metric was named. Give at least one, such as w2.")
+    if isinstance(draws, Run):
+        target = draws.target if target is None and reference is None else target
+        draws = _draws_of(draws)
     seed, sample = as_count(seed, "seed", least=0), make_sample(draws, log_weights, independent)
     if reference is not None:
         if target is not None:
@@ -116,7 +138,7 @@ def _above_floors(judged: "pd.DataFrame", tails: dict[str, float]) -> list[str]:
 
 def _r_hat_of(draws: object) -> "pd.DataFrame | None":
     """For a few independent chains. Many are a sample in their own right, which the distances judge."""
-    sample = make_sample(draws)
+    sample = make_sample(_draws_of(draws) if isinstance(draws, Run) else draws)
     chains, length, _ = sample.draws.shape
     if (
         chains >= MANY_CHAINS

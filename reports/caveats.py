@@ -34,7 +34,11 @@ def _instrument(standings: Standings) -> Iterable[str]:
 
 def _unused_metrics(standings: Standings) -> Iterable[str]:
     scored = {row["metric"] for row in standings.scores if row["status"] == "ok"}
-    if scored and (unused := [metric for metric in standings.metrics if metric not in scored]):
+    if (
+        scored
+        and not standings.is_long
+        and (unused := [metric for metric in standings.metrics if metric not in scored])
+    ):
         yield f"{listing(unused)} could not be measured."
 
 

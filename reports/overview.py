@@ -30,7 +30,7 @@ def _column(scores: Sequence[Row], of_optimisers: bool) -> int:
 def at_the_end(targets: Sequence[Standings], of_optimisers: bool) -> Table:
     """Who ends at the floor of every metric, and who is off in some."""
     lines, rows = [], []
-    for standings in targets:
+    for standings in (each for each in targets if not each.by_exact_laws):  # which have no floor
         by_method: dict[str, list[Row]] = {}
         for row in standings.scores:
             is_judged = row["status"] != "skipped" and judges_optimisers(row["metric"]) == of_optimisers
@@ -90,7 +90,7 @@ def tuning_in_brief(folder: StudyFolder) -> str:
         return "The study tuned nothing, so the costs hold at each method's given or default settings."
     told = "Parameters were tuned on each target, at a cost that is not counted."
     if untuned := _untuned(folder):
-        told += f" Not tuned, on some target or all: {listing(untuned)}."
+        told += f" Not tuned by the study, on some target or all: {listing(untuned)}."
     return told
 
 

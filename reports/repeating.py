@@ -1,9 +1,13 @@
-"""A stored study as a file that runs it again."""
+"""The files and commands that give stored results again."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from samplerbench.claims.results import Recipe
+from samplerbench.reports.sources import StudyFolder, VerdictFolder
 from samplerbench.studies.study import Study
 
 
@@ -42,3 +46,61 @@ def study_file(study: Mapping[str, Any]) -> str:
     ]
     lines = [f"{key} = {_toml(stated[key])}" for key in keys]
     return "\n".join([*lines, "targets = [", *map(_target, study["targets"]), "]"])
+
+
+class Step(NamedTuple):
+    """A command, with the files that it reads, by path."""
+
+    files: Mapping[str, str]
+    command: str
+
+
+def _command(*words: object) -> str:
+    return shlex.join(["samplerbench", *map(str, words)])
+
+
+def _argument(path: str) -> str:
+    return f"./{path}" if path.startswith("-") else path
+
+
+def _verify(recipe: Recipe, out: str) -> Step:
+    files, claims = dict(recipe.files), []
+    for k, claim in enumerate(recipe.claims, 1):
+        if isinstance(claim, str):
+            claims.append(_argument(claim))
+        else:
+            fields = (f"{_key(key)} = {_toml(value)}" for key, value in claim.items() if value is not None)
+            claims.append(f"claim-{k}.toml")
+            files[claims[-1]] = "\n".join(["[[claim]]", *fields])
+    options = [
+        *(("--plugin", _argument(plugin)) for plugin in recipe.plugins),
+        *([("--algorithm", recipe.algorithm)] if recipe.algorithm else []),
+        *(("--target", target) for target in recipe.targets),
+        ("--seed", recipe.seed),
+        ("--budget", recipe.budget),
+        ("--out", out),
+    ]
+    return Step(files, _command("verify", *claims, *(word for option in options for word in option)))
+
+
+def steps(folders: Sequence[StudyFolder | VerdictFolder], accuracy: float | None) -> list[Step]:
+    """From an empty folder to this report, but for verdicts that were stored without their recipe."""
+    paths = list(dict.fromkeys(folder.path for folder in folders))
+    outs = {path: f"again-{k}" if paths[1:] else "again" for k, path in enumerate(paths, 1)}
+    found: dict[Path, list[Step]] = {}
+    for folder in folders:
+        out = outs[folder.path]
+        if isinstance(folder, StudyFolder):
+            name = f"{out.replace('again', 'study')}.toml"
+            found[folder.path] = [Step({name: study_file(folder.study)}, _command("run", name, "--out", out))]
+        elif folder.path in found:  # the study verifies its claims itself
+            (run,) = found[folder.path]
+            files = folder.runs[-1].recipe.files if folder.runs[-1].recipe else {}
+            found[folder.path] = [run._replace(files={**run.files, **files})]
+        elif recipes := [run.recipe for run in folder.runs if run.recipe]:
+            found[folder.path] = [_verify(recipe, out) for recipe in recipes]
+    merging = [] if accuracy is None else ["--accuracy", accuracy]
+    last = (
+        [Step({}, _command("report", *map(outs.get, found), *merging))] if merging or len(found) > 1 else []
+    )
+    return [*(step for own in found.values() for step in own), *last]

@@ -51,7 +51,7 @@ class Standings:
 
     @property
     def by_exact_laws(self) -> bool:
-        return any(str(row["method"]).startswith("exact law") for row in self.scores)
+        return bool(self.contest.conditions["instrument"] == "law")
 
     def bias_accuracy(self, metric: str) -> float:
         """The b² under which a long chain must stay."""

@@ -219,6 +219,8 @@ def _in_folder(algorithm: Algorithm, folder: Path) -> Program | None:
 def make_plan(source: StudySource, extra_plugins: Sequence[str | Path] = ()) -> StudyPlan:
     study, folder = read_study(source)
     paths = [*map(Path, extra_plugins), *(folder / path for path in study.plugins)]
+    # The stored study names them all, so that it can be run again.
+    study = study.model_copy(update={"plugins": [*extra_plugins, *study.plugins]})
     plugins: _Plugins = {}
     loaded = {}
     for path, defined in load_plugins(paths):

@@ -54,4 +54,5 @@ def command(
         print_dry_run(done, json)
         return 0
     print_report(done, out / REPORT, json, details)
-    return int((done.studies[0].frame["status"] == "failed").any())
+    verdicts = {finding.verdict for claim in done.claims for finding in claim.result.findings}
+    return int("violated" in verdicts or (done.studies[0].frame["status"] == "failed").any())

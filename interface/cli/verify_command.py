@@ -63,7 +63,9 @@ def command(
             bar.update(search, completed=done, total=total, description=text)
 
         load_plugins(plugin)
-        results = verify_all(claims, out, algorithm, list(target) or None, seed, show, budget, show_search)
+        results = verify_all(
+            claims, out, algorithm, list(target) or None, seed, show, budget, show_search, plugin
+        )
     if json:
         print_json(rows(results))
     else:

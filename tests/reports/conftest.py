@@ -51,6 +51,7 @@ def _rows(algorithm, error, *, pace=1e-3, width=0.05, floor=0.001, target="t", r
 
 def _folder(*methods, name="a", source="0", start=3.0, data="", tunings=(), draws_plots=None, **study):
     frame = pd.DataFrame([row for method in methods for row in method])
+    laws = set(frame["target"][frame["method"].str.startswith("exact law")])
     study = {
         "name": name,
         "description": "",
@@ -64,7 +65,14 @@ def _folder(*methods, name="a", source="0", start=3.0, data="", tunings=(), draw
         "algorithms": list(frame["algorithm"].unique()),
         "metrics": list(frame["metric"].unique()),
         "targets": [
-            {"spec": spec, "start": start, "data": data, "code": ""} for spec in frame["target"].unique()
+            {
+                "spec": spec,
+                "start": start,
+                "data": data,
+                "code": "",
+                "instrument": "law" if spec in laws else "draws",
+            }
+            for spec in frame["target"].unique()
         ],
     } | study
     machine = {"system": "", "processor": "", "cores": 1, "memory_gib": 1}

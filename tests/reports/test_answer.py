@@ -177,7 +177,7 @@ def test_tuning_is_told_as_it_was(folder, rows):
     assert re.search(r"tuned on w2.* 3 times a method's budget", tuning_facts(tuned))
     assert "The study tuned nothing" in Report([folder(rows("a", 1.0))]).answer
     made = Report([tuned])
-    assert "Not tuned, on some target or all: b." in made.answer
+    assert "Not tuned by the study, on some target or all: b." in made.answer
     assert "edge of the search for a" in made.answer
     assert made.tables["t_tuning"].loc[0, ["value", "good_low", "on_edge"]].tolist() == [0.4, 0.2, True]
     (line,) = made.figures["t_tuning"].axes[0].lines
