@@ -106,7 +106,7 @@ def read_cmdstan(text: Text, request: Request) -> Contents:
     if rows <= skip:
         raise Error(f"It ends at line {text.numbers[-1]:,}, before its draws begin. The run may be cut off.")
 
-    table = parse_table(text).without_first(skip)
+    table = parse_table(text, separator=request.separator).without_first(skip)
     if _holds_gradients(header := table.header or []) or header == ["iter", "time_in_seconds", "ELBO"]:
         raise Error(
             "It is Stan's diagnostic_file, which records the sampler's workings. Give the output file."

@@ -159,9 +159,8 @@ def match_columns(names: Sequence[str], named: bool, like: Columns) -> Columns:
     extra = [] if like.asked else [stored[at] for at in sorted(set(_parameters(stored)) - set(chosen))]
     if missing or extra:
         shared = dict.fromkeys(split_name(stored[position])[0] for position in chosen)
-        faults = [f"it lacks {listed(missing)}"] * bool(missing) + [f"only it has {listed(extra)}"] * bool(
-            extra
-        )
+        sides = {"it lacks": missing, "only it has": extra}
+        faults = [f"{side} {listed(names)}" for side, names in sides.items() if names]
         remedy = (
             f"Choose among {listed(shared)} with --columns."
             if shared

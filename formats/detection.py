@@ -66,4 +66,5 @@ def read_file(path: Path, request: Request) -> Contents:
     text = read_text(path)
     if is_cmdstan(text):
         return read_cmdstan(text, request)
-    return read_table(with_index_file(parse_table(text, request.stored_dim), path), "CSV", request)
+    table = parse_table(text, request.stored_dim, request.separator)
+    return read_table(with_index_file(table, path), "CSV", request)

@@ -16,7 +16,7 @@ from samplerbench.formats.axes import parse_axes, refuse_contradiction
 from samplerbench.formats.columns import Columns, match_columns
 from samplerbench.formats.detection import read_file
 from samplerbench.formats.names import counted, default_names, listed, split_list
-from samplerbench.formats.reader import NO_WEIGHTS, Contents, Request
+from samplerbench.formats.reader import NO_WEIGHTS, SEPARATORS, Contents, Request
 from samplerbench.formats.roles import FEWEST_COUNTED
 
 PathLike = str | os.PathLike[str]
@@ -190,7 +190,7 @@ def _of_one_length(
 
 def _joined(files: list[tuple[Path, Contents]], burn: int) -> Draws:
     parts = [contents for _, contents in files]
-    paths = f"{', '.join(str(path) for path, _ in files[:4])}{', ...' * (len(files) > 4)}"
+    paths = ", ".join(str(path) for path, _ in files[:4]) + (", ..." if len(files) > 4 else "")
     lengths = np.concatenate([_lengths(part) for part in parts])
     weights = [part.log_weights for part in parts if part.log_weights is not None]
     flags = [part.divergent for part in parts if part.divergent is not None]
@@ -202,7 +202,8 @@ def _joined(files: list[tuple[Path, Contents]], burn: int) -> Draws:
     if len(flags) == len(parts):
         divergences = (_stacked(flags) & (np.arange(lengths.max()) < lengths[:, None])).sum(axis=1)
     notes = [note for part in parts for note in (part.kind, *part.notes, part.columns.note)]
-    notes += [f"the first {burn:,} of each chain burnt"] * (burn > 0)
+    if burn:
+        notes.append(f"the first {burn:,} of each chain burnt")
     chains, draws, dim = values.shape
     reading = (
         f"{paths}: {counted(chains, 'chain')} of {counted(draws, 'draw')} in {counted(dim, 'dimension')} "
@@ -240,6 +241,14 @@ def _as_names(columns: str | Sequence[str | int] | None) -> tuple[str, ...] | No
     return names
 
 
+def _as_separator(separator: str) -> str:
+    if (mark := SEPARATORS.get(separator, separator)) not in SEPARATORS.values():
+        raise Error(
+            f"The separator must be one of {listed(SEPARATORS)}, or its character, not {separator!r}."
+        )
+    return mark
+
+
 def read_draws(
     *paths: PathLike | Sequence[PathLike],
     columns: str | Sequence[str | int] | None = None,
@@ -248,6 +257,7 @@ def read_draws(
     dim: int | None = None,
     like: Draws | None = None,
     weights: str | int | None = None,
+    separator: str | None = None,
 ) -> Draws:
     """Read files of draws as the chains of one run, with their columns matched by name.
 
@@ -267,6 +277,9 @@ def read_draws(
         Other draws. The columns that match theirs are taken, in their order, as a reference needs.
     weights
         The column of weights, by name or by position from 0. "none" says that there is none.
+    separator
+        What separates the cells of a text table: "comma", "semicolon", "tab", "bar" or "space". By default
+        it is found from the rows.
 
     Returns
     -------
@@ -289,6 +302,7 @@ def read_draws(
         dim,
         None if weights is None else str(weights).strip(),
         None if burn is None else as_count(burn, "burn", least=0),
+        None if separator is None else _as_separator(separator),
     )
     burn = request.burn or 0
     files: list[tuple[Path, Contents]] = []

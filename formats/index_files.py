@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from samplerbench.core.errors import Error
 from samplerbench.formats.cells import Table
@@ -14,7 +13,7 @@ from samplerbench.formats.text import read_text
 
 def _entries(index: Path) -> list[list[str]]:
     try:
-        return [line.split() or [""] for line in read_text(index).lines()]
+        return [line.split() or [""] for _, line in read_text(index).rows()]
     except Error as error:
         raise Error(f"Its index, {index.name}, cannot be read. {error}") from None
 
@@ -41,8 +40,7 @@ def _with_named_rows(table: Table, index: Path) -> Table:
         ends.append(int(last))
     if ends[-1] != table.rows:
         raise Error(f"{index.name} counts {ends[-1]:,} rows, but it has {table.rows:,}. One may be cut off.")
-    variables = pa.array(names).take(np.repeat(np.arange(len(names)), np.diff(ends)))
-    columns = [*table.load([0, 1]), pa.chunked_array([variables])]
+    columns = [*table.load([0, 1]), np.repeat(np.array(names, dtype=object), np.diff(ends))]
     return replace(
         table,
         header=["iteration", "value", "variable"],

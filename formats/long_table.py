@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from samplerbench.core.errors import Error
 from samplerbench.formats.cells import Table
@@ -31,9 +30,10 @@ def _variable_of_rows(table: Table, variable: int, indices: list[int]) -> tuple[
 def widened(table: Table) -> Table:
     """A table with a column of words such as `variable` beside `value` is long. Others stay as they are."""
     header = table.header or []
-    value = next((at for at, name in enumerate(header) if bare(name) == "value"), None)
     variable = next((at for at in table.texts if header and bare(header[at]) in _VARIABLE), None)
-    if value is None or variable is None:
+    if variable is None:
+        return table
+    if (value := next((at for at, name in enumerate(header) if bare(name) == "value"), None)) is None:
         return table
     others = [at for at, name in enumerate(header) if at not in (variable, value)]
     others = [at for at in others if not ROW_LABELS.fullmatch(header[at])]
@@ -68,8 +68,8 @@ def widened(table: Table) -> Table:
                 f"{header[at]!r}. Give every variable a value in each draw."
             )
     values = table.numbers(value)
-    columns = [column.take(rows[0]) for column in table.load(of_draws)]
-    columns += [pa.chunked_array([values[own]]) for own in rows]
+    columns = [column[rows[0]] for column in table.load(of_draws)]
+    columns += list(values[rows])
     return replace(
         table,
         header=[*(header[at] for at in of_draws), *names],

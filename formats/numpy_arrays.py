@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-import pyarrow as pa
 from numpy.lib import format as npy
 
 from samplerbench.core.arrays import Array, as_floats
@@ -83,8 +82,8 @@ def _read_records(records: np.ndarray, kind: str, request: Request) -> Contents:
     if records.ndim != 1 or any(records.dtype[name].shape for name in header):
         raise Error("Its records are nested. Save a plain array, or one record of numbers for each draw.")
 
-    def load(positions: list[int]) -> list[pa.ChunkedArray]:
-        return [pa.chunked_array([as_floats(records[header[at]], f"Field {header[at]}")]) for at in positions]
+    def load(positions: list[int]) -> list[np.ndarray]:
+        return [as_floats(records[header[at]], f"Field {header[at]}") for at in positions]
 
     return read_table(Table(header, len(header), len(records), load), kind, request)
 
@@ -202,7 +201,8 @@ def read_npz(archive: zipfile.ZipFile, members: list[zipfile.ZipInfo], request: 
     if len(candidates) == 1:
         stored = arrays.pop(candidates[0])
         contents = _read_array(stored, "NumPy archive", request, own_axes, weights.logs, names)
-        contents.notes += [f"{listed(arrays)} left out"] * bool(arrays)
+        if arrays:
+            contents.notes.append(f"{listed(arrays)} left out")
     elif candidates or not arrays or "arr_0" in arrays:
         held = listed(member.filename.removesuffix(".npy") for member in members)
         raise Error(f"It is not clear which of its arrays ({held}) holds the draws. Name that one 'draws'.")

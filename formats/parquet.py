@@ -2,20 +2,21 @@
 
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
 from samplerbench.core.errors import Error
 from samplerbench.formats import limits
-from samplerbench.formats.cells import Table, is_text
+from samplerbench.formats.cells import Table
 from samplerbench.formats.names import listed
 from samplerbench.formats.reader import Contents, Request
 from samplerbench.formats.table import read_table
 
 
-def _plain(kind: pa.DataType) -> pa.DataType:
+def _is_text(kind: pa.DataType) -> bool:
     """R's factors and pandas' categories are stored as dictionaries."""
-    return kind.value_type if pa.types.is_dictionary(kind) else kind
+    return (kind.value_type if pa.types.is_dictionary(kind) else kind) in (pa.string(), pa.large_string())
 
 
 def read_parquet(path: Path, request: Request) -> Contents:
@@ -26,7 +27,7 @@ def read_parquet(path: Path, request: Request) -> Contents:
             if len(set(names)) < len(names):
                 raise Error(f"Two of its columns share a name: {listed(names)}. Rename one.")
 
-            def load(positions: list[int]) -> list[pa.ChunkedArray]:
+            def load(positions: list[int]) -> list[np.ndarray]:
                 limits.require_numbers(file.metadata.num_rows * len(positions))
                 for field in (fields[position] for position in positions):
                     if pa.types.is_nested(field.type):
@@ -34,10 +35,10 @@ def read_parquet(path: Path, request: Request) -> Contents:
                 table = file.read([names[position] for position in positions])
                 if table.num_rows != file.metadata.num_rows:
                     raise pa.ArrowInvalid("its columns are not as long as it declares")
-                return [table.column(names[at]).cast(_plain(fields[at].type)) for at in positions]
+                return [table.column(names[at]).to_numpy() for at in positions]
 
             header = [name.strip() for name in names]
-            texts = [at for at, field in enumerate(fields) if is_text(_plain(field.type))]
+            texts = [at for at, field in enumerate(fields) if _is_text(field.type)]
             table = Table(header, len(names), file.metadata.num_rows, load, texts=texts)
             return read_table(table, "Parquet", request)
     except (pa.ArrowException, OSError) as error:

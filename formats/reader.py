@@ -12,6 +12,7 @@ from samplerbench.formats.axes import Axes
 from samplerbench.formats.columns import Columns, choose_columns, match_columns
 
 NO_WEIGHTS = "none"
+SEPARATORS = {"semicolon": ";", "tab": "\t", "bar": "|", "comma": ",", "space": " "}
 ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")  # the files by which a folder or an archive is a Zarr store
 
 
@@ -30,6 +31,7 @@ class Request:
     dim: int | None = None  # the dimension that the caller expects, which settles some ambiguous shapes
     weights: str | None = None  # a column's name, its position from 0, or NO_WEIGHTS
     burn: int | None = None
+    separator: str | None = None  # of a text table, where it is not to be sniffed
 
     def choose(self, names: Sequence[str], named: bool = True) -> Columns:
         if self.like is not None:

@@ -1,11 +1,10 @@
 """From a table with a row for each draw to chains: which columns count rows, label chains or weigh draws."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.errors import Error
@@ -26,7 +25,8 @@ from samplerbench.formats.roles import (
 )
 from samplerbench.formats.weights import Weights, find_unnamed_weights, find_weights
 
-_CHAIN_AND_DRAW = r"^\s*\((?P<chain>[0-9]+), ?(?P<draw>[0-9]+)\)\s*$"  # ArviZ 1's row labels
+_CHAIN_AND_DRAW = re.compile(r"\(([0-9]+), ?([0-9]+)\)")  # ArviZ 1's row labels
+_BLOCK = 4096  # rows
 
 
 @dataclass
@@ -43,20 +43,22 @@ class _Bookkeeping:
 def _chain_labels(table: Table, position: int) -> np.ndarray | None:
     if not table.starts_with_text(position):
         return table.counts(position)
-    labels = pc.utf8_trim_whitespace(table.load([position])[0].fill_null(""))
-    table.require_filled(position, pc.not_equal(labels, "").to_numpy())
-    return np.asarray(labels.to_numpy())
+    words, codes = table.coded(position)
+    table.require_filled(position, np.array([bool(word) for word in words])[codes])
+    return np.unique(words, return_inverse=True)[1][codes]
 
 
-def _is_remark(column: pa.ChunkedArray) -> bool:
+def _is_remark(table: Table, position: int) -> bool:
     """Words that neither group the rows nor are spoilt numbers: the same in every row, or in few rows."""
-    cells = pc.utf8_trim_whitespace(column.fill_null(""))
-    words = cells.filter(pc.not_equal(cells, ""))
-    if len(words) == len(cells) > 1:
-        return len(words.unique()) == 1 and not is_number(words[0].as_py())
-    return 0 < 2 * len(words) < len(cells) and not any(
-        is_number(word) or any(map(str.isdigit, word)) for word in words.unique().to_pylist()
-    )
+    words, codes = table.coded(position)
+    if "" not in words:
+        return len(words) == 1 < table.rows and _is_word(words[0])
+    filled = np.count_nonzero(codes != words.index(""))
+    return 0 < 2 * filled < table.rows and all(_is_word(w) and not re.search(r"\d", w) for w in words)
+
+
+def _is_word(cell: str) -> bool:
+    return not is_number(cell) and cell.lower() not in ("true", "false")
 
 
 def _find_bookkeeping(table: Table) -> _Bookkeeping:
@@ -71,17 +73,18 @@ def _find_bookkeeping(table: Table) -> _Bookkeeping:
         elif ROW_LABELS.fullmatch(name):
             found.positions.add(position)
             if table.starts_with_text(position):
-                pairs = pc.extract_regex(table.load([position])[0], _CHAIN_AND_DRAW)
-                if pairs[0].is_valid:
-                    table.require_filled(position, pairs.is_valid().to_numpy())
-                    found.chain, found.draw = (part.cast(pa.float64()).to_numpy() for part in pairs.flatten())
+                words, codes = table.coded(position)
+                if _CHAIN_AND_DRAW.fullmatch(words[0]):
+                    pairs = [_CHAIN_AND_DRAW.fullmatch(word) for word in words]
+                    table.require_filled(position, np.array([bool(pair) for pair in pairs])[codes])
+                    found.chain, found.draw = np.array([p.groups() for p in pairs if p], dtype=float)[codes].T
                 continue
             if np.isnan(table.numbers(position)).all():  # a spreadsheet's empty column
                 continue
             if (labels := table.counts(position)) is None:
                 raise Error(f"Column {position + 1} holds numbers but has no name. Name it in the header.")
             found.row_labels = labels
-    found.positions.update(at for at in table.texts if _is_remark(table.load([at])[0]))
+    found.positions.update(at for at in table.texts if _is_remark(table, at))
     for pattern in DRAW:
         for position, name in named:
             if (
@@ -162,6 +165,16 @@ def _weights(table: Table, header: list[str], request: Request) -> tuple[int, We
     return -1 if weights.name is None else header.index(weights.name), weights
 
 
+def _gathered(columns: list[Array], rows: Indices) -> Array:
+    """As (chain, draw, column), a block of rows at a time, so that the transposition stays in the cache."""
+    values, flat = np.empty((rows.size, len(columns))), rows.ravel()
+    in_order = bool((np.diff(flat) == 1).all()) and flat[0] == 0
+    for first in range(0, len(flat), _BLOCK):
+        block = slice(first, min(first + _BLOCK, len(flat)))
+        values[block] = np.array([column[block if in_order else flat[block]] for column in columns]).T
+    return values.reshape(*rows.shape, -1)
+
+
 def read_table(table: Table, kind: str, request: Request) -> Contents:
     limits.require_within(table.rows, limits.NUMBERS, "rows")
     if not table.rows:
@@ -184,9 +197,7 @@ def read_table(table: Table, kind: str, request: Request) -> Contents:
         )
     positions = [offered[at] for at in columns.chosen]
     limits.require_numbers(rows.size * len(positions))
-    by_column = np.empty((len(positions), table.rows))
-    for at, (position, column) in enumerate(zip(positions, table.load(positions), strict=True)):
-        by_column[at] = table.numbers(position, column)
+    numbers = [table.numbers(at, column) for at, column in zip(positions, table.load(positions), strict=True)]
     flags = next((at for at, name in enumerate(header) if marks_divergences(name)), None)
 
     notes = list(table.notes) if header else [*table.notes, "no header"]
@@ -195,7 +206,7 @@ def read_table(table: Table, kind: str, request: Request) -> Contents:
             f"{listed((header and header[at]) or f'column {at + 1}' for at in labels)} taken as labels"
         )
     return Contents(
-        by_column.T[rows],
+        _gathered(numbers, rows),
         columns,
         kind,
         [*notes, *weights.notes, *found.notes],

@@ -31,10 +31,12 @@ def command(
     burn: int | None = None,
     axes: str | None = None,
     weights: str | None = None,
+    separator: str | None = None,
     reference_columns: Annotated[Sequence[str] | None, _SEVERAL] = None,
     reference_burn: int | None = None,
     reference_axes: str | None = None,
     reference_weights: str | None = None,
+    reference_separator: str | None = None,
     seed: int = 0,
     check: bool = False,
     plugin: Plugins = (),
@@ -60,6 +62,8 @@ def command(
         The axes of a bare array, such as draw,chain,dim; or draw,chain=32,dim for flattened chains.
     weights
         The column of weights, by name or by position from 0; or none.
+    separator
+        What separates the cells of a text table, if it is not found: comma, semicolon, tab, bar or space.
     reference_columns
         The reference's columns, in the order of the draws', where their names differ.
     reference_burn
@@ -68,6 +72,8 @@ def command(
         As --axes, for the reference.
     reference_weights
         As --weights, for the reference.
+    reference_separator
+        As --separator, for the reference.
     check
         Exit with status 1 if the draws differ beyond noise, or the chains disagree or diverged.
     """
@@ -82,7 +88,8 @@ def command(
             "Give --target SPEC or --reference FILE to score against, or ask for diagnostics alone with "
             "--metrics ess-bulk,r-hat."
         )
-    if reference is None and (reference_columns or reference_burn or reference_axes or reference_weights):
+    of_reference = (reference_columns, reference_burn, reference_axes, reference_weights, reference_separator)
+    if reference is None and any(of_reference):
         raise Error("The options that begin with --reference- need --reference FILE.")
 
     from samplerbench.core.metric import Metric
@@ -97,7 +104,15 @@ def command(
         chosen = [resolve(Metric, spec) for spec in specs]
         against = None if target is None else resolve(Target, target)
         dim = None if against is None else against.dim
-        draws = read_draws(*files, columns=_joined(columns), burn=burn, axes=axes, dim=dim, weights=weights)
+        draws = read_draws(
+            *files,
+            columns=_joined(columns),
+            burn=burn,
+            axes=axes,
+            dim=dim,
+            weights=weights,
+            separator=separator,
+        )
         _announce("Draws", draws, files)
         matched = None
         if reference is not None:
@@ -108,10 +123,11 @@ def command(
                     burn=reference_burn,
                     axes=reference_axes,
                     weights=reference_weights,
+                    separator=reference_separator,
                     like=draws if reference_columns is None else None,
                 )
             except Error as error:
-                message = re.sub("--(axes|burn|weights)", r"--reference-\1", str(error))
+                message = re.sub("--(axes|burn|weights|separator)", r"--reference-\1", str(error))
                 raise Error(f"In the reference, {message}") from None
             _announce("Reference", theirs, reference)
             if len(theirs.names) != len(draws.names):

@@ -30,7 +30,7 @@ def test_chains(label, frame, points, saved):
 def test_faults(frame, saved, refusal):
     assert "cut off" in refusal(saved(frame.to_parquet()[:-20]))
     assert "no draws" in refusal(saved(frame[:0].to_parquet()))
-    assert "Column when holds timestamp" in refusal(saved(frame.assign(when=pd.Timestamp(0)).to_parquet()))
+    assert "Column when holds datetime" in refusal(saved(frame.assign(when=pd.Timestamp(0)).to_parquet()))
     assert "Column x holds list" in refusal(saved(frame.assign(x=[[1.0]] * 40).to_parquet()))
     frame.loc[4, "tau"] = None
     assert "Row 5, column tau" in refusal(saved(frame.to_parquet()))
