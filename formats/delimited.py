@@ -11,7 +11,7 @@ from clevercsv import Detector
 from samplerbench.core.errors import Error
 from samplerbench.formats import limits
 from samplerbench.formats.cells import DECIMAL_COMMA, Table, is_number
-from samplerbench.formats.header import WHOLE, cells_of, header_among, lines_of_text
+from samplerbench.formats.header import cells_of, header_among, lines_of_text
 from samplerbench.formats.names import counted
 from samplerbench.formats.reader import SEPARATORS
 from samplerbench.formats.roles import is_label
@@ -23,19 +23,31 @@ _SAMPLED, _SNIFFED = 4000, 600  # characters
 _GROUPED = re.compile(r"[-+−]?[1-9][0-9]{0,2},[0-9]{3}")
 
 
+def _commas_are_decimal(top: list[str], sample: list[str], dim: int | None) -> bool:
+    """A sniffer takes them for separators, and would split each number in two."""
+    rows = [re.split(r"[;|\s]+", line.strip()) for line in sample]
+    cells = [cell for row in rows for cell in row if "," in cell]
+    if not cells or not all(map(DECIMAL_COMMA.fullmatch, cells)):
+        return False
+    if len(rows[-1]) > 1:
+        return True
+    if headings := [line for line in top if not any(map(is_number, cells_of(line, ",")))]:
+        return "," not in re.sub(r'"[^"]*"|\[[^]]*\]', "", headings[-1])
+    if dim not in (1, 2):
+        raise Error(
+            f"{cells[0]!r} may be two numbers, or one with a decimal comma. Add a header that names the "
+            "columns, or give --separator: comma for two numbers, and semicolon for one."
+        )
+    return dim == 1
+
+
 def _separator(top: list[str], sample: list[str], dim: int | None) -> str:
-    cells = [line.strip() for line in sample if not WHOLE.fullmatch(line.strip())]
-    if cells and all(map(DECIMAL_COMMA.fullmatch, cells)):  # no sniffer can tell what `1,5` means
-        headings = [line for line in top if not any(map(is_number, cells_of(line, ",")))]
-        if not headings and dim not in (1, 2):
-            raise Error(
-                f"{cells[0]!r} may be two numbers, or one with a decimal comma. Add a header that names the "
-                "columns, or give --separator: comma for two numbers, and semicolon for one."
-            )
-        return "," if ("," in headings[-1] if headings else dim == 2) else _ONE_COLUMN
-    sniffed = (line[:_SAMPLED].strip(" \n") for line in top[-3 - _SNIFFED // len(top[-1]) :])
-    if (dialect := Detector().detect("\n".join(sniffed), SEPARATORS.values())) is None:
-        raise Error(f"More than one separator fits {sample[-1].strip()[:60]!r}. Name it with --separator.")
+    marks = [mark for mark in SEPARATORS.values() if mark != "," or not _commas_are_decimal(top, sample, dim)]
+    lines = top[-max(3, min(len(sample), _SNIFFED // len(top[-1]))) :]
+    if (
+        dialect := Detector().detect("\n".join(line[:_SAMPLED].strip(" \n") for line in lines), marks)
+    ) is None:
+        raise Error(f"More than one separator fits {top[-1].strip()[:60]!r}. Name it with --separator.")
     return dialect.delimiter or _ONE_COLUMN
 
 
@@ -63,16 +75,20 @@ def _refuse_odd_line(text: Text, first_row: int, separator: str, width: int) -> 
 
 
 def _read_rows(text: Text, first_row: int, separator: str, decimal: str, width: int) -> list[np.ndarray]:
-    above = int(text.numbers[first_row]) - 1
-    within = [number - 1 for number in text.skipped if number > above]
+    start = int(text.numbers[first_row])
     try:
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        with (
+            text.path.open(encoding=ENCODING) as file,
+            warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning),
+        ):
+            list(islice(file, start - 1))  # pandas would pair the quotation marks of the lines that it skips
             frame = pd.read_csv(
-                text.path.absolute(),  # so that it cannot pass for a URL
+                # Only a path is read in threads. An absolute one cannot pass for a URL.
+                file if text.skipped else text.path.absolute(),
                 sep=r"\s+" if separator == " " else separator,
                 decimal=decimal,
                 header=None,
-                skiprows=[*range(above), *within] if within else above,  # a count lets pandas use threads
+                skiprows=[at - start for at in text.skipped if at > start] if text.skipped else first_row,
                 skipinitialspace=True,
                 encoding=ENCODING,
                 compression=None,
@@ -86,8 +102,8 @@ def _read_rows(text: Text, first_row: int, separator: str, decimal: str, width: 
         raise Error(
             "It grew while it was read, or its quotation marks do not pair. Check them, or read a copy."
         )
-    if width > len(frame) and all(kind.kind in "fiub" for kind in set(frame.dtypes)):
-        return list(frame.to_numpy(np.float64).T)  # faster than making a Series of each column
+    if len(frame) < 10_000 and all(kind.kind in "fiub" for kind in set(frame.dtypes)):
+        return list(frame.to_numpy(np.float64).T)  # a copy, but cheaper here than a Series for each column
     # Where only a part of a long column has text, pandas has made floats of the rest.
     return [
         (column.map(lambda cell: _as_written(cell, decimal)) if column.dtype == object else column).to_numpy()

@@ -8,7 +8,7 @@ from samplerbench.formats.cells import is_number
 from samplerbench.formats.names import counted, listed
 from samplerbench.formats.text import Text
 
-WHOLE = re.compile(r"[-+]?[0-9]+")
+_WHOLE = re.compile(r"[-+]?[0-9]+")
 _FRACTION = re.compile(r"[-+−]?[0-9]*[.,][0-9]")
 _SPOILT_NUMBER = re.compile(r"#|\W*\d+[.,．]\d")
 
@@ -34,7 +34,7 @@ def lines_of_text(top: list[str], separator: str, typical: list[str]) -> list[li
             # pandas heads unnamed columns 0,1,2, which tells only above fractions.
             first = int(len(numbers) > 1 and numbers[0] == "1")
             counts = len(row) == len(typical) and numbers == [str(first + at) for at in range(len(numbers))]
-            if counts and not any(WHOLE.fullmatch(typical[at]) for at in numeric if is_number(row[at])):
+            if counts and not any(_WHOLE.fullmatch(typical[at]) for at in numeric if is_number(row[at])):
                 return above if above and sum(map(bool, above[-1])) >= len(numeric) else [*above, row]
             return above
         above.append(row)

@@ -26,10 +26,11 @@ def _ranks(x: Array) -> Array:
 def _ranked_coordinates(values: Array) -> Iterator[Array]:
     """Some coordinates of a corner of the array, each (chain, draw). Nearly constant ones say nothing."""
     chains, draws, dim = values.shape
-    chains = min(chains, max(_MOST_POINTS // draws, 256))
-    corner = values[:chains, -(_MOST_POINTS // chains) :]
-    for coordinate in np.linspace(0, dim - 1, min(dim, _MOST_COORDINATES)).astype(int):
-        ranks = _ranks(corner[:, :, coordinate])
+    for count, coordinate in enumerate(np.linspace(0, dim - 1, min(dim, _MOST_COORDINATES)).astype(int)):
+        # Past 5,000 draws the tests get no sharper. More only reach further, for thousands of chains in turn.
+        most = _MOST_POINTS if count < 2 or chains > 1 else _MOST_POINTS // 16
+        taken = min(chains, max(most // draws, 256))
+        ranks = _ranks(values[:taken, -(most // taken) :, coordinate])
         if ranks.var() > 0.05:  # 1/12 without ties
             yield ranks
 

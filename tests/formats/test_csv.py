@@ -31,6 +31,9 @@ FORMS = {
     "decimal commas": lambda x: table(x, ";", ","),
     "tabs": lambda x: table(x, "\t"),
     "tabs and decimal commas": lambda x: table(x, "\t", ","),
+    "spaces and decimal commas": lambda x: table(x, " ", ","),
+    "an open quotation mark in a comment": lambda x: '# a "note\n' + table(x, " "),
+    "CR and empty lines": lambda x: table(x).replace("\n", "\r\r"),
     "bars": lambda x: table(x, "|"),
     "aligned": lambda x: each_line(table(x, "   "), lambda line: f"  {line} "),
     "spaces after commas": lambda x: table(x, ", "),
@@ -226,6 +229,45 @@ def test_thousands_separators_before_a_decimal_mark(saved):
         "a;b\n1 280,5;2,5\n0,5;1,5\n",
     ):
         assert sb.read_draws(saved(text)).values.ravel().tolist() == [1280.5, 2.5, 0.5, 1.5]
+
+
+def test_the_separator_can_be_named(saved):
+    path = saved("1,5\n2,25\n")
+    assert sb.read_draws(path, separator=";").values.ravel().tolist() == [1.5, 2.25]
+    assert sb.read_draws(path, separator="comma").values.ravel().tolist() == [1, 5, 2, 25]
+    with pytest.raises(sb.Error, match="must be one of"):
+        sb.read_draws(path, separator="1")
+
+
+def test_a_comma_in_a_name_splits_no_number(saved):
+    assert sb.read_draws(saved('"theta[1,1]"\n1,5\n2,25\n')).values.ravel().tolist() == [1.5, 2.25]
+
+
+@pytest.mark.parametrize("name", ["draws[1].csv", "draws.gz", "draws.zip"])
+def test_a_name_is_no_pattern_and_tells_no_compression(name, points, saved):
+    saved(table(points + 1), "draws1.csv")
+    np.testing.assert_array_equal(sb.read_draws(saved(table(points), name)).values[0], points)
+
+
+@pytest.mark.parametrize(("separator", "decimal"), [(",", "."), (";", ","), (" ", ".")])
+def test_floats_of_any_size_are_read_exactly(separator, decimal, saved):
+    x = np.random.default_rng(0).integers(2**64, size=(500, 3), dtype=np.uint64).view(np.float64)
+    x = x[np.isfinite(x).all(axis=1)]
+    np.testing.assert_array_equal(sb.read_draws(saved(table(x, separator, decimal))).values[0], x)
+
+
+def test_a_long_file_with_odd_cells_far_down(saved, refusal):
+    """pandas reads it in parts, and gives each part its own type."""
+    rows = np.random.default_rng(0).integers(10, 99, 270_000).tolist()
+    text = "a;b;c\n" + "".join(f"0,{row};1,5;2,5\n" for row in rows)
+    values = sb.read_draws(saved(text + "−1.280,5;1,5;2,5\n"), axes="chain=1,draw,dim").values
+    np.testing.assert_array_equal(values[0, :, 0], [*np.divide(rows, 100), -1280.5])
+    assert "Line 262,146 has 4 cells" in refusal(saved(with_line(text, 2**18 + 2, "1;2;3;4")))
+
+
+def test_a_short_row_is_refused_whatever_columns_are_chosen(points, saved, refusal):
+    path = saved(with_line(table(points, " "), 7, "1.5 2.5"))
+    assert "Line 7 has 2 cells" in refusal(path, columns="mu")
 
 
 @pytest.mark.parametrize("limit", ["TEXT_BYTES", "TEXT_LINES", "NUMBERS", "COLUMNS"])
