@@ -1,20 +1,24 @@
 """Distances to the target from masses on a lattice, which are given as their excess over the target's."""
 
 import math
+from operator import itemgetter
 
 import numpy as np
 from scipy import ndimage, sparse
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.linalg import splu
 
 from samplerbench.core.arrays import Array
 from samplerbench.laws.grid.quadrature import uniform_rule
 from samplerbench.laws.plane.lattice import Lattice
+from samplerbench.laws.plane.sinkhorn import UNKNOWN, sinkhorn_w2
 
 # Halfway between the middle two of four points.
 _SLOPE, _VALUE = np.array([1, -27, 27, -1]) / 24, np.array([-1, 9, 9, -1]) / 16
 _CURVATURE = np.array([1, -1, -1, 1]) / 2
 _MOST_ATOMS = 2500
-_NEARLY_STRAIGHT = 2e-3  # a relative error of the path's length at which nothing else is tried
+_NEAR = 0.05  # the total excess up to which the path of mixtures is nearly straight
+# Relative errors: one at which no other method is tried, and one that is worth a linear program.
+_PRECISE, _ROUGH = 5e-3, 3e-2
 
 
 def _noise(lattice: Lattice, excess: Array) -> float:
@@ -63,7 +67,7 @@ def _path_length(lattice: Lattice, excess: Array) -> tuple[float, float]:
         operator = slopes.T @ (between[:, None] * slopes) + sparse.diags_array(
             1e-12 * masses / lattice.spacing.prod()
         )
-        potential = spsolve(operator.tocsc(), excess, "MMD_AT_PLUS_A")
+        potential = splu(operator.tocsc(), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}).solve(excess)
         energies = between * (slopes @ potential) ** 2
         # The path is straight if the flow hardly changes the density, and hardly varies over its own length.
         changes = (excess / masses)[stencils[:, 1]] ** 2 + (
@@ -82,20 +86,31 @@ def _between_atoms(lattice: Lattice, excess: Array) -> tuple[float, float]:
     first, second = (np.argsort(-masses)[: min(_MOST_ATOMS, np.sum(masses > 1e-8))] for masses in laws)
     kept = laws[0][first], laws[1][second]
     if (missed := 2 - kept[0].sum() - kept[1].sum()) > 1e-3:
-        return math.nan, math.inf
+        return UNKNOWN
     costs = ot.dist(lattice.points[first], lattice.points[second])
     cost, log = ot.emd2(*(m / m.sum() for m in kept), costs, numItermax=10**8, log=True)
     if log["result_code"] != 1:
-        return math.nan, math.inf
+        return UNKNOWN
     # A move that ends between two points is shared out to both, which costs a sixth of a squared cell.
     rounding = float(lattice.spacing @ lattice.spacing) / 6
     value = math.sqrt(max(cost - rounding, 1e-300))
     return value, (rounding + abs(missed) * costs.max() / 8) / (2 * value)
 
 
+def _by_sinkhorn(lattice: Lattice, excess: Array) -> tuple[float, float]:
+    masses = lattice.masses + excess
+    masses = np.where(masses > -2 * masses.min(), masses, 0)  # what is no larger than a negative one is error
+    return sinkhorn_w2(lattice.on_box(masses), lattice.on_box(lattice.masses), lattice.spacing)
+
+
 def w2(lattice: Lattice, excess: Array) -> tuple[float, float]:
     """With the error of the method, which finer lattices would not show. NaN if that is large."""
-    found = _path_length(lattice, excess)
-    if found[1] > _NEARLY_STRAIGHT * found[0] and found[0] > lattice.spacing.min():
-        found = min(found, _between_atoms(lattice, excess), key=lambda pair: pair[1])
+    is_near = np.abs(excess).sum() < _NEAR
+    found = UNKNOWN
+    for method in (_path_length, _by_sinkhorn) if is_near else (_by_sinkhorn, _path_length):
+        found = min(found, method(lattice, excess), key=itemgetter(1))
+        if found[1] <= _PRECISE * found[0]:
+            return found
+    if found[1] > _ROUGH * found[0] and found[0] > lattice.spacing.min():
+        found = min(found, _between_atoms(lattice, excess), key=itemgetter(1))
     return found if found[1] <= 0.1 * found[0] else (math.nan, math.nan)

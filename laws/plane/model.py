@@ -7,7 +7,7 @@ there, the masses after a step solve Bp′ = Kp. Only the excess over the target
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -18,13 +18,20 @@ from samplerbench.core.errors import Unsupported
 from samplerbench.laws.grid.noise_rules import noise_rule
 from samplerbench.laws.grid.space import TooLarge
 from samplerbench.laws.plane.lattice import ORDER, Lattice
+from samplerbench.laws.product_tv import Complexes
 from samplerbench.laws.step import Step
 
 _MOST_PLACES = 2 * 10**7  # at which the step is run
-_MOST_ENTRIES = 3 * 10**6  # of its matrix
+_MOST_ENTRIES = 5 * 10**6  # of its matrix
 _CHUNK = 2**16
 _MOST_STEPPED = 256  # later steps are reached through a Krylov space
 _KRYLOV = 48
+
+
+class _Modes(NamedTuple):
+    factors: Complexes  # by which a step multiplies each
+    amounts: Complexes  # (vector of the basis, mode), at first
+    basis: Array
 
 
 def _solver(matrix: Any) -> Callable[[Array], Array]:
@@ -59,6 +66,7 @@ class PlaneModel:
         self.leaving: Array = 1 - after.sum(axis=1)
         self._source = self._change @ lattice.masses if self._finer == 1 else self._finer_source()
         self._history: dict[int, Array] = {}
+        self._modes: dict[float, _Modes] = {}
 
     def _moved(self, cells: Any) -> Array:
         """(point, node of the noise, axis), in cells."""
@@ -110,25 +118,35 @@ class PlaneModel:
         return _solver(self._splines)
 
     def after(self, start: Array, steps: int) -> Array:
-        """The excess, from these masses."""
-        if steps > _MOST_STEPPED:
-            return self.limit + self._decayed(
-                self.after(start, _MOST_STEPPED) - self.limit, steps - _MOST_STEPPED
-            )
+        """The excess, from these masses. A model serves one start."""
+        if steps not in self._history:
+            far = steps > _MOST_STEPPED
+            self._history[steps] = self._decayed(start, steps) if far else self._stepped(start, steps)
+        return self._history[steps]
+
+    def _stepped(self, start: Array, steps: int) -> Array:
         known = max((step for step in self._history if step <= steps), default=0)
         excess = self._history.get(known, start - self.lattice.masses)
         for _ in range(known, steps):
             excess = excess + self._fit(self._change @ excess + self._source)
             excess -= excess.sum() * self.lattice.masses
-        self._history[steps] = excess
         return excess
 
-    def _decayed(self, difference: Array, steps: int) -> Array:
-        """By Arnoldi's method on (1 − γ·change)⁻¹, which suits about 10γ steps."""
+    def _decayed(self, start: Array, steps: int) -> Array:
+        steps -= _MOST_STEPPED
         if steps * self.gap > 60:
-            return np.zeros_like(difference)
-        shift, size = steps / 10, float(np.linalg.norm(difference))
-        solve = _solver(self._splines - shift * self._change)
+            return self.limit
+        shift = 4.0 ** round(math.log(steps / 10, 4))  # so that nearby counts share one Krylov space
+        if shift not in self._modes:
+            self._modes[shift] = self._arnoldi(self.after(start, _MOST_STEPPED) - self.limit, shift)
+        factors, amounts, basis = self._modes[shift]
+        # Modes that the chain does not have would grow. They are the fastest, and long gone.
+        powers = np.where(np.abs(factors) < 1, np.exp(steps * np.log(factors)), 0)
+        return np.asarray(self.limit + (amounts @ powers).real @ basis)
+
+    def _arnoldi(self, difference: Array, shift: float) -> _Modes:
+        """Of (1 − shift·change)⁻¹, which suits about ten times `shift` steps."""
+        size, solve = float(np.linalg.norm(difference)), _solver(self._splines - shift * self._change)
         basis, images = np.zeros((2, _KRYLOV, len(difference)))
         for k in range(_KRYLOV):
             for _ in range(2):
@@ -137,8 +155,5 @@ class PlaneModel:
             basis[k], difference = difference, solve(self._splines @ difference)
             images[k] = difference = difference - difference.sum() * self.lattice.masses
         inverses, vectors = np.linalg.eig(basis @ images.T)
-        # Modes that the chain does not have would grow. They are the fastest, and long gone.
-        factors = 1 + (1 - 1 / inverses.astype(complex)) / shift
-        powers = np.where(np.abs(factors) < 1, np.exp(steps * np.log(factors)), 0)
-        decayed: Array = (vectors @ (powers * np.linalg.solve(vectors, np.eye(_KRYLOV)[0]))).real @ basis
-        return size * decayed
+        amounts = size * vectors * np.linalg.solve(vectors, np.eye(_KRYLOV)[0])
+        return _Modes(1 + (1 - 1 / inverses.astype(complex)) / shift, amounts, basis)

@@ -47,7 +47,7 @@ class PlaneLaw(Evolution):
         self._models: dict[tuple[bool, int], PlaneModel] = {}
         self._rise = {False: 0, True: 0}
         self._model(math.inf, 0, check=False)
-        self.method = "plane grid" + ", given no escape" * self._explodes()
+        self.method = "plane grid" if (self._growth(1e3) < 2).all() else "plane grid, given no escape"
 
     def _quietly(self, x: Array, column: int = 0, value: float = 0.0) -> Array:
         """The step with the median noise, but for one number."""
@@ -70,12 +70,10 @@ class PlaneLaw(Evolution):
         reach: Array = moves[np.arange(len(moves)), longest] @ self._axes.directions
         return reach
 
-    def _explodes(self) -> bool:
-        """Whether the step throws far points further out."""
-        x = 1e3 * (self._axes.typical - self._axes.typical.mean(axis=0))
-        return not (
-            np.linalg.norm(self._quietly(self._quietly(x)), axis=1) < 2 * np.linalg.norm(x, axis=1)
-        ).all()
+    def _growth(self, widths: float) -> Array:
+        """The factor by which two steps without noise move points outwards, from so many widths away."""
+        x = widths * (self._axes.typical - self._axes.typical.mean(axis=0))
+        return np.asarray(np.linalg.norm(self._quietly(self._quietly(x)), axis=1) / np.linalg.norm(x, axis=1))
 
     def _build(self, transient: bool, level: int) -> PlaneModel:
         (mean, variance), axes = self._step.start, self._axes
@@ -176,11 +174,15 @@ class PlaneLaw(Evolution):
         raise Unsupported("a density is offered in one dimension")
 
     @cached_property
-    def _bulk_gap(self) -> float:
-        return self._settle(math.inf, lambda model, _: (model.gap, 0.0), 0.0)[0]
+    def _bulk_gap(self) -> Gap:
+        return Gap(*self._settle(math.inf, lambda model, _: (model.gap, 0.0), 0.0))
 
     def relaxation(self) -> float:
-        return 1 / self._bulk_gap
+        return 1 / self._bulk_gap.value
 
     def gap(self) -> Gap:
-        raise Unsupported("in the plane, its spectral gap may be decided by tails that no grid holds")
+        """That of the bulk, if the pull far out is linear, since the tails then hold no slow mode."""
+        near, far = (1 - self._growth(widths) for widths in (1e5, 1e7))
+        if not ((near > 0) & (far > 0.9 * near)).all():
+            raise Unsupported("in the plane, its spectral gap may be decided by tails that no grid holds")
+        return self._bulk_gap
