@@ -1,22 +1,22 @@
 """Runs a scheme at a step and at its halves, all on one Brownian path."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import qmc
 
 from samplerbench.core.arrays import Array, Mask
 from samplerbench.core.target import Target
-from samplerbench.couplings.matching import Layout, match, timing_uniforms
+from samplerbench.couplings.matching import Layout, Uniforms, match, times_nest, timing_uniforms
 from samplerbench.couplings.measurement import CannotCouple
+from samplerbench.couplings.random_times import RandomTimes, mirrored_times, nested_times
 from samplerbench.couplings.step import Scheme, State, Step, require_bounded
 
 # How a step divides: the ratio of the steps, and how many short ones cover a long one. Time goes as the step,
 # as its square (Hamiltonian steps with a fixed count), or not at all (those with a fixed duration).
 _DIVISIONS = ((2.0, 2), (math.sqrt(2), 2), (2.0, 1))
 _WORST_MISMATCH = 0.25
-_SETTINGS = 128  # of the uniforms that change the match, and as many mirror images
 
 
 class Division(NamedTuple):
@@ -24,6 +24,7 @@ class Division(NamedTuple):
     substeps: int
     layout: Layout
     timing: Mask  # of the uniforms
+    times_nest: bool
 
     @property
     def time_power(self) -> float:
@@ -41,7 +42,8 @@ def division_of(scheme: Scheme, target: Target, size: float, points: Array) -> D
         short = Step(scheme(size / ratio), target)
         if (short.normals, short.uniforms) != (long.normals, long.uniforms):
             continue
-        uniforms = np.random.default_rng(0).random((1, substeps, long.uniforms))
+        drawn = np.random.default_rng(0).random((1, substeps, long.uniforms))
+        uniforms = Uniforms(drawn[:, :1], drawn)
         for layout in Layout.candidates(long):
             if (mismatch := match(long, short, layout, points, uniforms).mismatch) < least / 2:
                 best, least = (ratio, substeps, layout), mismatch
@@ -49,7 +51,10 @@ def division_of(scheme: Scheme, target: Target, size: float, points: Array) -> D
             break
     if best is None or least > _WORST_MISMATCH:
         raise CannotCouple(f"Shorter steps of {long.algorithm.name} do not follow the path of a long one.")
-    return Division(*best, timing_uniforms(long, best[2], points))
+    ratio, substeps, layout = best
+    timing = timing_uniforms(long, layout, points)
+    nest = substeps == 2 and times_nest(long, Step(scheme(size / ratio), target), layout, points, timing)
+    return Division(*best, timing, nest)
 
 
 class Levels:
@@ -57,7 +62,8 @@ class Levels:
 
     Chains come in antithetic families. They share the Brownian increments of level 0, and have opposite signs
     in the rest of the path, mirrored random times and permuted minibatches. The leading noise in a difference
-    between levels is odd in those, so it cancels in the family's mean. Member s of family f is chain sF + f.
+    between levels is odd in those, so it cancels in the family's mean. Where the random times nest, the members
+    share the whole path instead. Member s of family f is chain sF + f.
     """
 
     def __init__(
@@ -71,32 +77,41 @@ class Levels:
         self._times = self._random_times()
         self._mixing = self._mixing_matrices(points)
 
-    def _random_times(self) -> Array:
-        """Settings of the finest steps' uniforms, at which the match is known: (setting, step, uniform)."""
-        timing, rng = self._division.timing, np.random.default_rng(0)
-        if not timing.any():
-            return rng.random((1, self._finest, self._uniforms))
-        # Each column holds every midpoint of a grid once, so smooth means are right to 1/settings².
-        columns = self._finest * int(timing.sum())
-        ranks = qmc.Sobol(columns, seed=0).random(_SETTINGS).argsort(axis=0).argsort(axis=0)
-        times = ((ranks + 0.25) / _SETTINGS).reshape(_SETTINGS, self._finest, -1)
-        settings = np.tile(rng.random(self._uniforms), (2 * _SETTINGS, self._finest, 1))
-        settings[:, :, timing] = np.concatenate([times, 1 - times])
-        return settings
+    def _random_times(self) -> RandomTimes:
+        if self._division.times_nest:
+            return nested_times(self._counts)
+        if uniforms := int(self._division.timing.sum()):
+            return mirrored_times(self._counts, uniforms)
+        return RandomTimes([np.empty((1, count, 0)) for count in self._counts], (0,) * self.members)
+
+    def _match(self, level: int, points: Array) -> tuple[Array, Array]:
+        """The rotation and the increment of each step of this level, in each setting."""
+        timing, tables = self._division.timing, self._times.times[level : level + 2]
+        rows = tables[0].shape[0] * tables[0].shape[1]
+        others = np.random.default_rng(0).random(self._uniforms)
+        uniforms = Uniforms(*(np.tile(others, (rows, n, 1)) for n in (1, self._division.substeps)))
+        for whole, table in zip(uniforms, tables, strict=True):
+            whole[:, :, timing] = table.reshape(*whole.shape[:2], table.shape[2])
+        matched = partial(match, *self.steps[level : level + 2], self._layout, points)
+        if self._times.halves is None:
+            return matched(uniforms)[:2]
+        is_second = self._times.halves[level].ravel() == 1
+        first, second = (matched(uniforms, half) for half in range(2))
+        return np.where(is_second[:, None, None], second.rotation, first.rotation), first.increment
 
     def _mixing_matrices(self, points: Array) -> Array:
-        """From the increment and the rest of the path to all levels' normals: (setting, slot, source)."""
-        slots, substeps, settings = self._layout.slots, self._division.substeps, len(self._times)
+        """From the independent normals of a path to all levels' normals: (setting, slot, source)."""
+        slots, settings = self._layout.slots, len(self._times.times[0])
         sources = self._finest * slots
         maps = [np.tile(np.eye(sources), (settings, 1, 1))]
         for level in reversed(range(len(self.steps) - 1)):
-            count = self._counts[level]
-            uniforms = self._times[:, :: self._finest // self._counts[level + 1]]
-            uniforms = uniforms.reshape(settings * count, substeps, self._uniforms)
-            found = match(self.steps[level], self.steps[level + 1], self._layout, points, uniforms)
-            finer = maps[0].reshape(settings * count, substeps * slots, sources)
-            maps.insert(0, (found.rotation @ finer).reshape(settings, count * slots, sources))
-        increment = np.einsum("sk,skj->sj", found.increment, maps[0])
+            rotation, increment = self._match(level, points)
+            finer = maps[0].reshape(len(rotation), -1, sources)
+            maps.insert(0, (rotation @ finer).reshape(settings, -1, sources))
+        if self._division.times_nest:
+            return np.concatenate(maps, axis=1)
+        # The first source becomes the increment of level 0, which a family shares.
+        increment = np.einsum("sk,skj->sj", increment, maps[0])
         basis = np.linalg.qr(increment[:, :, None], mode="complete").Q
         basis[:, :, 0] = increment
         return np.asarray(np.concatenate(maps, axis=1) @ basis)
@@ -105,20 +120,20 @@ class Levels:
         return sum(step.seconds(chains, steps * n) for step, n in zip(self.steps, self._counts, strict=True))
 
     def _noise(self, families: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Normals, (slot, width, chain), and the finest steps' uniforms, (step, uniform, chain)."""
+        """Normals, (slot, width, chain), and uniforms, (step, uniform, chain), of all levels."""
         width, (_, slots, sources) = self._layout.width, self._mixing.shape
         path: Array = np.empty((sources, width, self.members, families))
         path[:] = rng.standard_normal((sources, width, 1, families))
-        path[1:, :, 1::2] *= -1
+        if not self._division.times_nest:
+            path[1:, :, 1::2] *= -1
         path = path.reshape(sources, width, -1)
-        fresh, order = rng.random((self._finest, self._uniforms, families)), np.arange(self._finest)
-        uniforms = np.concatenate([fresh[(order ^ s) % self._finest] for s in range(self.members)], axis=2)
+        fresh = rng.random((self._finest, self._uniforms, families))
+        firsts = np.concatenate([np.arange(0, self._finest, self._finest // n) for n in self._counts])
+        uniforms = np.concatenate([fresh[(firsts ^ s) % self._finest] for s in range(self.members)], axis=2)
         if len(self._mixing) == 1:
             return (self._mixing[0] @ path.reshape(sources, -1)).reshape(slots, width, -1), uniforms
-        chosen = rng.integers(2 * _SETTINGS, size=families)
-        chosen = np.concatenate([chosen, chosen, chosen ^ _SETTINGS, chosen ^ _SETTINGS])
-        timing = self._division.timing
-        uniforms[:, timing] = self._times[chosen].transpose(1, 2, 0)[:, timing]
+        chosen = self._times.choose(families, rng)
+        uniforms[:, self._division.timing] = np.hstack(self._times.times)[chosen].transpose(1, 2, 0)
         normals = self._mixing[chosen] @ np.ascontiguousarray(path.transpose(2, 0, 1))
         return np.ascontiguousarray(normals.transpose(1, 2, 0)), uniforms
 
@@ -129,12 +144,12 @@ class Levels:
     def advance(self, states: list[State], steps: int, rng: np.random.Generator) -> list[State]:
         """The states of all levels after so many steps of level 0."""
         states, families, layout = list(states), len(states[0].x) // self.members, self._layout
+        levels = np.repeat(np.arange(len(self.steps)), self._counts).tolist()
         for done in range(1, steps + 1):
             normals, uniforms = self._noise(families, rng)
-            each = iter(normals.reshape(-1, layout.slots, *normals.shape[1:]))
-            for level, (step, count) in enumerate(zip(self.steps, self._counts, strict=True)):
-                for own in uniforms[:: self._finest // count]:
-                    states[level] = step(states[level], layout.script(next(each)), own.T)
+            normals = normals.reshape(-1, layout.slots, *normals.shape[1:])
+            for level, own_normals, own_uniforms in zip(levels, normals, uniforms, strict=True):
+                states[level] = self.steps[level](states[level], layout.script(own_normals), own_uniforms.T)
             if done == steps or done % 16 == 0:
                 for step, state in zip(self.steps, states, strict=True):
                     require_bounded(state.x, step.algorithm, self._target)

@@ -6,7 +6,7 @@ exact law however good the match is.
 """
 
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -41,6 +41,13 @@ class Layout(NamedTuple):
         return (noise.swapaxes(0, 1) if self.interleaved else noise).reshape(-1, noise.shape[-1]).T
 
 
+class Uniforms(NamedTuple):
+    """Of a long step and of the short ones that cover it, each as (setting, step, uniform)."""
+
+    long: Array
+    short: Array
+
+
 class Match(NamedTuple):
     """Each field is given for each of several settings of the uniforms."""
 
@@ -66,12 +73,12 @@ def _zero_potential(x: Array) -> Array:
     return np.zeros(len(x))
 
 
-def _responses(step: Step, layout: Layout, points: Array, uniforms: Array, weight: float) -> Array:
+def _responses(each: list[Step], layout: Layout, points: Array, uniforms: Array, weight: float) -> Array:
     """Of the position and of its next move, to each slot of some steps: (setting, slot, response).
 
     `uniforms` is (setting, step, uniform). The move stands for the velocity, whose units are the scheme's.
     """
-    (settings, steps, _), rng = uniforms.shape, np.random.default_rng(0)
+    (settings, steps, _), step, rng = uniforms.shape, each[-1], np.random.default_rng(0)
     slots = steps * layout.slots
     shape = (settings, slots + 1, len(points))  # the last slot is the baseline
     chains = int(np.prod(shape))
@@ -80,8 +87,8 @@ def _responses(step: Step, layout: Layout, points: Array, uniforms: Array, weigh
     noise = np.broadcast_to(noise, (slots, layout.width, *shape)).reshape(steps, -1, layout.width, chains)
     x = np.tile(points, (chains // len(points), 1))
     state = State(x, None if step.algorithm.velocity_variance is None else np.zeros_like(x))
-    for normals, own in zip(noise, uniforms.swapaxes(0, 1), strict=True):
-        state = step(state, layout.script(normals), np.repeat(own, chains // settings, axis=0))
+    for take, normals, own in zip(each, noise, uniforms.swapaxes(0, 1), strict=True):
+        state = take(state, layout.script(normals), np.repeat(own, chains // settings, axis=0))
     parts = [state.x]
     if state.v is not None:
         quiet = np.zeros((chains, step.normals)), np.tile(rng.random(step.uniforms), (chains, 1))
@@ -103,27 +110,33 @@ def timing_uniforms(step: Step, layout: Layout, points: Array) -> Mask:
     if free is None:
         return np.zeros(step.uniforms, dtype=bool)
     uniforms = 0.7 - 0.4 * np.eye(step.uniforms + 1, step.uniforms)[:, None]
-    responses = _responses(free, layout, 0 * points[:1], uniforms, 1.0)
+    responses = _responses([free], layout, 0 * points[:1], uniforms, 1.0)
     change = np.linalg.norm(responses[:-1] - responses[-1], axis=(1, 2))
     return np.asarray(change > 1e-9 * np.linalg.norm(responses[-1]))
 
 
-def match(long: Step, short: Step, layout: Layout, points: Array, uniforms: Array) -> Match:
-    """`uniforms` are those of the short steps, (setting, step, uniform). The long step takes the first's.
+def match(
+    long: Step, short: Step, layout: Layout, points: Array, uniforms: Uniforms, half: int | None = None
+) -> Match:
+    """Normals that do nothing where V is flat, like the second of a Runge–Kutta step, are matched on V.
 
-    Normals that do nothing where V is flat, like the second of a Runge–Kutta step, are matched on the target.
+    With `half`, only that short step feels V, so the long step asks for the gradient where that one does.
     """
-    settings, steps, _ = uniforms.shape
-    stages = [(force_free(long), force_free(short), True), (long, short, False)]
+    settings, steps, _ = uniforms.short.shape
+    free = force_free(short)
+    stages = [
+        (force_free(long), [free] * steps, True),
+        (long, [short if half in (None, k) else free for k in range(steps)], False),
+    ]
     rotation = np.zeros((settings, layout.slots, steps * layout.slots))
     left, right = (np.tile(np.eye(size), (settings, 1, 1)) for size in rotation.shape[1:])
     increment, mismatch = None, np.inf
     for coarse, fine, is_flat in stages:
-        if coarse is None or fine is None or not left.shape[2]:
+        if coarse is None or None in fine or not left.shape[2]:
             continue
         where, weight = _probes(coarse, points, is_flat)
-        b = _responses(coarse, layout, where, uniforms[:, :1], weight)
-        c = _responses(fine, layout, where, uniforms, weight)
+        b = _responses([coarse], layout, where, uniforms.long, weight)
+        c = _responses(cast(list[Step], fine), layout, where, uniforms.short, weight)
         if not (np.isfinite(b).all() and np.isfinite(c).all() and b.any()):
             raise CannotCouple(f"The step of {long.algorithm.name} does not respond smoothly to its normals.")
         u, sizes, w = np.linalg.svd((left.mT @ b) @ (right.mT @ c).mT)
@@ -138,3 +151,20 @@ def match(long: Step, short: Step, layout: Layout, points: Array, uniforms: Arra
         left, right = left[:, :, rank:], right[:, :, rank:]
     assert increment is not None
     return Match(rotation, increment, mismatch)
+
+
+def times_nest(long: Step, short: Step, layout: Layout, points: Array, timing: Mask) -> bool:
+    """Whether the one random time is the share of the step at which the gradient is asked for.
+
+    Then the mean response of two long steps, each at the instant of one half, is that of the halves.
+    """
+    if timing.sum() != 1:
+        return False
+    halves = np.where(timing, [[[0.3], [0.6]]], 0.5)
+    where, weight = _probes(long, points, is_flat=False)
+    wanted, errors = _responses([short] * 2, layout, where, halves, weight), []
+    for half in range(2):
+        own = np.where(timing, (half + halves[:, [half]]) / 2, 0.5)
+        rotation = match(long, short, layout, points, Uniforms(own, halves), half).rotation
+        errors.append(rotation.mT @ _responses([long], layout, where, own, weight) - wanted)
+    return bool(np.linalg.norm(errors[0] + errors[1]) < 0.2 * np.linalg.norm(errors[0] - errors[1]))

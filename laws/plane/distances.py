@@ -67,7 +67,9 @@ def _path_length(lattice: Lattice, excess: Array) -> tuple[float, float]:
         operator = slopes.T @ (between[:, None] * slopes) + sparse.diags_array(
             1e-12 * masses / lattice.spacing.prod()
         )
-        potential = splu(operator.tocsc(), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}).solve(excess)
+        potential = splu(operator.tocsc(), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}).solve(
+            excess
+        )
         energies = between * (slopes @ potential) ** 2
         # The path is straight if the flow hardly changes the density, and hardly varies over its own length.
         changes = (excess / masses)[stencils[:, 1]] ** 2 + (
