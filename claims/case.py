@@ -107,8 +107,8 @@ class Case:
         return [variable for variable in self.claim.swept if chosen is None or variable in chosen]
 
     @cached_property
-    def is_dear(self) -> bool:
-        """Whether each exact law takes a grid in position and velocity, so that few can be afforded."""
+    def has_kinetic_grid(self) -> bool:
+        """Whether each exact law needs a grid in position and velocity, so that few can be afforded."""
         if self.algorithm is None or self.target.structure.gaussian_form is not None:
             return False
         return self.algorithm.prepared(self.target).velocity_variance is not None
@@ -169,7 +169,7 @@ class Setting:
         setting = replace(self, values={**self.values, **values})
         following = self.case.claim.parameters.keys() & self.case.target_variables
         if not following and not values.keys() & self.case.target_variables:
-            vars(setting)["declared"] = self.declared  # building one may be dear
+            vars(setting)["declared"] = self.declared  # building one may be costly
         return setting
 
     def _changes(self, names: list[str], lookup: Lookup) -> dict[str, object]:
@@ -213,7 +213,7 @@ class Setting:
 
     @cached_property
     def algorithm(self) -> Algorithm:
-        """Ready to run on `target`."""
+        """CheckedClaim to run on `target`."""
         if self.case.algorithm is None:
             raise Error(f"algorithm: this quantity needs a sampler, not the {DIFFUSION}.")
         changes = self._changes(self.case.algorithm_variables, self._own_symbol)

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from samplerbench.claims.case import CONSTANTS, FACTS, SHORT_NAMES, Case
 from samplerbench.claims.claim import DIFFUSION, Claim
 from samplerbench.claims.formula import Formula
-from samplerbench.claims.plan import Plan
 from samplerbench.claims.quantity import Quantity, quantity_named
 from samplerbench.claims.reading import NotApplicable, Unmeasured
+from samplerbench.claims.sweep_plan import SweepPlan
 from samplerbench.claims.worst_case.premises import require_searchable
 from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.errors import Error, unknown
@@ -105,7 +105,7 @@ def _check_names(case: Case, quantity: type[Quantity]) -> None:
 
 def _check_settings(case: Case, quantity: type[Quantity]) -> None:
     """Build the target and the algorithm at the ends of each sweep, which checks their parameters."""
-    plan = Plan(case, quantity, is_exact=True)
+    plan = SweepPlan(case, quantity, is_exact=True)
     variables: list[str | None] = [*case.swept] or [None]
     for variable in variables:
         for held in plan.regimes(variable):

@@ -64,7 +64,7 @@ def _narrowed(quantity: type[Quantity], instrument: Instrument, setting: Setting
         for effort in EFFORTS[1:]:
             if reading.error <= _PRECISE / math.sqrt(instrument.budget) * reading.value:
                 break
-            before, reading = reading, quantity(instrument.aimed("", effort), seed).measure(setting)
+            before, reading = reading, quantity(instrument.with_effort("", effort), seed).measure(setting)
             if reading == before:
                 break
     return reading
@@ -72,7 +72,7 @@ def _narrowed(quantity: type[Quantity], instrument: Instrument, setting: Setting
 
 def _result(reading: Reading, quantity: type[Quantity], instrument: Instrument, target: Target) -> Measure:
     low, high = reading.interval(1.0 if instrument.is_exact and quantity.uses_laws else _T_95)
-    notes = [*reading.notes, "It cannot be told from zero." * reading.at_floor]
+    notes = [*reading.notes, "It cannot be told from zero." if reading.at_floor else ""]
     if quantity.up_to_logarithms:
         count = (
             f" With it, there are {reading.details['steps']:.4g} steps." if "steps" in reading.details else ""

@@ -31,7 +31,7 @@ class Reading:
         Further numbers, which are stored with the point.
     is_lower_bound, is_upper_bound
         Whether the truth may be any amount larger, or smaller.
-    doubt
+    method_error
         The size of the method's own error, which changes slowly along a sweep.
     local_slope
         The exponent in the step or the accuracy, where one point gives it.
@@ -53,11 +53,11 @@ class Reading:
     details: Mapping[str, float] = field(default_factory=dict)
     is_lower_bound: bool = False
     is_upper_bound: bool = False
-    doubt: float = 0.0
+    method_error: float = 0.0
     local_slope: Order | None = None
 
     def interval(self, errors: float) -> tuple[float, float]:
-        margin = errors * self.error + 1.5 * self.doubt
+        margin = errors * self.error + 1.5 * self.method_error
         low = 0.0 if self.at_floor or self.is_upper_bound else self.value * self.slack - margin
         return low, math.inf if self.is_lower_bound else self.value + margin
 

@@ -28,7 +28,8 @@ def one_sided(verdict: Verdict, evidence: str, worse: int) -> tuple[Verdict, str
     """What is left of a verdict that rests on a bound, with a note that says so."""
     if evidence not in ("lower bound", "upper bound"):
         return verdict, ""
-    told = f"The measurement is a{'n' * (evidence[0] == 'u')} {evidence}, which can"
+    article = "an" if evidence == "upper bound" else "a"
+    told = f"The measurement is {article} {evidence}, which can"
     if (evidence == "lower bound") == (worse > 0):
         note = f"{told} refute a claim but never show that it holds."
         return "violated" if verdict == "violated" else "inconclusive", note

@@ -22,10 +22,10 @@ from samplerbench.claims.instruments.choice import Resources, instrument_name, i
 from samplerbench.claims.instruments.couplings import Couplings
 from samplerbench.claims.instruments.ensemble import Ensembles
 from samplerbench.claims.instruments.exact import Exact
-from samplerbench.claims.plan import Plan
 from samplerbench.claims.quantity import Quantity
 from samplerbench.claims.reading import NoLaw, NotApplicable, Unmeasured, Unstable
 from samplerbench.claims.results import Finding, Result, joined
+from samplerbench.claims.sweep_plan import SweepPlan
 from samplerbench.claims.verdict import Verdict
 from samplerbench.core.errors import Error
 from samplerbench.core.files import paths_from
@@ -33,7 +33,7 @@ from samplerbench.core.files import paths_from
 _MOST_COUPLED_ORDER = 2.5  # a bias that falls faster with the step is lost in the couplings' noise
 
 
-class Ready(NamedTuple):
+class CheckedClaim(NamedTuple):
     """A claim that has been checked, with its targets and its algorithm found."""
 
     claim: Claim
@@ -51,7 +51,7 @@ class _Question(NamedTuple):
 
 
 @contextmanager
-def _blamed_on(origin: str) -> Iterator[None]:
+def _errors_naming(origin: str) -> Iterator[None]:
     try:
         yield
     except Error as error:
@@ -68,14 +68,14 @@ def _is_plug_in(frame: FrameType) -> bool:
     return str(frame.f_globals.get("__name__")).startswith("plugin_")
 
 
-def prepare(sources: Iterable[Source], changes: Mapping[str, Any]) -> list[Ready]:
+def prepare(sources: Iterable[Source], changes: Mapping[str, Any]) -> list[CheckedClaim]:
     """Read and check every claim. Each is bound to its own file's plug-ins before the next file is read."""
-    ready = []
+    checked = []
     for source in distinct(sources):
         for claim, origin, folder in read_claims(source, changes):
-            with _blamed_on(origin), paths_from(folder):
-                ready.append(Ready(claim, origin, folder, *cases_of(claim)))
-    return ready
+            with _errors_naming(origin), paths_from(folder):
+                checked.append(CheckedClaim(claim, origin, folder, *cases_of(claim)))
+    return checked
 
 
 def _questions(case: Case) -> Iterator[_Question]:
@@ -164,7 +164,7 @@ def _findings(case: Case, quantity: type[Quantity], resources: Resources) -> Ite
 
 def _forecast(case: Case, quantity: type[Quantity], variable: str | None) -> tuple[str, str]:
     """The first instrument that applies in the middle of the sweep, and why no sharper one does."""
-    plan, refusals = Plan(case, quantity, is_exact=True), list[str]()
+    plan, refusals = SweepPlan(case, quantity, is_exact=True), list[str]()
     try:
         case.at({}).require_assumptions(of_target_only=True)
         held = plan.regimes(variable)[0]
@@ -188,13 +188,13 @@ def _forecast(case: Case, quantity: type[Quantity], variable: str | None) -> tup
     return "none", joined(refusals)
 
 
-def forecast(ready: Ready) -> Iterator[dict[str, str]]:
+def forecast(checked: CheckedClaim) -> Iterator[dict[str, str]]:
     """For each verdict, the instrument that it will get."""
-    with _blamed_on(ready.origin), paths_from(ready.folder):
-        for case in ready.cases:
+    with _errors_naming(checked.origin), paths_from(checked.folder):
+        for case in checked.cases:
             for variable, *_ in _questions(case):
-                name, note = _forecast(case, ready.quantity, variable if variable in case.swept else None)
-                place = {"claim": ready.claim.name, "target": case.label, "variable": variable}
+                name, note = _forecast(case, checked.quantity, variable if variable in case.swept else None)
+                place = {"claim": checked.claim.name, "target": case.label, "variable": variable}
                 yield place | {"instrument": name, "note": note}
 
 
@@ -227,19 +227,19 @@ def _settings(claim: Claim, cases: list[Case], algorithm: str, resources: Resour
         "observable": getattr(claim.observable, "__name__", None) or str(claim.observable or ""),
         "value": str(claim.value or ""),
         "bound": str(claim.bound or ""),
-        "start": f"mean {claim.start.mean}, variance {claim.start.variance}" * (claim.metric is not None),
-        "lower bound": "yes" * claim.lower_bound,
+        "start": f"mean {claim.start.mean}, variance {claim.start.variance}" if claim.metric else "",
+        "lower bound": "yes" if claim.lower_bound else "",
         "fixed": listing(claim.fixed),
         "sweep": listing(claim.sweep),
         "seed": str(resources.seed),
-        "budget": f"{resources.couplings.budget:g}" * (resources.couplings.budget != 1),
+        "budget": "" if resources.couplings.budget == 1 else f"{resources.couplings.budget:g}",
     }
     return {name: text for name, text in settings.items() if text}
 
 
-def verify_claim(ready: Ready, resources: Resources) -> Result:
-    claim, origin, folder, quantity, cases = ready
-    with _blamed_on(origin), paths_from(folder):
+def verify_claim(checked: CheckedClaim, resources: Resources) -> Result:
+    claim, origin, folder, quantity, cases = checked
+    with _errors_naming(origin), paths_from(folder):
         findings = [finding for case in cases for finding in _findings(case, quantity, resources)]
     algorithm = DIFFUSION if cases[0].algorithm is None else cases[0].algorithm.spec
     return Result(

@@ -61,7 +61,7 @@ def asymptotic_variance(
             raise Unsupported(
                 f"The observable does not mix under {run.step.algorithm.spec}: its memory lasts."
             )
-        return Measurement(longer, longer_error, METHOD, doubt=abs(rest) / 2)
+        return Measurement(longer, longer_error, METHOD, method_error=abs(rest) / 2)
     return Measurement(
-        max(value, 0.0), error, METHOD, doubt=0.005 * abs(value), at_floor=not value > 3 * error
+        max(value, 0.0), error, METHOD, method_error=0.005 * abs(value), at_floor=not value > 3 * error
     )

@@ -160,8 +160,9 @@ class StationaryRun:
         value, error = float(values[best, 0]), float(errors[best, 0])
         # What a richer basis, or a longer lag, takes off beyond the noise.
         moves = (values[basic, 0] - value - 2 * error, value - values[best, 1] - 2 * errors[best, 1])
-        move = max(0.0, *moves) * (value < 0.5)  # a correlation near zero is all noise at the longer lag
+        # A correlation near zero is all noise at the longer lag.
+        move = max(0.0, *moves) if value < 0.5 else 0.0
         if move > 0.15 * value:
             note = "Richer test functions or longer lags still lower the gap, so it is an upper bound."
             return Measurement(value, error, METHOD, "upper bound", notes=(note,))
-        return Measurement(value, error, METHOD, doubt=float(move))
+        return Measurement(value, error, METHOD, method_error=float(move))

@@ -73,8 +73,10 @@ def contraction(run: StationaryRun, seed: int, budget: float, effort: int) -> Me
         late, early = growths[len(growths) // 2 :], growths[len(growths) // 4 : len(growths) // 2]
         rate = _rate(late)
         error = float(np.std([_rate(list(part)) for part in np.array_split(late, 8)], ddof=1)) / 8**0.5
-        doubt = abs(_rate(early) - rate)  # near modes, or a double one, leave an error that falls as 1/k
-        is_settled = math.hypot(doubt, error) < 0.01 * abs(rate)
+        method_error = abs(
+            _rate(early) - rate
+        )  # near modes, or a double one, leave an error that falls as 1/k
+        is_settled = math.hypot(method_error, error) < 0.01 * abs(rate)
         if (
             is_settled
             or len(growths) >= _MOST_BLOCKS
@@ -88,4 +90,4 @@ def contraction(run: StationaryRun, seed: int, budget: float, effort: int) -> Me
             f"Chains of {name} on shared noise come together faster than they mix on {step.target.spec}, "
             "so the rare pairs that stay apart were not seen."
         )
-    return Measurement(rate / steps, error / steps, METHOD, doubt=doubt / steps)
+    return Measurement(rate / steps, error / steps, METHOD, method_error=method_error / steps)

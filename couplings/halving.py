@@ -103,7 +103,7 @@ class Halving:
         analysis = _ANALYSIS_STEPS * self._levels.steps[0].seconds(self._chains * self._snapshots, 1)
         recorded = self._snapshots * self._spacing
         self._first_seconds = self._levels.seconds(self._chains, self._burn_in + recorded) + analysis
-        later = recorded + self._burn_in * (not self.is_whole)
+        later = recorded + (0 if self.is_whole else self._burn_in)
         self._later_seconds = self._levels.seconds(2 * self._chains, later) + 2 * analysis
         self._running: list[State] = []
         self._stein = SteinTest(self._target, basis, pilot.seed)
@@ -230,7 +230,7 @@ class Halving:
             spec = self._levels.steps[0].algorithm.spec
             raise Unsupported(f"The laws of {spec} do not draw together as its step is halved.")
 
-    def _doubt(self, value_at: Callable[[float], float], ratio: float) -> float:
+    def _extrapolation_error(self, value_at: Callable[[float], float], ratio: float) -> float:
         """The later ratios lie between the one seen and that of the nearest half-integer order."""
         base = self._pilot.division.ratio
         order = max(round(-2 * math.log(min(max(ratio, 1e-3), 1.0), base)), 1) / 2
@@ -254,11 +254,13 @@ class Halving:
             )
         self._require_convergence(ratio, ratio_error)
         means, gram = (part.mean(axis=0) for part in batch.moments)
-        doubt = self._doubt(lambda r: _square(_weights(r) @ means, gram), ratio) + max(square - poorer, 0.0)
+        method_error = self._extrapolation_error(lambda r: _square(_weights(r) @ means, gram), ratio) + max(
+            square - poorer, 0.0
+        )
         is_settled = poorer > (1 - _SETTLED) ** 2 * square - error
         if batch.remainder > 3 * batch.remainder_error:
             square, error = square + batch.remainder, math.hypot(error, batch.remainder_error)
-            doubt += 0.2 * batch.remainder
+            method_error += 0.2 * batch.remainder
 
         def measured(square: float) -> float:
             return distance(metric, math.sqrt(square), batch.shape)
@@ -267,11 +269,13 @@ class Halving:
         slope = (measured(1.01 * square) - value) / (0.01 * square)
         if order is not None and metric == "kl":
             order = Order(2 * order.value, 2 * order.error)
-        doubt = doubt * slope + 0.05 * value * (metric in ("w1", "tv"))
-        measurement = Measurement(value, error * slope, METHOD, doubt=doubt, order=order)
+        method_error = method_error * slope + (0.05 * value if metric in ("w1", "tv") else 0.0)
+        measurement = Measurement(value, error * slope, METHOD, method_error=method_error, order=order)
         if self.limit_is_wrong:
             limit = measured(_square(means[3], gram))
-            return replace(measurement, doubt=doubt + 0.1 * value, limit=limit, notes=(_WRONG_LIMIT,))
+            return replace(
+                measurement, method_error=method_error + 0.1 * value, limit=limit, notes=(_WRONG_LIMIT,)
+            )
         if not is_settled:
             note = "Richer test functions still raise the distance, so it is a lower bound."
             return replace(measurement, kind="lower bound", notes=(note,))
@@ -317,9 +321,17 @@ class Halving:
             floor = 2 * abs(np.nan_to_num(first)) + abs(tilted)
             return Measurement(floor, 2 * first_error + tilt_error, METHOD, at_floor=True, notes=(note,))
         self._require_convergence(ratio, ratio_error)
-        doubt = self._doubt(lambda r: float(_weights(r) @ observed.mean(axis=0)), ratio) + 0.2 * abs(tilted)
+        method_error = self._extrapolation_error(
+            lambda r: float(_weights(r) @ observed.mean(axis=0)), ratio
+        ) + 0.2 * abs(tilted)
         order = None if self.limit_is_wrong and not is_tilted else self._order(ratio, ratio_error)
-        notes = (_WRONG_LIMIT,) * self.limit_is_wrong
+        notes = (_WRONG_LIMIT,) if self.limit_is_wrong else ()
         return Measurement(
-            abs(value), error, METHOD, doubt=doubt, order=order, limit=abs(tilted) * is_tilted, notes=notes
+            abs(value),
+            error,
+            METHOD,
+            method_error=method_error,
+            order=order,
+            limit=abs(tilted) if is_tilted else 0.0,
+            notes=notes,
         )

@@ -62,8 +62,8 @@ class Levels:
 
     Chains come in antithetic families. They share the Brownian increments of level 0, and have opposite signs
     in the rest of the path, mirrored random times and permuted minibatches. The leading noise in a difference
-    between levels is odd in those, so it cancels in the family's mean. Where the random times nest, the members
-    share the whole path instead. Member s of family f is chain sF + f.
+    between levels is odd in those, so it cancels in the family's mean. Where the random times nest, the
+    members share the whole path instead. Member s of family f is chain sF + f.
     """
 
     def __init__(

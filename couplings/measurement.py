@@ -29,7 +29,7 @@ class Measurement:
     error: float  # one standard error
     method: str
     kind: Kind = "estimate"
-    doubt: float = 0.0  # the size of the method's own error, which more chains would not lower
+    method_error: float = 0.0  # the size of the method's own error, which more chains would not lower
     order: Order | None = None  # in the step
     at_floor: bool = False  # the value cannot be told from zero
     limit: float = 0.0  # what is left of the value as the step tends to zero, where that is seen
@@ -40,7 +40,12 @@ class Measurement:
         return self.limit > 0
 
     def scaled(self, factor: float) -> "Measurement":
-        return replace(self, value=factor * self.value, error=factor * self.error, doubt=factor * self.doubt)
+        return replace(
+            self,
+            value=factor * self.value,
+            error=factor * self.error,
+            method_error=factor * self.method_error,
+        )
 
 
 class CannotCouple(Unsupported):

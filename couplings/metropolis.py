@@ -80,7 +80,7 @@ def stein_bias(run: StationaryRun, metric: str, seed: int) -> Measurement:
     norm = math.sqrt(solve(gram, means[1]) @ means[1])
     value = distance(metric, norm, projection.shape_and_remainder(np.array([0.0, 1.0]))[0])
     error = value * float((found.errors / np.abs(found.values))[is_seen].min())
-    measurement = Measurement(value, error, METHOD, "lower bound", doubt=0.3 * value)
+    measurement = Measurement(value, error, METHOD, "lower bound", method_error=0.3 * value)
     return replace(
         measurement, notes=("Stein's identity shows that the accept step does not keep the target.",)
     )

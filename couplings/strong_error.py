@@ -59,7 +59,7 @@ def strong_error(pilot: Pilot, size: float, time: float, effort: int) -> Measure
     if order + 3 * order_error < 0.2:
         raise Unsupported(f"Chains of {name} on one path do not come together as the step is halved.")
     note = f"The time is {steps * size:.4g}, a whole number of steps."
-    notes = (note,) * (abs(steps * size - time) > 0.01 * time)
+    notes = (note,) if abs(steps * size - time) > 0.01 * time else ()
     return Measurement(
-        value, error, METHOD, doubt=0.2 * abs(last), order=Order(order, order_error), notes=notes
+        value, error, METHOD, method_error=0.2 * abs(last), order=Order(order, order_error), notes=notes
     )

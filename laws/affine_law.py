@@ -29,7 +29,7 @@ class Layout(NamedTuple):
     interleaved: bool = False
 
 
-class _Reading(NamedTuple):
+class _AffineStep(NamedTuple):
     map: AffineMap
     loading: Array  # (size, draws, blocks): the response to each normal
 
@@ -80,7 +80,7 @@ class AffineLaw(Evolution):
         moved = self._step(states, script(inputs[:, self._size :], self._layout.interleaved), index=index)
         return moved.reshape(len(inputs), self._size, -1)
 
-    def _read(self, index: int) -> _Reading:
+    def _read(self, index: int) -> _AffineStep:
         inputs = self._size + self._draws
         units = np.eye(inputs + 1, inputs)[:, :, None]  # and a last row of zeros
         moved = self._take(np.broadcast_to(units, (*units.shape[:2], self._layout.blocks)), index)
@@ -89,10 +89,10 @@ class AffineLaw(Evolution):
         response = np.ascontiguousarray((moved[:-1] - moved[-1]).transpose(1, 0, 2))
         matrix, loading = response[:, : self._size], response[:, self._size :]
         covariance = times(loading, loading.transpose(1, 0, 2))
-        return _Reading(AffineMap(matrix, moved[-1][:, None], covariance), loading)
+        return _AffineStep(AffineMap(matrix, moved[-1][:, None], covariance), loading)
 
     def _require_affine(
-        self, reading: _Reading, laws: Sequence[Normal], inflations: Sequence[float], index: int
+        self, reading: _AffineStep, laws: Sequence[Normal], inflations: Sequence[float], index: int
     ) -> None:
         """By the trace, where these laws have their mass.
 

@@ -5,8 +5,8 @@ import numpy as np
 from samplerbench.core.arrays import Array
 from samplerbench.engine.transition import Transition
 from samplerbench.laws.facts.enclosure import Interval
-from samplerbench.laws.facts.reading import Reading
 from samplerbench.laws.facts.step_graph import Box
+from samplerbench.laws.facts.traced_step import TracedStep
 from samplerbench.laws.product import Group
 from samplerbench.laws.step import Step, script
 
@@ -27,8 +27,8 @@ class CoordinateStep(Step):
             whole.held,
         )
 
-    def _read(self, index: int) -> Reading:
-        return Reading(self._whole.graph(index), follows_index=self._whole.timed)
+    def _read(self, index: int) -> TracedStep:
+        return TracedStep(self._whole.graph(index), follows_index=self._whole.timed)
 
     @property
     def is_probed(self) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from samplerbench.core.errors import Error, Unsupported
 from samplerbench.core.target import NormalLaw, Target
 from samplerbench.laws.coordinate_step import MOST_UNLIKE, CoordinateStep
-from samplerbench.laws.facts.step_graph import Degree, StepGraph
+from samplerbench.laws.facts.step_graph import Degree, graph_of
 from samplerbench.laws.grid.chain_grid import ChainGrid
 from samplerbench.laws.grid.extent import is_users, potential_at
 from samplerbench.laws.grid.line_evolution import LineEvolution
@@ -19,17 +19,15 @@ from samplerbench.laws.interface import Evolution
 from samplerbench.laws.product import Group, ProductLaw, groups_of
 from samplerbench.laws.pushforward import Pushforward
 from samplerbench.laws.step import INFLATIONS, Step, agree, probe_rows, require_reachable, script
-from samplerbench.tracing.graph import Untraceable
-from samplerbench.tracing.recording import trace_function
 
-_COUPLED = "its step does not act on each coordinate as it does in one dimension"
+_NOT_PRODUCT = "its step does not act on each coordinate as it does in one dimension"
 _MOST_LAWS = 512  # that are remembered
 _MOST_NUMBERS = 6 * 10**7  # in them
 
 _recent: OrderedDict[tuple[object, ...], ChainGrid] = OrderedDict()
 
 
-class _Coupled(Unsupported):
+class _NotProduct(Unsupported):
     """The step is not the product of the one-dimensional steps that were tried."""
 
 
@@ -47,12 +45,10 @@ def _identity(target: Target) -> object:
     """Users' targets may share a name, and differ by a branch too narrow for the fingerprint."""
     if not is_users(target):
         return target.spec
-    try:
-        names = [name for name in ("potential", "gradient") if name in target.offers]
-        traces = [trace_function(getattr(target, name), 1, (1,)) for name in names]
-    except Untraceable:
+    graphs = [graph_of(getattr(target, name)) for name in ("potential", "gradient") if name in target.offers]
+    if not all(graphs):
         return id(target)  # the remembered grid keeps it alive
-    return target.spec, *(StepGraph([result], [("x", x)]).signature for x, result in traces)
+    return target.spec, *(graph.signature for graph in graphs if graph)
 
 
 def _line_law(step: Step, start: NormalLaw) -> LineEvolution:
@@ -132,7 +128,7 @@ def _product_law(
 ) -> ProductLaw:
     """From each group's own step. `orders` are the ways in which the noise may be laid out."""
     if any((s.normals * step.dim, s.uniforms * step.dim) != (step.normals, step.uniforms) for s in steps):
-        raise _Coupled(_COUPLED)
+        raise _NotProduct(_NOT_PRODUCT)
     parts = [(alone, _line_law(alone, group.start)) for alone, group in zip(steps, groups, strict=True)]
     tested = 0
 
@@ -141,7 +137,7 @@ def _product_law(
         while tested < (require_reachable(time) if step.timed else 1):
             agrees = (_acts_alone(step, groups, parts, interleaved, tested) for interleaved in orders)
             if not (_branches_alike(step, steps, tested) and any(agrees)):
-                raise _Coupled(_COUPLED)
+                raise _NotProduct(_NOT_PRODUCT)
             tested += 1
 
     require_product(1)
@@ -164,7 +160,7 @@ def _factor_steps(step: Step, groups: Sequence[Group]) -> list[Step]:
     except Unsupported:
         raise
     except (Error, ValueError, IndexError, ArithmeticError):  # it was not written for one dimension
-        raise _Coupled(_COUPLED) from None
+        raise _NotProduct(_NOT_PRODUCT) from None
 
 
 def grid_law(step: Step) -> Evolution:
@@ -176,12 +172,12 @@ def grid_law(step: Step) -> Evolution:
         raise Unsupported("its coordinates share a uniform, as in an accept step, so its law does not factor")
     try:
         return _product_law(step, groups, _factor_steps(step, groups), (False, True))
-    except _Coupled:
+    except _NotProduct:
         if step.dim > MOST_UNLIKE or step.normals % step.dim:
             raise
     singles = [g._replace(coordinates=one) for g in groups for one in g.coordinates[:, None]]
     for interleaved in (False, True):
-        with suppress(_Coupled):
+        with suppress(_NotProduct):
             steps = [CoordinateStep(step, single, start[0], interleaved) for single in singles]
             return _product_law(step, singles, steps, (interleaved,))
-    raise _Coupled("its step does not act on each coordinate alone")
+    raise _NotProduct("its step does not act on each coordinate alone")

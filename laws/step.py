@@ -12,8 +12,8 @@ from samplerbench.core.errors import Unsupported
 from samplerbench.core.target import Target
 from samplerbench.engine.transition import ScriptedStep, Transition
 from samplerbench.laws.facts.enclosure import Interval
-from samplerbench.laws.facts.reading import Reading, read_step
 from samplerbench.laws.facts.step_graph import Box, Degree, StepGraph, point
+from samplerbench.laws.facts.traced_step import TracedStep, read_step
 from samplerbench.laws.grid.quadrature import NORMAL_REACH
 from samplerbench.laws.interface import MOST_TIMED_STEPS
 
@@ -85,10 +85,10 @@ class Step:
             if self.is_probed:
                 self.require_autonomy(0)
 
-    def _read(self, index: int) -> Reading:
+    def _read(self, index: int) -> TracedStep:
         reading, refusal = read_step(self.algorithm, self.target, self.wide_box, index), self._step.refusal
         # Code that tells a tracer from an array has a trace, but was found to differ from it.
-        return reading if refusal is None or refusal.cause == "branch" else Reading(None)
+        return reading if refusal is None or refusal.cause == "branch" else TracedStep(None)
 
     @property
     def is_probed(self) -> bool:

@@ -142,7 +142,7 @@ class _Check:
                 # An error at the floor can still be too small for a lower bound.
                 fitted=(is_seen := not error.at_floor or (self._is_lower and bound > 20 * error.error))
                 and math.isfinite(error.value),
-                left_out="It is at the floor of the measurement." * (not is_seen),
+                left_out="" if is_seen else "It is at the floor of the measurement.",
                 details={"slack": error.slack} if error.slack < 1 else {},
             )
             for time, bound in zip(times, self.bounds(np.array(times)).tolist(), strict=True)
@@ -196,10 +196,10 @@ def _verdict(points: list[Point], covers_all_times: bool, is_lower: bool) -> tup
 def with_bound(value: Finding, bound: Finding) -> Finding:
     """One verdict on a rate and on the bound that states it: the rate's, if the bound is met."""
     is_met = bound.verdict in ("tight", "holds")
-    summary = f"The bound holds throughout, in the end by a factor of {bound.measured:.3g} or more." * is_met
+    summary = f"The bound holds throughout, in the end by a factor of {bound.measured:.3g} or more."
     changes = {
         "verdict": value.verdict if is_met else gravest([value.verdict, bound.verdict]),
-        "note": joined([value.note, summary, bound.note]),
+        "note": joined([value.note, summary if is_met else "", bound.note]),
         **{name: getattr(bound, name) for name in ("curves", "x_label", "y_label", "potentials")},
     }
     return value.model_copy(update=changes)

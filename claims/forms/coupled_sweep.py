@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from samplerbench.claims.fit import LEAST_POINTS, Slope, limit_of_slopes
-from samplerbench.claims.forms.sweep import AtFloor, Measured
+from samplerbench.claims.forms.sweep import AtFloor, MeasuredSweep
 from samplerbench.claims.instruments.couplings import EFFORTS, Couplings
-from samplerbench.claims.plan import Sweep
 from samplerbench.claims.reading import Reading
+from samplerbench.claims.sweep_plan import Sweep
 
 _GROWTH = EFFORTS[1]
 _MOST_MOVES, _POLISHING = 18, 3  # the latter once the verdict is known, to tell `tight` from `holds`
@@ -21,7 +21,7 @@ _NOISY = 0.25  # the share of the interval above which chains are added, and not
 
 
 @dataclass
-class CoupledSweep(Measured):
+class CoupledSweep(MeasuredSweep):
     is_clear: Callable[[Slope, bool], bool] = lambda *_: True  # told whether a rough verdict will do
     efforts: dict[float, int] = field(default_factory=dict)
     exhausted: set[float] = field(default_factory=set)  # points at which the budget is spent
@@ -30,7 +30,9 @@ class CoupledSweep(Measured):
         couplings, before = self.trial.instrument, self.outcomes.get(x)
         assert isinstance(couplings, Couplings)
         self.efforts[x] = effort
-        self.measure(x, replace(self.trial, instrument=couplings.aimed(self.variable, effort)).meter())
+        self.measure(
+            x, replace(self.trial, instrument=couplings.with_effort(self.variable, effort)).measurer()
+        )
         old, new = (o.reading if isinstance(o, AtFloor) else o for o in (before, self.outcomes.get(x)))
         if isinstance(before, Reading) and not isinstance(new, Reading):
             self.outcomes[x] = before
@@ -110,7 +112,7 @@ class CoupledSweep(Measured):
         if not self._is_local:
             # The method's own error changes a little from point to point.
             return self.fit(
-                {x: replace(r, error=math.hypot(r.error, r.doubt / 4)) for x, r in readings.items()}
+                {x: replace(r, error=math.hypot(r.error, r.method_error / 4)) for x, r in readings.items()}
             )
         slopes, errors = np.array([reading.local_slope for reading in readings.values()]).T
         steps = [reading.details.get("step", x) for x, reading in readings.items()]

@@ -11,11 +11,11 @@ import numpy as np
 
 from samplerbench.claims.case import Setting
 from samplerbench.claims.fit import LEAST_POINTS, limiting_slope
-from samplerbench.claims.forms.sweep import AtFloor, Measured
+from samplerbench.claims.forms.sweep import AtFloor, MeasuredSweep
 from samplerbench.claims.forms.trial import Trial
-from samplerbench.claims.plan import Sweep
 from samplerbench.claims.quantities.errors import ErrorAfterSteps
 from samplerbench.claims.reading import Reading, Unmeasured
+from samplerbench.claims.sweep_plan import Sweep
 from samplerbench.claims.verdict import TOLERANCE
 from samplerbench.laws.metrics import is_squared
 
@@ -40,9 +40,9 @@ class _HeldBias(ErrorAfterSteps):
         return replace(bias, notes=(*bias.notes, _HELD))
 
 
-def long_run_sweeps(trial: Trial, held: dict[str, float]) -> list[Measured]:
+def long_run_sweeps(trial: Trial, held: dict[str, float]) -> list[MeasuredSweep]:
     """The sweeps of which the worse has the error's order: the bias, the chain from its start, or both."""
-    late = Measured(replace(trial, quantity=_HeldBias), "steps", held)
+    late = MeasuredSweep(replace(trial, quantity=_HeldBias), "steps", held)
     if trial.instrument.is_exact:
         late.run(None if "steps" in trial.case.claim.sweep else Sweep(_INDICES, []))
         if late.readings and late.setting(_INDICES[0]).algorithm.velocity_variance is not None:
@@ -53,7 +53,7 @@ def long_run_sweeps(trial: Trial, held: dict[str, float]) -> list[Measured]:
     power = _power_of_start(late)
     if slope is not None and power is not None and power > -slope.value:
         return [late]
-    early = Measured(trial, "steps", held, may_rise_to=-math.inf if power is None else -power)
+    early = MeasuredSweep(trial, "steps", held, may_rise_to=-math.inf if power is None else -power)
     early.run()
     return [early] if slope is None else [late, early]
 
@@ -62,7 +62,7 @@ def _power_of_metric(trial: Trial) -> int:
     return 2 if is_squared(trial.case.claim.metric) else 1
 
 
-def _power_of_start(late: Measured) -> float | None:
+def _power_of_start(late: MeasuredSweep) -> float | None:
     """The start fades as exp(−Σ gap), which is the power index·gap of 1/index. None if that has no limit."""
     precise = [x for x, reading in late.readings.items() if reading.error < 1e-2 * reading.value]
     if len(indices := precise[-LEAST_POINTS - 1 :]) < LEAST_POINTS:
@@ -81,14 +81,14 @@ def _power_of_start(late: Measured) -> float | None:
     return power if growth.value > -_GROWING else None
 
 
-def _is_from_start(sweep: Measured) -> bool:
+def _is_from_start(sweep: MeasuredSweep) -> bool:
     """Whether it follows an error from the start, and does not end at the floor of an exact law."""
     reaches_floor = any(isinstance(failure, AtFloor) for failure in sweep.failures)
     is_error = (sweep.variable, sweep.trial.quantity) == ("steps", ErrorAfterSteps)
     return is_error and not (reaches_floor and sweep.trial.instrument.is_exact)
 
 
-def may_steepen(sweep: Measured) -> bool:
+def may_steepen(sweep: MeasuredSweep) -> bool:
     """Whether an error falls ever faster, as it does early in a run. Its slope then refutes nothing."""
     if not _is_from_start(sweep) or sweep.slope() is None:
         return False
@@ -98,7 +98,7 @@ def may_steepen(sweep: Measured) -> bool:
     return bool(falls[1] > 3 * (error / value).max() and last > earlier * math.exp(_STEEPENING * strides[1]))
 
 
-def doubt_about_start(sweep: Measured) -> str:
+def doubt_about_start(sweep: MeasuredSweep) -> str:
     """Why a good slope may be that of a transient."""
     if not _is_from_start(sweep):
         return ""

@@ -8,7 +8,7 @@ from samplerbench.claims.case import Case
 from samplerbench.claims.fit import LEAST_POINTS, Slope
 from samplerbench.claims.forms.coupled_sweep import CoupledSweep
 from samplerbench.claims.forms.long_run import doubt_about_start, long_run_sweeps, may_steepen
-from samplerbench.claims.forms.sweep import AtFloor, Measured
+from samplerbench.claims.forms.sweep import AtFloor, MeasuredSweep
 from samplerbench.claims.forms.trial import Trial
 from samplerbench.claims.reading import (
     NoLaw,
@@ -32,19 +32,21 @@ _IDENTITY = (
 )
 
 
-def _sweeps(trial: Trial, variable: str, is_clear: Callable[[Slope, bool], bool]) -> list[Measured]:
+def _sweeps(trial: Trial, variable: str, is_clear: Callable[[Slope, bool], bool]) -> list[MeasuredSweep]:
     """One for each regime, up to the first that refutes the claim."""
     if (variable, trial.quantity.name) == ("steps", "error"):
         return [sweep for held in trial.plan.regimes(variable) for sweep in long_run_sweeps(trial, held)]
-    kind = partial(CoupledSweep, is_clear=is_clear) if trial.instrument.name == "couplings" else Measured
-    sweeps: list[Measured] = [kind(trial, variable, held) for held in trial.plan.regimes(variable)]
+    kind = partial(CoupledSweep, is_clear=is_clear) if trial.instrument.name == "couplings" else MeasuredSweep
+    sweeps: list[MeasuredSweep] = [kind(trial, variable, held) for held in trial.plan.regimes(variable)]
     for count, sweep in enumerate(sweeps, 1):
         sweep.run()
         if sweep.refutation is not None:
             del sweeps[count:]
             break
         if count == len(sweeps) and _needs_finer_accuracy(sweep):
-            sweeps.append(Measured(trial, variable, sweep.held | {"accuracy": sweep.held["accuracy"] / 16}))
+            sweeps.append(
+                MeasuredSweep(trial, variable, sweep.held | {"accuracy": sweep.held["accuracy"] / 16})
+            )
     return sweeps
 
 
@@ -119,7 +121,7 @@ def judge_order(trial: Trial, variable: str) -> Finding:
     )
 
 
-def _needs_finer_accuracy(sweep: Measured) -> bool:
+def _needs_finer_accuracy(sweep: MeasuredSweep) -> bool:
     """A scheme of high order meets the usual accuracies with steps too large to show its order."""
     is_open = "accuracy" in sweep.held and "accuracy" not in sweep.trial.case.claim.fixed
     coarse = sum(isinstance(failure, TooCoarse) for failure in sweep.failures)
@@ -137,7 +139,7 @@ def _vanishing(slope: Slope, worse: int) -> Verdict:
     return "holds" if most < -TOLERANCE else "violated" if least > -_LEVEL else "inconclusive"
 
 
-def _without_slope(trial: Trial, sweeps: list[Measured]) -> tuple[Verdict, list[str]]:
+def _without_slope(trial: Trial, sweeps: list[MeasuredSweep]) -> tuple[Verdict, list[str]]:
     failures = [failure for sweep in sweeps for failure in sweep.failures]
     was_measured = any(sweep.readings for sweep in sweeps)
     if not failures:
@@ -157,7 +159,8 @@ def _without_slope(trial: Trial, sweeps: list[Measured]) -> tuple[Verdict, list[
         causes = [
             note for failure in failures if isinstance(failure, AtFloor) for note in failure.reading.notes
         ]
-        return "inconclusive", [_AT_FLOOR.format(trial.quantity.name), _TRY_LOG_COSH * is_gaussian, *causes]
+        advice = _TRY_LOG_COSH if is_gaussian else ""
+        return "inconclusive", [_AT_FLOOR.format(trial.quantity.name), advice, *causes]
     # No other instrument would see what is already at a law's floor.
     if not any(isinstance(failure, AtFloor) for failure in failures):
         for failure in failures:
@@ -166,7 +169,7 @@ def _without_slope(trial: Trial, sweeps: list[Measured]) -> tuple[Verdict, list[
     return "inconclusive", [f"Fewer than {LEAST_POINTS} points could be measured.", *_causes(sweeps[-1])]
 
 
-def _causes(sweep: Measured) -> Iterator[str]:
+def _causes(sweep: MeasuredSweep) -> Iterator[str]:
     """Each kind of failure once, with the values at which it struck."""
     failed = {x: outcome for x, outcome in sweep.outcomes.items() if isinstance(outcome, Exception)}
     for kind in dict.fromkeys(map(type, failed.values())):
@@ -174,7 +177,7 @@ def _causes(sweep: Measured) -> Iterator[str]:
         yield f"At {sweep.variable} = {', '.join(f'{x:.4g}' for x in values)}: {failed[values[-1]]}"
 
 
-def _unseen(trial: Trial, sweeps: list[Measured]) -> str:
+def _unseen(trial: Trial, sweeps: list[MeasuredSweep]) -> str:
     """Why a good slope may not be the truth."""
     for sweep in sweeps:
         # Where a law fails on harder targets, the step behaves otherwise.
@@ -186,7 +189,7 @@ def _unseen(trial: Trial, sweeps: list[Measured]) -> str:
     return ""
 
 
-def _changing_constants(trial: Trial, sweeps: list[Measured]) -> str:
+def _changing_constants(trial: Trial, sweeps: list[MeasuredSweep]) -> str:
     """Why a bad slope in the dimension may be no fault of the claim."""
     if sweeps[0].variable != "dim" or trial.instrument.name != "couplings":
         return ""
@@ -201,7 +204,7 @@ def _changing_constants(trial: Trial, sweeps: list[Measured]) -> str:
     return ""
 
 
-def _what_would_settle(trial: Trial, sweeps: list[Measured]) -> str:
+def _what_would_settle(trial: Trial, sweeps: list[MeasuredSweep]) -> str:
     if trial.instrument.name != "couplings":
         return "The interval is too wide to tell. A `sweep` that goes further may narrow it."
     if any(isinstance(sweep, CoupledSweep) and sweep.is_noisy for sweep in sweeps):
@@ -209,7 +212,7 @@ def _what_would_settle(trial: Trial, sweeps: list[Measured]) -> str:
     return "The slope is still bending. A `sweep` that goes further, with a larger budget, may settle it."
 
 
-def _notes(trial: Trial, sweeps: list[Measured]) -> Iterator[str]:
+def _notes(trial: Trial, sweeps: list[MeasuredSweep]) -> Iterator[str]:
     variable, fitted = sweeps[0].variable, [(sweep, sweep.slope()) for sweep in sweeps]
     values = [(sweep, slope.value) for sweep, slope in fitted if slope is not None]
     has_regimes = any(sweep.held != sweeps[0].held for sweep in sweeps)
@@ -232,12 +235,12 @@ def _notes(trial: Trial, sweeps: list[Measured]) -> Iterator[str]:
         yield f"The acceptance is {readings[-1].details['acceptance']:.2f} at the end of the sweep."
     for reading in readings:
         yield from reading.notes
-    is_cheap = trial.instrument.is_exact and not (trial.case.is_dear or trial.case.is_class)
+    is_cheap = trial.instrument.is_exact and not (trial.case.has_kinetic_grid or trial.case.is_class)
     if trial.case.claim.rival is not None and is_cheap:
         yield _against_rival(trial, [sweep for sweep, _ in values])
 
 
-def _what_is_held(sweep: Measured) -> str:
+def _what_is_held(sweep: MeasuredSweep) -> str:
     values = list(sweep.readings)
     first, last = sweep.setting(values[0]).target, sweep.setting(values[-1]).target
     for name, other in ("mL", "Lm"):
@@ -247,7 +250,7 @@ def _what_is_held(sweep: Measured) -> str:
     return "Neither m nor L is held."
 
 
-def _against_rival(trial: Trial, sweeps: list[Measured]) -> str:
+def _against_rival(trial: Trial, sweeps: list[MeasuredSweep]) -> str:
     """Compare plain counts, logarithm and all, at the end of each sweep."""
     case = trial.case
     rival = Case(case.claim.model_copy(update={"algorithm": case.claim.rival, "parameters": {}}), case.family)
@@ -260,7 +263,7 @@ def _against_rival(trial: Trial, sweeps: list[Measured]) -> str:
             if name not in case.algorithm_variables
         }
         try:
-            theirs = trial.meter().measure(rival.at(shared))
+            theirs = trial.measurer().measure(rival.at(shared))
         except (Unmeasured, Refuted):
             continue
         ratio = theirs.value / own.value

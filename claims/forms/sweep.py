@@ -8,10 +8,10 @@ import numpy as np
 from samplerbench.claims.case import Setting
 from samplerbench.claims.fit import LEAST_POINTS, Slope, limiting_slope
 from samplerbench.claims.forms.trial import Trial
-from samplerbench.claims.plan import Sweep
 from samplerbench.claims.quantity import Quantity
 from samplerbench.claims.reading import NoLaw, NotApplicable, Reading, Refuted, TooCoarse, Unmeasured
 from samplerbench.claims.results import Point, Series
+from samplerbench.claims.sweep_plan import Sweep
 
 _SETTLED = 0.02  # the width of an interval that further points need not narrow
 _EARLY_RANGE = 0.2  # of the slope: ensembles see only large errors, whose slope is not yet the last
@@ -32,7 +32,7 @@ def _own_slope(reading: Reading) -> dict[str, float]:
 
 
 @dataclass
-class Measured:
+class MeasuredSweep:
     """A sweep in one regime."""
 
     trial: Trial
@@ -70,11 +70,14 @@ class Measured:
 
     def run(self, whole: Sweep | None = None) -> None:
         """Along the plan's values, or along all of these."""
-        sweep, meter = whole or self.trial.plan.sweep(self.variable, self.held), self.trial.meter()
-        failures, is_dear = 0, self.trial.case.is_dear and self.trial.instrument.is_exact and not whole
+        sweep, measurer = whole or self.trial.plan.sweep(self.variable, self.held), self.trial.measurer()
+        failures, is_costly = (
+            0,
+            self.trial.case.has_kinetic_grid and self.trial.instrument.is_exact and not whole,
+        )
         for x in (*sweep.values, *sweep.extension):
-            may_stop = x in sweep.extension or (is_dear and self._has_range())
-            if may_stop and (slope := self.slope()) and slope.width < _SETTLED * (2 if is_dear else 1):
+            may_stop = x in sweep.extension or (is_costly and self._has_range())
+            if may_stop and (slope := self.slope()) and slope.width < _SETTLED * (2 if is_costly else 1):
                 return
             if (
                 x in sweep.extension
@@ -82,7 +85,7 @@ class Measured:
                 and not isinstance(list(self.outcomes.values())[-1], TooCoarse)
             ):
                 return
-            self.measure(x, meter)
+            self.measure(x, measurer)
             if self.refutation is not None:
                 return
             if isinstance(self.outcomes[x], Reading):
@@ -96,12 +99,12 @@ class Measured:
             if (failures >= _GIVE_UP and self.readings) or (lacks_law and not self.readings):
                 return
 
-    def measure(self, x: float, meter: Quantity) -> None:
+    def measure(self, x: float, measurer: Quantity) -> None:
         """Record the outcome at one value, or the refutation."""
         try:
             setting = self.setting(x)
             setting.require_assumptions()
-            reading = meter.measure(setting)
+            reading = measurer.measure(setting)
             if reading.value == 0 == reading.error and self.trial.quantity.worse < 0:
                 raise Refuted(" ".join(reading.notes) or "It is 0.", reading.method)
             if reading.at_floor or abs(reading.value) < _ERRORS * reading.error:
@@ -130,10 +133,10 @@ class Measured:
         slope = limiting_slope(x, np.log(value / prefactor), error / value, logs)
         # A distance that is only bracketed has the order of its bounds as far as they keep their ratio.
         parting = np.log(np.maximum(slack[slope.first :], 1e-300))
-        doubt = 2 * abs(parting[-1] - parting[0]) / abs(x[-1] - x[slope.first])
+        widening = 2 * abs(parting[-1] - parting[0]) / abs(x[-1] - x[slope.first])
         if self.trial.instrument.name == "ensemble" and not self.is_exponential:
-            doubt += _EARLY_RANGE * max(abs(slope.value), 0.5)
-        return slope._replace(low=slope.low - doubt, high=max(slope.high + doubt, self.may_rise_to))
+            widening += _EARLY_RANGE * max(abs(slope.value), 0.5)
+        return slope._replace(low=slope.low - widening, high=max(slope.high + widening, self.may_rise_to))
 
     def series(self) -> Series:
         slope = self.slope()

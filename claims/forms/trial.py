@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from samplerbench.claims.case import Case
-from samplerbench.claims.coupled_plan import CoupledPlan
+from samplerbench.claims.coupled_sweep_plan import CoupledSweepPlan
 from samplerbench.claims.instruments.choice import instrument_name
 from samplerbench.claims.instruments.couplings import Couplings
 from samplerbench.claims.instruments.instrument import Instrument
-from samplerbench.claims.plan import Plan
 from samplerbench.claims.quantity import Quantity
 from samplerbench.claims.reading import Reading, evidence_of
 from samplerbench.claims.results import Finding, joined
+from samplerbench.claims.sweep_plan import SweepPlan
 from samplerbench.claims.verdict import Verdict
 from samplerbench.claims.worst_case.search import WORST_FOUND, OverClass, Search
 
@@ -28,10 +28,10 @@ class Trial:
     seed: int
 
     @property
-    def plan(self) -> Plan:
+    def plan(self) -> SweepPlan:
         if isinstance(self.instrument, Couplings):
-            return CoupledPlan(self.case, self.quantity, self.instrument)
-        return Plan(self.case, self.quantity, self.instrument.is_exact)
+            return CoupledSweepPlan(self.case, self.quantity, self.instrument)
+        return SweepPlan(self.case, self.quantity, self.instrument.is_exact)
 
     @property
     def label(self) -> str:
@@ -48,7 +48,7 @@ class Trial:
     def if_infinitely_bad(self) -> Verdict:
         return "holds" if self.case.claim.lower_bound else "violated"
 
-    def meter(self) -> Quantity:
+    def measurer(self) -> Quantity:
         if isinstance(self.instrument, Search):
             return OverClass(self.quantity, self.instrument, self.seed)
         return self.quantity(self.instrument, self.seed)

@@ -31,13 +31,15 @@ def _verdict(trial: Trial, reading: Reading, claimed: float) -> Verdict:
 def _refined(trial: Trial, setting: Setting, formula: Formula) -> tuple[Reading, float]:
     """With the claimed value. Couplings add chains until the verdict is clear."""
     claimed = formula.value(setting.symbol)
-    reading = trial.meter().measure(setting)
+    reading = trial.measurer().measure(setting)
     if trial.case.is_class:
         claimed = formula.value(trial.instrument.measured_on(setting).symbol)
     for effort in EFFORTS[1:] if isinstance(trial.instrument, Couplings) else ():
         if _verdict(trial, reading, claimed) != "inconclusive":
             break
-        reading = replace(trial, instrument=trial.instrument.aimed("", effort)).meter().measure(setting)  # type: ignore[attr-defined]
+        reading = (
+            replace(trial, instrument=trial.instrument.with_effort("", effort)).measurer().measure(setting)
+        )  # type: ignore[attr-defined]
     return reading, claimed
 
 
@@ -70,7 +72,8 @@ def judge_value(trial: Trial, formula: Formula) -> Finding:
         series.append(Series(held=held, points=[point]))
         notes += reading.notes
         side = one_sided("holds", trial.evidence([reading]), trial.against)[1]
-        notes.append(side or "The value is zero as far as the measurement can tell." * reading.at_floor)
+        if side or reading.at_floor:
+            notes.append(side or "The value is zero as far as the measurement can tell.")
     verdict = gravest([*verdicts, *(entry[0] for entry in judged)])
     numbers = {}
     if judged:
@@ -82,9 +85,8 @@ def judge_value(trial: Trial, formula: Formula) -> Finding:
         low, high = reading.interval(_SIGMAS)
         numbers = {"claimed": claimed, "measured": reading.value, "low": low, "high": high}
         if verdict == "inconclusive" and math.isfinite(high) and worst == verdict:
-            notes.insert(
-                0, "The measurement is too coarse to tell." + _MORE_BUDGET * (not trial.instrument.is_exact)
-            )
+            advice = "" if trial.instrument.is_exact else _MORE_BUDGET
+            notes.insert(0, f"The measurement is too coarse to tell.{advice}")
     return trial.finding(
         verdict,
         notes,

@@ -16,7 +16,7 @@ from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.target import FunctionTarget
-from samplerbench.couplings.coupled import Coupled, half_integer_near
+from samplerbench.couplings.coupled_sampler import CoupledSampler, half_integer_near
 from samplerbench.couplings.measurement import CannotCouple, Measurement, Order
 
 EFFORTS = (1, 3, 9, 27, 81)  # times the chains, which are added while they are needed
@@ -49,7 +49,7 @@ def _reading(found: Measurement) -> Reading:
         notes=found.notes,
         is_lower_bound=found.kind == "lower bound",
         is_upper_bound=found.kind == "upper bound",
-        doubt=float(found.doubt),
+        method_error=float(found.method_error),
         local_slope=found.order,
     )
 
@@ -72,14 +72,14 @@ class Couplings(Instrument):
 
     def __init__(self, seed: int, budget: float = 1.0) -> None:
         self._seed, self.budget = seed, budget
-        self._kept: OrderedDict[tuple[object, ...], Coupled] = OrderedDict()
+        self._kept: OrderedDict[tuple[object, ...], CoupledSampler] = OrderedDict()
         self.effort, self._variable, self._bounds = math.ceil(budget), "", False
 
-    def aimed(self, variable: str, effort: int) -> Self:
+    def with_effort(self, variable: str, effort: int) -> Self:
         """With so many times the chains, at the exponent in this variable."""
-        aimed = copy.copy(self)
-        aimed.effort, aimed._variable = effort * math.ceil(self.budget), variable
-        return aimed
+        changed = copy.copy(self)
+        changed.effort, changed._variable = effort * math.ceil(self.budget), variable
+        return changed
 
     def bounding(self) -> Self:
         """Gives the distance between coupled chains in place of the bias, which it bounds from above."""
@@ -87,7 +87,7 @@ class Couplings(Instrument):
         bounding._bounds = True
         return bounding
 
-    def _coupled(self, setting: Setting) -> Coupled:
+    def _coupled(self, setting: Setting) -> CoupledSampler:
         if setting.is_diffusion:
             raise NoLaw("The diffusion has no step to couple.")
         case, target = setting.case, setting.target
@@ -110,13 +110,15 @@ class Couplings(Instrument):
             return algorithm if follows_step else algorithm.replace(step=size).prepared(target)
 
         if key not in self._kept:
-            self._kept[key] = Coupled(scheme, target, derive_seed(self._seed, target.spec), self.budget)
+            self._kept[key] = CoupledSampler(
+                scheme, target, derive_seed(self._seed, target.spec), self.budget
+            )
             if len(self._kept) > _KEPT:
                 self._kept.popitem(last=False)
         self._kept.move_to_end(key)
         return self._kept[key]
 
-    def _stepped(self, setting: Setting) -> Coupled:
+    def _stepped(self, setting: Setting) -> CoupledSampler:
         coupled = self._coupled(setting)
         if "step" not in setting.case.algorithm_variables and not coupled.is_metropolis:
             raise NoLaw(
@@ -136,7 +138,7 @@ class Couplings(Instrument):
         """The largest that a sweep takes."""
         with _refusals():
             coupled = self._stepped(setting)
-            return coupled.fastest_step / 2 if coupled.is_metropolis else coupled.rung(0)
+            return coupled.fastest_step / 2 if coupled.is_metropolis else coupled.halved_step(0)
 
     def accuracies(self, setting: Setting, count: int) -> list[float]:
         """Those for which `fewest_steps` takes the moderate step, half of it, and so on."""
@@ -144,7 +146,7 @@ class Couplings(Instrument):
             coupled = self._stepped(setting)
             if coupled.is_metropolis or not setting.is_step_free:
                 return [0.1 / 4**k for k in range(count)]
-            first = coupled.bias(coupled.rung(0), setting.metric, self.effort, for_order=True)
+            first = coupled.bias(coupled.halved_step(0), setting.metric, self.effort, for_order=True)
         order = half_integer_near(first.order.value if first.order else 2.0)
         return [float(f"{2 * first.value / 2 ** (order * k):.3g}") for k in range(count)]
 
@@ -198,7 +200,7 @@ class Couplings(Instrument):
     def relaxation(self, setting: Setting) -> float:
         raise NoLaw("Couplings do not give a relaxation time precisely enough for this quantity.")
 
-    def _relaxation(self, coupled: Coupled, size: float) -> Reading:
+    def _relaxation(self, coupled: CoupledSampler, size: float) -> Reading:
         """The steps in which a distance falls by e: from the contraction, where there must be one."""
         if coupled.target.m and coupled.target.R == 0 and not coupled.is_metropolis:
             rate = coupled.contraction(size, self.effort)
@@ -209,10 +211,10 @@ class Couplings(Instrument):
             steps,
             steps * rate.error / rate.value,
             f"couplings: {rate.method}",
-            doubt=steps * rate.doubt / rate.value,
+            method_error=steps * rate.method_error / rate.value,
             is_lower_bound=rate.kind == "upper bound",
             is_upper_bound=rate.kind == "lower bound",
-            notes=(_WARM,) * coupled.is_metropolis,
+            notes=(_WARM,) if coupled.is_metropolis else (),
             details={"step": size, "evaluations a step": coupled.evaluations(size)},
         )
 
@@ -225,15 +227,15 @@ class Couplings(Instrument):
     def reach(self, setting: Setting, accuracy: float) -> Reading:
         with _refusals():
             coupled, size = self._coupled(setting), _size(setting)
-            if coupled.is_metropolis or not size < coupled.rung(0):
+            if coupled.is_metropolis or not size < coupled.halved_step(0):
                 return self._with_tails(self._relaxation(coupled, size), setting)
             return self._with_tails(self._relaxation_by_pilot(coupled, size), setting)
 
-    def _relaxation_by_pilot(self, coupled: Coupled, size: float) -> Reading:
+    def _relaxation_by_pilot(self, coupled: CoupledSampler, size: float) -> Reading:
         """A smaller step than the pilot's needs the same time."""
-        base, factor = self._relaxation(coupled, coupled.rung(0)), coupled.pilot.steps_for(1.0, size)
+        base, factor = self._relaxation(coupled, coupled.halved_step(0)), coupled.pilot.steps_for(1.0, size)
         details = {"step": size, "evaluations a step": coupled.evaluations(size)}
-        scaled = {name: factor * getattr(base, name) for name in ("value", "error", "doubt")}
+        scaled = {name: factor * getattr(base, name) for name in ("value", "error", "method_error")}
         return replace(base, details=details, **scaled)
 
     def fewest_steps(self, setting: Setting, accuracy: float) -> Reading:
@@ -263,7 +265,13 @@ class Couplings(Instrument):
             raise Unmeasured(bias.notes[0] if bias.notes else "The order of the bias is lost in noise.")
 
     def _steps_from(
-        self, coupled: Coupled, bias: Measurement, anchor: float, power: float, accuracy: float, base: Reading
+        self,
+        coupled: CoupledSampler,
+        bias: Measurement,
+        anchor: float,
+        power: float,
+        accuracy: float,
+        base: Reading,
     ) -> Reading:
         """`base` is the relaxation at the pilot's step, and the bias goes as this power of the step."""
         pilot = coupled.pilot
@@ -276,24 +284,24 @@ class Couplings(Instrument):
             base,
             value=steps,
             error=steps * math.hypot(base.error / base.value, sensitivity * bias.error),
-            doubt=steps * (base.doubt / base.value + sensitivity * bias.doubt),
+            method_error=steps * (base.method_error / base.value + sensitivity * bias.method_error),
             method=f"couplings: {bias.method}",
             is_lower_bound=base.is_lower_bound or bias.kind == "lower bound",
             notes=bias.notes,
             details={"step": size, "evaluations a step": coupled.evaluations(size)},
         )
 
-    def _near_step(self, coupled: Coupled, metric: str, accuracy: float) -> Reading:
-        """From the bias at the rung that is nearest to the step for this accuracy."""
-        first = self.aimed("accuracy", 1).effort
+    def _near_step(self, coupled: CoupledSampler, metric: str, accuracy: float) -> Reading:
+        """From the bias at the halved step that is nearest to the one for this accuracy."""
+        first = self.with_effort("accuracy", 1).effort
         for halvings in range(_DEEPEST):
-            bias = coupled.bias(coupled.rung(halvings), metric, first, for_order=True)
+            bias = coupled.bias(coupled.halved_step(halvings), metric, first, for_order=True)
             order = bias.order.value if bias.order and not bias.at_floor else 1.0
             if bias.has_wrong_limit or bias.value / 2 ** (order / 2) <= accuracy / 2:
                 break
         else:
             raise Unmeasured("The step that this accuracy needs is out of reach. Sweep coarser accuracies.")
-        bias = coupled.bias(anchor := coupled.rung(halvings), metric, self.effort, for_order=True)
+        bias = coupled.bias(anchor := coupled.halved_step(halvings), metric, self.effort, for_order=True)
         self._require_right_limit(bias, accuracy)
         assert bias.order is not None
         base = Reading(coupled.pilot.run.relaxation, 0.0, "")  # one factor for the whole sweep
@@ -301,13 +309,13 @@ class Couplings(Instrument):
         reading = self._steps_from(coupled, bias, anchor, bias.order.value, accuracy, base)
         return replace(reading, local_slope=Order(slope, abs(slope) * bias.order.error / bias.order.value))
 
-    def _from_power_law(self, coupled: Coupled, metric: str, accuracy: float) -> Reading:
+    def _from_power_law(self, coupled: CoupledSampler, metric: str, accuracy: float) -> Reading:
         """The step for a fine accuracy is too small to run, so the bias is extrapolated at its order."""
         if accuracy == math.inf:
             steps = self._relaxation_by_pilot(coupled, coupled.pilot.moderate_size)
             return replace(steps, error=math.hypot(steps.error, _STABILITY_ERROR * steps.value))
-        base = self._relaxation(coupled, coupled.rung(0))
-        for anchor in map(coupled.rung, _ANCHORS):
+        base = self._relaxation(coupled, coupled.halved_step(0))
+        for anchor in map(coupled.halved_step, _ANCHORS):
             bias = coupled.bias(anchor, metric, self.effort)
             self._require_right_limit(bias, accuracy)
             assert bias.order is not None

@@ -153,13 +153,13 @@ class Exact(Instrument):
             reading = replace(reading, is_lower_bound=True, notes=(_HEAVY_TAILS,))
 
         # The transient of a product is that of its factors, so on grids it is followed once for each
-        # range of relaxation times, or only once where they are dear.
+        # range of relaxation times, or only once where they are costly.
         factors = None
         if e_fold is not None and "grid" in law.method and not has_heavy_tails:
-            scale = 0 if setting.case.is_dear else round(math.log(e_fold, 100))
+            scale = 0 if setting.case.has_kinetic_grid else round(math.log(e_fold, 100))
             factors = tuple(factor.target.spec for factor in setting.target.structure.factors or ()), scale
             if factors in self._logarithmic or (
-                setting.case.is_dear
+                setting.case.has_kinetic_grid
                 and self.error(setting, math.ceil(3 * logarithm * e_fold)).value <= accuracy
             ):
                 self._logarithmic.add(factors)

@@ -14,7 +14,7 @@ from samplerbench.engine.driver import Chains
 
 _GROUPS = 16  # of chains, for the jackknife
 _PILOT_JUMPS, _MOST_JUMPS = 2500, 150_000
-_JUMPS = 1.1e6  # in one dimension; fewer where they are dear, which gives the least error for the work
+_JUMPS = 1.1e6  # in one dimension; fewer where they are costly, which gives the least error for the work
 _NUMBERS = 2**17  # in an ensemble
 _WINDOW = np.linspace(-0.4, 0.4, 5)  # in the logarithm of the step, about the peak
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from samplerbench.claims.case import Setting
-from samplerbench.claims.instruments.cloud import METHOD, Cloud, step_of
+from samplerbench.claims.instruments.particles import METHOD, ParticleRun, step_of
 from samplerbench.claims.quantity import Quantity
 from samplerbench.claims.reading import Reading, Unmeasured
 from samplerbench.core.seeds import derive_seed
@@ -30,12 +30,11 @@ class CloudVariance(Quantity):
         if _STEPS * step_of(setting) / variance.max() < 10:  # they would only seem to stand still
             raise Unmeasured(_UNSETTLED)
         particles = round(setting.values["particles"])
-        clouds = (Cloud.from_start(setting, particles, derive_seed(self.seed, k)) for k in range(_REPLICATES))
+        runs = (
+            ParticleRun.from_start(setting, particles, derive_seed(self.seed, k)) for k in range(_REPLICATES)
+        )
         halfway, final = np.array(
-            [
-                [np.mean(cloud.after(k).var(axis=0) / variance) for k in (_STEPS // 2, _STEPS)]
-                for cloud in clouds
-            ]
+            [[np.mean(run.after(k).var(axis=0) / variance) for k in (_STEPS // 2, _STEPS)] for run in runs]
         ).T
         value, drift = float(final.mean()), abs(float(final.mean() - halfway.mean()))
         noise = float(final.std(ddof=1)) / math.sqrt(_REPLICATES)

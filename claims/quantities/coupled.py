@@ -7,7 +7,7 @@ from samplerbench.claims.quantity import Quantity
 from samplerbench.claims.reading import Reading
 
 
-class _Coupled(Quantity):
+class _CoupledQuantity(Quantity):
     needs_metric = False
     instruments = ("couplings",)
     instrument: Couplings
@@ -18,7 +18,7 @@ def _observable(setting: Setting) -> Observable:
     return Observable(setting.case.claim.observable, setting.target)
 
 
-class WeakError(_Coupled):
+class WeakError(_CoupledQuantity):
     """|E f − E_π f| at stationarity."""
 
     name = "weak-error"
@@ -29,7 +29,7 @@ class WeakError(_Coupled):
         return self.instrument.weak_error(setting, _observable(setting))
 
 
-class StrongError(_Coupled):
+class StrongError(_CoupledQuantity):
     """The root mean square distance from the scheme's limit on the same path, a `time` after stationarity."""
 
     name = "strong-error"
@@ -40,7 +40,7 @@ class StrongError(_Coupled):
         return self.instrument.strong_error(setting, setting.values["time"])
 
 
-class AsymptoticVariance(_Coupled):
+class AsymptoticVariance(_CoupledQuantity):
     """lim n·Var(mean of f over n steps)."""
 
     name = "asymptotic-variance"
@@ -51,7 +51,7 @@ class AsymptoticVariance(_Coupled):
         return self.instrument.asymptotic_variance(setting, _observable(setting))
 
 
-class Contraction(_Coupled):
+class Contraction(_CoupledQuantity):
     """−lim log E‖Z − Z′‖² / 2k, for two chains on shared noise."""
 
     name = "contraction"

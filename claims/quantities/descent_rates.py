@@ -6,8 +6,8 @@ from contextlib import suppress
 import numpy as np
 
 from samplerbench.claims.case import Setting
-from samplerbench.claims.instruments.cloud import step_of
 from samplerbench.claims.instruments.descent import METHOD, Descent
+from samplerbench.claims.instruments.particles import step_of
 from samplerbench.claims.quantity import Quantity
 from samplerbench.claims.reading import Reading, Refuted, Unmeasured
 from samplerbench.core.arrays import Array

@@ -5,7 +5,7 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.special import ndtri
 
 from samplerbench.claims.case import Setting
-from samplerbench.claims.instruments.cloud import METHOD, Cloud, step_of
+from samplerbench.claims.instruments.particles import METHOD, ParticleRun, step_of
 from samplerbench.claims.quantity import Quantity
 from samplerbench.claims.reading import NotApplicable, Reading, Unmeasured
 from samplerbench.core.arrays import Array
@@ -38,7 +38,7 @@ class FlowError(Quantity):
         start, step = setting.start, step_of(setting)
         steps, levels = max(1, round(setting.values["time"] / step)), (np.arange(particles) + 0.5) / particles
         first = start.mean + np.sqrt(start.variance) * ndtri(levels)
-        x = np.sort(Cloud(setting, first[:, None], self.seed).after(steps)[:, 0])
+        x = np.sort(ParticleRun(setting, first[:, None], self.seed).after(steps)[:, 0])
         gaps = np.abs(x - _quantiles(setting, steps * step, levels, x))
         return float(gaps.mean() if setting.metric == "w1" else np.sqrt(np.mean(gaps**2)))
 

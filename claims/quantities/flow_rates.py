@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from samplerbench.claims.case import Setting
-from samplerbench.claims.instruments.cloud import (
+from samplerbench.claims.instruments.particles import (
     METHOD,
-    Cloud,
-    CloudMoments,
+    ParticleMoments,
+    ParticleRun,
     gaussian_form_of,
     step_of,
 )
@@ -23,14 +23,14 @@ _REPLICATES = 8
 _START_PRECISION = 64.0  # times the target's
 
 
-class _CloudRate(Quantity):
+class _ParticleRate(Quantity):
     worse = -1
     needs_metric = False
     is_rate = True
     uses_laws = False
 
 
-class BuresRate(_CloudRate):
+class BuresRate(_ParticleRate):
     """The rate at which W2² falls between the Gaussian fitted to the cloud and a Gaussian target."""
 
     name = "bures-rate"
@@ -38,11 +38,11 @@ class BuresRate(_CloudRate):
 
     def measure(self, setting: Setting) -> Reading:
         step = step_of(setting)
-        reading = DecayRate(CloudMoments(setting, self.seed), self.seed).measure(setting)
+        reading = DecayRate(ParticleMoments(setting, self.seed), self.seed).measure(setting)
         return replace(reading, value=reading.value / step, error=reading.error / step)
 
 
-class PrecisionRate(_CloudRate):
+class PrecisionRate(_ParticleRate):
     """The rate at which C⁻¹ − Σ⁻¹ falls in unit time, along the slower of a Gaussian's two extreme axes.
 
     C is the covariance of a cloud that starts as the target shrunk eightfold, so that the starts for any two
@@ -67,6 +67,6 @@ class PrecisionRate(_CloudRate):
         start = mean + (setting.target.draw(_PARTICLES, seed) - mean) / math.sqrt(_START_PRECISION)
         first, last = (
             np.abs(1 / ((x @ axes[:, extreme]).var(axis=0) * precisions[extreme]) - 1)
-            for x in (start, Cloud(setting, start, seed).after(steps))
+            for x in (start, ParticleRun(setting, start, seed).after(steps))
         )
         return list(np.log(first / last) / (steps * step))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from samplerbench.claims.case import Setting
-from samplerbench.claims.instruments.cloud import METHOD, BirthDeathMeanField, Cloud, step_of
+from samplerbench.claims.instruments.particles import METHOD, BirthDeathMeanField, ParticleRun, step_of
 from samplerbench.claims.quantities.rates import DecayRate
 from samplerbench.claims.reading import Reading, Refuted, Unmeasured
 from samplerbench.core.arrays import Array
@@ -49,10 +49,10 @@ class MeanFieldRate(DecayRate):
             raise Unmeasured(
                 f"A unit of time takes {steps:,} steps. Take a step of at least {1 / _MOST_STEPS}."
             )
-        clouds = (
-            Cloud.from_start(setting, _PARTICLES, derive_seed(self.seed, k)) for k in range(_REPLICATES)
+        runs = (
+            ParticleRun.from_start(setting, _PARTICLES, derive_seed(self.seed, k)) for k in range(_REPLICATES)
         )
-        x = np.sort(np.concatenate([cloud.after(steps)[:, 0] for cloud in clouds]))
+        x = np.sort(np.concatenate([run.after(steps)[:, 0] for run in runs]))
         reach = 12 * math.sqrt(max(x.var(), float(np.max(setting.start.variance))))
         nodes = np.linspace(x.mean() - reach, x.mean() + reach, _NODES)
         particles = np.searchsorted(x, nodes) / len(x)

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.integrate import solve_ivp
 
 from samplerbench.claims.case import Setting
-from samplerbench.claims.instruments.cloud import step_of
 from samplerbench.claims.instruments.descent import METHOD, Descent
+from samplerbench.claims.instruments.particles import step_of
 from samplerbench.claims.quantity import Quantity
 from samplerbench.claims.reading import NotApplicable, Reading, Unmeasured
 from samplerbench.core.arrays import Array

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from samplerbench.claims.case import Setting
-from samplerbench.claims.instruments.cloud import METHOD, Cloud
+from samplerbench.claims.instruments.particles import METHOD, ParticleRun
 from samplerbench.claims.quantity import Quantity
 from samplerbench.claims.reading import NotApplicable, Reading, Unmeasured
 from samplerbench.core.arrays import Array
@@ -40,8 +40,8 @@ class MmdRise(Quantity):
         y = target.draw(_PARTICLES, derive_seed(self.seed, "draws"))
         frozen = Target.from_functions(target.dim, target.potential, draw=lambda n, rng: y[:n].copy())
         start = start_points(setting.start, target, _PARTICLES, self.seed)
-        clouds = map(Cloud(setting, start, self.seed, frozen).after, range(_STEPS + 1))
-        curve = kernel_mean(y, y) + np.array([kernel_mean(x, x) - 2 * kernel_mean(x, y) for x in clouds])
+        positions = map(ParticleRun(setting, start, self.seed, frozen).after, range(_STEPS + 1))
+        curve = kernel_mean(y, y) + np.array([kernel_mean(x, x) - 2 * kernel_mean(x, y) for x in positions])
 
         rise = max(float(np.diff(curve).max()), 0.0)
         if rise <= _ROUNDING and curve[-1] > 0.99 * curve[0]:

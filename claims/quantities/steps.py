@@ -8,9 +8,9 @@ from samplerbench.claims.instruments.couplings import Couplings
 from samplerbench.claims.instruments.instrument import Instrument
 from samplerbench.claims.quantity import Quantity
 from samplerbench.claims.reading import Reading, Refuted, Unmeasured, Unstable
-from samplerbench.claims.step_search import Rung, StepSearch
+from samplerbench.claims.step_search import StepBias, StepSearch
 
-_RUNG_ERROR = 0.004  # relative, where the best step lies between two rungs
+_INTERPOLATION_ERROR = 0.004  # relative, where the best step lies between two that were tried
 _UNBIASED = (
     "The bias is at the floor for every stable step, so that stability alone limits the step. "
     "Gaussians flatter some schemes in this way: try log-cosh."
@@ -44,24 +44,26 @@ class Steps(Quantity):
         within, beyond = search.bracket(self._last_rung)
         self._last_rung = within.level
 
-        def cost(rung: Rung, error: float) -> Reading:
-            stepped = search.at(rung.level)
+        def cost(tried: StepBias, error: float) -> Reading:
+            stepped = search.at(tried.level)
             reach = self.price(self.instrument.reach(stepped, error))
             return replace(reach, details={**reach.details, "step": stepped.symbol("step")})
 
         if beyond is not None:
-            slow, fast = (cost(rung, 2 * rung.bias.value) for rung in (within, beyond))
+            slow, fast = (cost(tried, 2 * tried.bias.value) for tried in (within, beyond))
             if fast.value < slow.value:
                 return _between(within, slow, beyond, fast, accuracy / 2)
         # Near its stability limit a chain slows down again.
         best, level = cost(within, accuracy), math.ceil(2 * within.level) / 2 - 0.5
-        while (rung := search.rung(level)) and (smaller := cost(rung, accuracy)).value < 0.99 * best.value:
+        while tried := search.if_within(level):
+            if not (smaller := cost(tried, accuracy)).value < 0.99 * best.value:
+                break
             best, level = smaller, level - 0.5
-        is_flattered = within.bias.at_floor and setting.target.structure.gaussian_form is not None
+        is_exact_on_gaussians = within.bias.at_floor and setting.target.structure.gaussian_form is not None
         return replace(
             best,
-            error=math.hypot(best.error, _RUNG_ERROR * best.value),
-            notes=(*best.notes, _UNBIASED * is_flattered),
+            error=math.hypot(best.error, _INTERPOLATION_ERROR * best.value),
+            notes=(*best.notes, _UNBIASED if is_exact_on_gaussians else ""),
         )
 
     def _at_given_step(self, setting: Setting, accuracy: float) -> Reading:
@@ -75,7 +77,7 @@ class Steps(Quantity):
                 f"{accuracy:.3g}: its bias is {bias.value:.3g}. Leave the step out to have it chosen.",
                 bias.method,
             )
-        if bias.value + bias.error + bias.doubt >= accuracy:
+        if bias.value + bias.error + bias.method_error >= accuracy:
             raise Unmeasured("The bias cannot be told from the accuracy.")
         return self.price(self.instrument.reach(setting, accuracy))
 
@@ -90,11 +92,13 @@ class Evaluations(Steps):
         each = reach.details["evaluations a step"]
         if not each > 0:
             raise Unmeasured("The sampler makes no evaluations.")
-        return replace(reach, value=reach.value * each, error=reach.error * each, doubt=reach.doubt * each)
+        return replace(
+            reach, value=reach.value * each, error=reach.error * each, method_error=reach.method_error * each
+        )
 
 
-def _between(within: Rung, slow: Reading, beyond: Rung, fast: Reading, bias: float) -> Reading:
-    """Between two rungs, the cost and the step are powers of the bias."""
+def _between(within: StepBias, slow: Reading, beyond: StepBias, fast: Reading, bias: float) -> Reading:
+    """Between two steps, the cost and the step are powers of the bias."""
     rise = math.log(beyond.bias.value / within.bias.value)
     share = math.log(bias / within.bias.value) / rise
 
@@ -103,8 +107,8 @@ def _between(within: Rung, slow: Reading, beyond: Rung, fast: Reading, bias: flo
 
     value, sensitivity = mix(slow.value, fast.value), math.log(slow.value / fast.value) / rise
     errors = [
-        weight * math.hypot(cost.error / cost.value, sensitivity * rung.bias.error / rung.bias.value)
-        for weight, rung, cost in ((1 - share, within, slow), (share, beyond, fast))
+        weight * math.hypot(cost.error / cost.value, sensitivity * tried.bias.error / tried.bias.value)
+        for weight, tried, cost in ((1 - share, within, slow), (share, beyond, fast))
     ]
     details = {
         name: mix(slow.details[name], fast.details[name]) for name in slow.details if name in fast.details

@@ -139,7 +139,7 @@ def _between(low: float, high: float, share: float) -> float:
     return float(low * (high / low) ** share)
 
 
-class Family(NamedTuple):
+class Parametrisation(NamedTuple):
     """Members whose features run from the width of the widest member down to the length `finest`."""
 
     potentials: PotentialClass

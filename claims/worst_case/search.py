@@ -17,11 +17,11 @@ from samplerbench.claims.quantity import Quantity
 from samplerbench.claims.reading import NoLaw, Reading, Refuted, Unmeasured, Unstable
 from samplerbench.claims.results import Potential, describe
 from samplerbench.claims.worst_case import objectives
-from samplerbench.claims.worst_case.guide import Lattice, OnLattice
 from samplerbench.claims.worst_case.maximise import maximise
 from samplerbench.claims.worst_case.objectives import Badness, in_all_coordinates, logarithm
 from samplerbench.claims.worst_case.paths import GENERATIONS, worst_for_optimiser
-from samplerbench.claims.worst_case.potential_class import Family, PotentialClass
+from samplerbench.claims.worst_case.potential_class import Parametrisation, PotentialClass
+from samplerbench.claims.worst_case.surrogate import LatticeSettings, OnLattice
 from samplerbench.core.arrays import Array
 from samplerbench.engine.ensemble import one_blas_thread
 from samplerbench.targets.convex_outside_ball.piecewise import Piecewise
@@ -30,10 +30,10 @@ Watch = Callable[[int, int, str], None]  # is told the members tried, their plan
 
 WORST_FOUND = "worst found"  # as the evidence for a verdict
 CAVEAT = "A search can refute a claim or show that it is sharp. It cannot prove it for the whole class."
-_FEW = "Each law of this sampler is dear, so only {} potentials were tried. A larger budget tries more."
+_FEW = "Each law of this sampler is costly, so only {} potentials were tried. A larger budget tries more."
 _COARSE = "At the smallest steps, the finest features that were tried are wider than one step."
 # Members tried at the first setting and at later ones, which begin from what the last found.
-_ON_LATTICE, _ON_DEAR_LATTICE, _ON_GRIDS = (900, 300), (320, 60), (24, 0)
+_ON_LATTICE, _ON_COSTLY_LATTICE, _ON_GRIDS = (900, 300), (320, 60), (24, 0)
 _SHORTFALL = 1.5e-3  # relative: about how much a search's success varies from one setting to the next
 _WORTH_A_CHANGE = 0.01
 _AGREEMENT = 0.03  # of two methods, or of two lattices
@@ -64,16 +64,20 @@ class Search(Exact):
 
     def _members(
         self, setting: Setting, badness: Badness, kind: str
-    ) -> tuple[list[Piecewise], Lattice | None]:
+    ) -> tuple[list[Piecewise], LatticeSettings | None]:
         """The finalists, the worst first. `kind` is "limit", "start" or, if no lattice will do, "grid"."""
         potentials = _class_of(setting)
-        lattice = None if kind == "grid" else Lattice.suiting(setting, potentials, kind == "start")
-        guide: Instrument = Exact() if lattice is None else OnLattice(lattice)
-        family = Family(potentials, 0.3 / math.sqrt(potentials.L) if lattice is None else lattice.spacing)
+        lattice = (
+            None if kind == "grid" else LatticeSettings.for_setting(setting, potentials, kind == "start")
+        )
+        surrogate: Instrument = Exact() if lattice is None else OnLattice(lattice)
+        family = Parametrisation(
+            potentials, 0.3 / math.sqrt(potentials.L) if lattice is None else lattice.spacing
+        )
         earlier = self._earlier.get(kind, [])
         planned = _ON_GRIDS
         if lattice is not None:
-            planned = _ON_DEAR_LATTICE if lattice.is_dear else _ON_LATTICE
+            planned = _ON_COSTLY_LATTICE if lattice.is_costly else _ON_LATTICE
         evaluations = math.ceil(self._budget * planned[bool(earlier)])
         if lattice is None:
             self.notes.append(_FEW.format(math.ceil(self._budget * planned[0])))
@@ -81,7 +85,7 @@ class Search(Exact):
             self.notes.append(_COARSE)
         tick = self._ticker(setting, evaluations)
 
-        def value(point: Array, laws: Instrument = guide) -> float:
+        def value(point: Array, laws: Instrument = surrogate) -> float:
             tick()
             try:
                 return badness(laws, setting.on(family.member(point).line))
@@ -97,14 +101,14 @@ class Search(Exact):
         self._earlier[kind] = points
         return [family.member(point) for point in points], lattice
 
-    def _for_steps(self, setting: Setting) -> tuple[list[Piecewise], Lattice | None]:
+    def _for_steps(self, setting: Setting) -> tuple[list[Piecewise], LatticeSettings | None]:
         """A count takes several laws, which the points of a sweep share as long as the member stays."""
         potentials, badness = _class_of(setting), cast(Badness, objectives.slowness)
         if setting.is_step_free:
             first = setting.with_values(step=objectives.largest_step(setting) / 4)
-            lattice = Lattice.suiting(first, potentials, from_start=False)
-            guide = self if lattice is None else OnLattice(lattice)
-            step, order = objectives.step_and_order(guide, setting.on(potentials.typical.line))
+            lattice = LatticeSettings.for_setting(first, potentials, from_start=False)
+            surrogate = self if lattice is None else OnLattice(lattice)
+            step, order = objectives.step_and_order(surrogate, setting.on(potentials.typical.line))
             setting, badness = setting.with_values(step=step), objectives.steps_at_order(order)
         members, lattice = self._members(setting, badness, "limit")
         if (held := self._counted_on.get(potentials.spec)) is not None and lattice is not None:
@@ -116,7 +120,9 @@ class Search(Exact):
         self._counted_on[potentials.spec] = members[0]
         return members, lattice
 
-    def _finalists(self, quantity: Quantity, setting: Setting) -> tuple[list[Piecewise], Lattice | None]:
+    def _finalists(
+        self, quantity: Quantity, setting: Setting
+    ) -> tuple[list[Piecewise], LatticeSettings | None]:
         if not quantity.uses_laws:
             generations = math.ceil(self._budget * GENERATIONS)
             tick = self._ticker(setting, generations)
@@ -135,12 +141,14 @@ class Search(Exact):
         else:
             kind = "grid"
 
-            def badness(guide: Instrument, at: Setting) -> float:
-                return quantity.worse * logarithm(type(quantity)(guide, self._seed).measure(at).value)
+            def badness(surrogate: Instrument, at: Setting) -> float:
+                return quantity.worse * logarithm(type(quantity)(surrogate, self._seed).measure(at).value)
 
-        return self._members(setting, lambda guide, at: badness(guide, at) - _allowance(quantity, at), kind)
+        return self._members(
+            setting, lambda surrogate, at: badness(surrogate, at) - _allowance(quantity, at), kind
+        )
 
-    def _rechecked_bias(self, setting: Setting, lattice: Lattice) -> Reading:
+    def _rechecked_bias(self, setting: Setting, lattice: LatticeSettings) -> Reading:
         """By the usual grids and a finer lattice, which share no numerics, or else by two finer lattices."""
         finer = in_all_coordinates(setting, OnLattice(lattice, 2).bias(setting).value)
         is_comparable = setting.target.dim == 1 or (setting.metric in ("w2", "kl") and not setting.target.R)

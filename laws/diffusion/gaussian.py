@@ -17,7 +17,7 @@ class OrnsteinUhlenbeck(Evolution):
         if rotation is not None and np.ptp(variance) > 0:
             self._covariance = rotation.T * variance @ rotation
         self.is_product = len(mean) > 1 and rotation is None
-        self.method = "Ornstein–Uhlenbeck" + ", product" * self.is_product
+        self.method = "Ornstein–Uhlenbeck, product" if self.is_product else "Ornstein–Uhlenbeck"
         self._centre = form.mean
 
     def _moments(self, time: float) -> tuple[Array, Array]:

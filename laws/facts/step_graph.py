@@ -9,7 +9,8 @@ import numpy as np
 
 from samplerbench.core.arrays import Array
 from samplerbench.laws.facts.enclosure import Interval, enclose, is_switch, may_switch, truth
-from samplerbench.tracing.graph import REDUCTIONS, Node, ancestors
+from samplerbench.tracing.graph import REDUCTIONS, Node, Untraceable, ancestors
+from samplerbench.tracing.recording import trace_function
 
 # For "x", "v", "normal", "uniform" and "index": all the numbers of that kind, in order.
 Box = Mapping[str, Interval]
@@ -133,3 +134,12 @@ class StepGraph:
             else:
                 marks[node] = hash((node.op, *(marks[arg] for arg in node.args)))
         return hash(tuple(marks[output] for output in self.outputs))
+
+
+def graph_of(function: Callable[[Array], Array]) -> StepGraph | None:
+    """Of a target's function in one dimension. None if it cannot be traced."""
+    try:
+        x, result = trace_function(function, 1, (1,))
+    except Untraceable:
+        return None
+    return StepGraph([result], [("x", x)])

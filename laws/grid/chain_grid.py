@@ -25,7 +25,7 @@ from samplerbench.laws.step import UNIFORM_ENDS, Step, require_reachable
 from samplerbench.laws.tails import Gap, return_rate, tail_slope
 
 
-class _Plan(NamedTuple):
+class _GridSettings(NamedTuple):
     """The coarsest grid for a kind of chain, and how far it may be refined."""
 
     method: str
@@ -39,15 +39,15 @@ class _Plan(NamedTuple):
     most_points: int = 3 * 10**7  # at which the step is run
 
 
-_OVERDAMPED = _Plan("grid", (5e-5, 1e-3))
-_METROPOLIS = _Plan("Metropolis grid", (2e-4, 2e-3), most_points=3 * 10**6)
-_KINETIC = _Plan(
+_OVERDAMPED = _GridSettings("grid", (5e-5, 1e-3))
+_METROPOLIS = _GridSettings("Metropolis grid", (2e-4, 2e-3), most_points=3 * 10**6)
+_KINETIC = _GridSettings(
     "kinetic grid", (2e-3, 1e-2), 0.6, growth=0.6, sharpest=0.25, modes=10, more_modes=4, most_unknowns=4200
 )
 # Of a step's pace. An accept step keeps the target if it changes it by less than the first, or by less than
 # the second and two grids show that change to be their own error.
 _KEPT = (1e-7, 1e-4)
-_RADIANS = 8.5  # of a ripple, in the length of which a plan's spacing is a share
+_RADIANS = 8.5  # of a ripple, in the length of which the grid's spacing is a share
 _FAR = np.geomspace(1, 1e5, 51)  # in widths of the target
 _PHASES = np.arange(8) ** 1.5 / 3  # in its scale, so that a ripple in the tails shows
 
@@ -59,8 +59,8 @@ class ChainGrid(GridEvolution):
         self._timed, self._kinetic = step.timed, step.variables == 2
         self._accepts = AcceptRule.fits(self._step)
         self._rule: NoiseRule = AcceptRule(self._step) if self._accepts else SmoothRule(self._step)
-        self._plan = _KINETIC if self._kinetic else _METROPOLIS if self._accepts else _OVERDAMPED
-        self.tolerances = self._plan.tolerances
+        self._settings = _KINETIC if self._kinetic else _METROPOLIS if self._accepts else _OVERDAMPED
+        self.tolerances = self._settings.tolerances
         self._probed: list[int] = []  # for each index tested so far, a hash of what its step does
         self._resolved = self._rule.reach  # the noise for which the grids were built
         self._kinks: dict[bool, tuple[Bounds, Array]] = {}
@@ -68,13 +68,15 @@ class ChainGrid(GridEvolution):
         landings = self._branches.landings(*self._bounds[False][0])
         for transient, ((low, high),) in self._bounds.items():
             self._bounds[transient] = [Bounds(landings.min(initial=low), landings.max(initial=high))]
-        self._spread = math.hypot(self._rule.spread, self._step.glide * self._step.settled_speed)
+        self._spread = math.hypot(
+            self._rule.spread, self._step.position_per_velocity * self._step.settled_speed
+        )
         if not self._spread > 1e-7 * self.extent.scale:
             raise Unsupported("its noise barely moves the position, so its law has no density for a grid")
         # About the share of the way across a well that one step makes.
         self._pace = min(1.0, self._spread / self.extent.scale) ** (1 if self._kinetic else 2)
         self.long_time = math.inf if self._timed else 1e3 / self._pace
-        self.method = self._plan.method + ", given no escape" * self._step.explodes
+        self.method = self._settings.method + (", given no escape" if self._step.explodes else "")
 
     def _kinks_within(self, bounds: Bounds, transient: bool) -> Array:
         searched, kinks = self._kinks.get(transient, (Bounds(math.inf, -math.inf), np.empty(0)))
@@ -88,12 +90,12 @@ class ChainGrid(GridEvolution):
         return kinks
 
     def _space(self, bounds: Bounds, level: int, start: NormalLaw | None) -> Space:
-        plan, kinks = self._plan, self._kinks_within(bounds, start is not None)
-        share = plan.spacing / FINER**level
+        settings, kinks = self._settings, self._kinks_within(bounds, start is not None)
+        share = settings.spacing / FINER**level
         # Grids that all step over a ripple would agree on a law without it.
         spacing = share * self.extent.scale / max(1.0, self.extent.frequency * self.extent.scale / _RADIANS)
         # One step smooths the law over its spread, so nothing finer needs resolving.
-        sharp = max(1.5 * share * self._spread, plan.sharpest * spacing)
+        sharp = max(1.5 * share * self._spread, settings.sharpest * spacing)
         features = [Feature(kink, 0.0, sharp) for kink in kinks]
         if start is not None:
             # A rejection does not smooth it.
@@ -102,9 +104,9 @@ class ChainGrid(GridEvolution):
                 raise Unsupported("rejections keep an atom at a point start; give the start some variance")
             self._branches.require_resolved(start, self._spread)
             features.append(Feature(float(start.mean), 4 * width, share * width))
-        modes = plan.modes + plan.more_modes * level
-        growth = plan.growth / FINER**level
-        edges = graded_edges(*bounds, spacing, features, growth, plan.most_unknowns // modes)
+        modes = settings.modes + settings.more_modes * level
+        growth = settings.growth / FINER**level
+        edges = graded_edges(*bounds, spacing, features, growth, settings.most_unknowns // modes)
         return Space(self.target, edges, kinks, modes)
 
     def _remoteness(self, x: Array, level: int, start: NormalLaw | None) -> Array:
@@ -129,10 +131,16 @@ class ChainGrid(GridEvolution):
             kicks = step.drift(space.nodes)[:, 1] / speed
             if start is None:
                 kicks = np.maximum(kicks - step.drift(self.extent.typical)[:, 1].max() / speed, 0)
-            nodes = space.modes + 3 + math.ceil(frequency * step.glide * speed)
+            nodes = space.modes + 3 + math.ceil(frequency * step.position_per_velocity * speed)
             velocities = Velocities(speed, nodes, kicks, self._remoteness(space.nodes, level, start))
         scatter = self._rule.at(Resolution(frequency, math.sqrt(space.modes) / speed, level))
-        return Kernel(space, scatter, flow + 3 * step.glide * speed, velocities, self._plan.most_points)
+        return Kernel(
+            space,
+            scatter,
+            flow + 3 * step.position_per_velocity * speed,
+            velocities,
+            self._settings.most_points,
+        )
 
     @cached_property
     def _imbalance(self) -> float:

@@ -31,7 +31,7 @@ class Moves(NamedTuple):
     weights: Array
 
 
-class Projection(NamedTuple):
+class ProjectedStep(NamedTuple):
     change: Array  # of the coefficients in a step, for each of them
     source: Array  # what a step does to the target itself
     leaving: Array  # (node, mode): the probability of landing off the grid
@@ -92,7 +92,7 @@ class Kernel:
     def moving(self, index: int) -> Array:
         return np.concatenate([self._moving(moves) for moves in self._moves(index)])
 
-    def projection(self) -> Projection:
+    def projection(self) -> ProjectedStep:
         """The step as a matrix."""
         space, modes, splines = self.space, self.space.modes, self.space.splines.size
         # From each basis function, and from the target, to the integral of each basis function.
@@ -116,7 +116,7 @@ class Kernel:
         source[0] -= space.target_moments
         change = self._fit(moments.reshape(space.size, space.size))
         change[:splines, :splines] -= np.outer(space.unit, space.splines.integrals)
-        return Projection(change, self._fit(source.ravel()), leaving, moving)
+        return ProjectedStep(change, self._fit(source.ravel()), leaving, moving)
 
     def apply(self, coefficients: Array, index: int) -> tuple[Array, float]:
         """The coefficients after this step, and the probability that left the grid."""

@@ -1,7 +1,6 @@
 """What a grid must know of a step's branches, from its trace."""
 
 import math
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -11,12 +10,11 @@ from samplerbench.core.errors import Unsupported
 from samplerbench.core.target import NormalLaw
 from samplerbench.laws.facts.branches import Branches, between
 from samplerbench.laws.facts.enclosure import Interval
-from samplerbench.laws.facts.step_graph import Box, Degree, StepGraph, point
+from samplerbench.laws.facts.step_graph import Box, Degree, graph_of, point
 from samplerbench.laws.grid.extent import is_users
 from samplerbench.laws.grid.line_step import LineStep
 from samplerbench.laws.step import NORMAL_ENDS, UNIFORM_ENDS
-from samplerbench.tracing.graph import Node, Untraceable
-from samplerbench.tracing.recording import trace_function
+from samplerbench.tracing.graph import Node
 
 _NARROW = 0.01  # of the target's scale: the probes for kinks see any branch that is wider
 
@@ -59,13 +57,11 @@ class LineBranches:
 
     @cached_property
     def _of_target(self) -> Branches | None:
-        with suppress(Untraceable):
-            if is_users(target := self._step.target) and "gradient" in target.offers:
-                x, gradient = trace_function(target.gradient, 1, (1,))
-                graph = StepGraph([gradient], [("x", x)])
-                if not any(node.op == "repeat" for node in graph.nodes):
-                    return Branches(graph, lambda ends: {"x": ends}, slice(None), [1.0])
-        return None
+        target = self._step.target
+        graph = graph_of(target.gradient) if is_users(target) and "gradient" in target.offers else None
+        if graph is None or any(node.op == "repeat" for node in graph.nodes):
+            return None
+        return Branches(graph, lambda ends: {"x": ends}, slice(None), [1.0])
 
     def _narrow_in_target(self, low: float, high: float) -> Array:
         if self._of_target is None:

@@ -96,7 +96,7 @@ class LineStep:
         return responses
 
     @property
-    def glide(self) -> float:
+    def position_per_velocity(self) -> float:
         """How far a unit of velocity moves the position in one step."""
         return float(np.abs(self._responses[1, :, 0]).max()) if self.step.variables == 2 else 0.0
 

@@ -49,7 +49,7 @@ class PlaneLaw(Evolution):
         self._model(math.inf, 0, check=False)
         self.method = "plane grid" if (self._growth(1e3) < 2).all() else "plane grid, given no escape"
 
-    def _quietly(self, x: Array, column: int = 0, value: float = 0.0) -> Array:
+    def _with_median_noise(self, x: Array, column: int = 0, value: float = 0.0) -> Array:
         """The step with the median noise, but for one number."""
         noise = np.tile(np.repeat([0.0, 0.5], [self._step.normals, self._step.uniforms]), (len(x), 1))
         noise[:, column] = value
@@ -62,7 +62,13 @@ class PlaneLaw(Evolution):
             [(-1.0, 1.0)] * self._step.normals + [UNIFORM_ENDS] * self._step.uniforms,
         )
         moves = (
-            np.array([self._quietly(x, j, b) - self._quietly(x, j, a) for j, (a, b) in enumerate(ends)]) / 2
+            np.array(
+                [
+                    self._with_median_noise(x, j, b) - self._with_median_noise(x, j, a)
+                    for j, (a, b) in enumerate(ends)
+                ]
+            )
+            / 2
         )
         if not np.isfinite(moves).all():
             raise Unsupported("its step gives NaN or inf at typical points of the target")
@@ -73,7 +79,10 @@ class PlaneLaw(Evolution):
     def _growth(self, widths: float) -> Array:
         """The factor by which two steps without noise move points outwards, from so many widths away."""
         x = widths * (self._axes.typical - self._axes.typical.mean(axis=0))
-        return np.asarray(np.linalg.norm(self._quietly(self._quietly(x)), axis=1) / np.linalg.norm(x, axis=1))
+        return np.asarray(
+            np.linalg.norm(self._with_median_noise(self._with_median_noise(x)), axis=1)
+            / np.linalg.norm(x, axis=1)
+        )
 
     def _build(self, transient: bool, level: int) -> PlaneModel:
         (mean, variance), axes = self._step.start, self._axes
@@ -142,14 +151,14 @@ class PlaneLaw(Evolution):
                 break
             excess = self._excess(model, time)
             is_law = np.abs(model.lattice.masses + excess).sum() < 1.02
-            value, doubt = measure(model, excess) if is_law else (math.nan, math.nan)
+            value, method_error = measure(model, excess) if is_law else (math.nan, math.nan)
             values, best = [*values[-2:], value], None
             change = float(np.ptp(values)) if len(values) == 3 else math.inf
-            if change <= _TOLERANCES[1] * value + doubt + near_zero and self._is_sound(
+            if change <= _TOLERANCES[1] * value + method_error + near_zero and self._is_sound(
                 model, self._model(time, level - 1), time
             ):
-                best = value, 2 * change + doubt + 1e-3 * value + near_zero
-                if change <= _TOLERANCES[0] * value + doubt / 2 + near_zero:
+                best = value, 2 * change + method_error + 1e-3 * value + near_zero
+                if change <= _TOLERANCES[0] * value + method_error / 2 + near_zero:
                     break
         if best is None:
             raise Unsupported(reason)

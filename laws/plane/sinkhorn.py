@@ -37,12 +37,12 @@ def _cost_to_itself(masses: Array, axes: list[Array], epsilon: float) -> float:
 
 
 def _divergence(first: Array, second: Array, axes: list[Array], epsilon: float) -> float:
-    """NaN if it does not converge. The shift of the mean is taken out, so that the kernel need not reach far."""
+    """NaN unless it converges. The shift of the mean is taken out, so that the kernel need not reach far."""
     excess = first - second
     shift = np.array([excess.sum(axis=1) @ axes[0], excess.sum(axis=0) @ axes[1]])
     rows, columns = _kernels(axes, shift, epsilon)
     offset = float(shift @ shift) - sum(_cost_to_itself(law, axes, epsilon) for law in (first, second)) / 2
-    dearest = sum(np.ptp(x) ** 2 for x in axes) / 4
+    largest_cost = sum(np.ptp(x) ** 2 for x in axes) / 4
     v = np.sqrt(second)
     for _ in range(_MOST_ITERATIONS // _CHECKED_EVERY):
         for _ in range(_CHECKED_EVERY):
@@ -51,13 +51,13 @@ def _divergence(first: Array, second: Array, axes: list[Array], epsilon: float) 
         value = offset + epsilon * (_mean_log(first, u) + _mean_log(second, v))
         if not math.isfinite(value):
             break
-        if dearest * np.abs(u * (rows @ v @ columns.T) - first).sum() < _TOLERANCE * value:
+        if largest_cost * np.abs(u * (rows @ v @ columns.T) - first).sum() < _TOLERANCE * value:
             return value
     return math.nan
 
 
 def sinkhorn_w2(first: Array, second: Array, spacing: Array) -> tuple[float, float]:
-    """Of masses on a box with this spacing, with its error. The cost is isotropic, so the cells are made so."""
+    """Of masses on a box with this spacing, and its error. One ε serves both axes, so cells become square."""
     finer = np.ceil(spacing / spacing.min() - 0.25)
     if finer.max() > _MOST_STRETCH:
         return UNKNOWN

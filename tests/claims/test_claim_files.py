@@ -6,8 +6,8 @@ import pytest
 
 import samplerbench as sb
 from samplerbench.claims import catalogue
-from samplerbench.claims.plan import Plan
 from samplerbench.claims.store import VerdictStore
+from samplerbench.claims.sweep_plan import Plan
 from samplerbench.claims.verifier import prepare
 from samplerbench.cli.app import main
 

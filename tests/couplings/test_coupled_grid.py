@@ -4,11 +4,13 @@ Each exponent is known from the scheme's theory. It is claimed as it is, and wro
 """
 
 import time
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import samplerbench as sb
+from samplerbench.core.plugins import load_plugin
 
 DIMS = {"sweep": {"dim": [3, 6, 12, 25, 50, 100]}}
 SQUARE = {"observable": "r^2"}
@@ -28,7 +30,7 @@ TRUTHS = [
     ("plain-ubu", "logistic-regression:dim=10", "bias", "step", 2, {}),
     ("plain-ubu", "ring:width=0.5", "bias", "step", 2, {}),
     ("interleaved-obabo", "radial:dim=20", "bias", "step", 2, {}),
-    ("kinetic-euler", "radial:dim=2", "bias", "step", 1, {}),
+    ("my-kinetic-euler:friction=4", "radial:dim=2", "bias", "step", 1, {}),
     ("half-order", "radial:dim=50", "bias", "step", 0.5, {}),
     ("midpoint", "radial:dim=4", "bias", "step", 2, {}),
     ("minibatch-euler", "logistic-regression:dim=3,rows=64", "bias", "step", 1, {}),
@@ -73,6 +75,7 @@ def claims_of(sampler, target, quantity, variable, exponent, fields):
 
 @pytest.mark.slow
 def test_no_verdict_of_the_grid_is_wrong_and_few_are_inconclusive(unlisted):
+    load_plugin(Path(__file__).parents[1] / "claims" / "schemes.py")
     cases = [(truth, list(claims_of(*truth))) for truth in TRUTHS]
     for sampler, target in WRONG_LIMITS:
         truth = (sampler, target, "bias", "step", 1, {})
@@ -86,7 +89,7 @@ def test_no_verdict_of_the_grid_is_wrong_and_few_are_inconclusive(unlisted):
         print(
             f"{sampler} on {spec}, {quantity} in {variable}: {first.measured:.3f} "
             f"[{first.low:.3f}, {first.high:.3f}] for {exponent:.3g}; {', '.join(frame.verdict)}; "
-            f"{time.process_time() - began:.0f} s. {first.note * (first.verdict == 'inconclusive')}",
+            f"{time.process_time() - began:.0f} s. {first.note if first.verdict == 'inconclusive' else ''}",
             flush=True,
         )
     grid = pd.concat(frames)

@@ -72,12 +72,6 @@ def interleaved_obabo(x, v, target, noise, step=0.1, friction=2.0):
     return x, decay * (v - step / 2 * target.gradient(x)) + np.sqrt(1 - decay**2) * both[:, :, 1]
 
 
-@sb.sampler(velocity=True)
-def kinetic_euler(x, v, target, noise, step=0.1, friction=4.0):
-    force = -friction * v - target.gradient(x)
-    return x + step * v, v + step * force + np.sqrt(2 * friction * step) * noise.normal(x.shape)
-
-
 @sb.sampler
 def metropolis_langevin(x, target, noise, step=0.1, hastings=1.0):
     """MALA when `hastings` is 1."""

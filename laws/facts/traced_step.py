@@ -24,7 +24,7 @@ _PROBED_NUMBERS = 2**16  # in the largest array of a condition
 _MOST_NUMBERS = 2**22  # in the positions of a trace's chains, since the step may fill a plain array of them
 
 
-class Reading(NamedTuple):
+class TracedStep(NamedTuple):
     graph: StepGraph | None  # None if the step cannot be traced
     follows_index: bool = False  # a Python `if` does, so that the graph is that of one index
 
@@ -122,7 +122,7 @@ def _telling_counts(algorithm: Algorithm, dim: int) -> set[int]:
     return {count for count in counts | {3, most} if 2 < count <= most} - {dim}
 
 
-def read_step(algorithm: Algorithm, target: Target, box: Callable[[], Box], index: int) -> Reading:
+def read_step(algorithm: Algorithm, target: Target, box: Callable[[], Box], index: int) -> TracedStep:
     """Raises `Unsupported` where the trace shows that one chain has no law of its own.
 
     `box()` holds the inputs for which the outcome of an `if` must be certain.
@@ -136,4 +136,4 @@ def read_step(algorithm: Algorithm, target: Target, box: Callable[[], Box], inde
             raise Unsupported(
                 f"its step depends on the number of chains: it differs for {usual} and {count:,}"
             )
-    return Reading(graph, conditions.follows_index)
+    return TracedStep(graph, conditions.follows_index)

@@ -8,7 +8,7 @@ import numpy as np
 
 from samplerbench.claims.case import Case, Setting
 from samplerbench.claims.quantity import Quantity
-from samplerbench.claims.step_search import largest_dear_level
+from samplerbench.claims.step_search import largest_kinetic_level
 from samplerbench.laws.metrics import is_squared
 
 _TO_ZERO = ("step", "accuracy")
@@ -27,7 +27,7 @@ def powers(first: float, ratio: float, count: int, more: int = 0) -> Sweep:
     return Sweep(values[:count], values[count:])
 
 
-class Plan:
+class SweepPlan:
     """Ensembles get short ranges of large errors, since they cannot see small ones."""
 
     def __init__(self, case: Case, quantity: type[Quantity], is_exact: bool) -> None:
@@ -65,20 +65,20 @@ class Plan:
             case "dim" if exact and (most := self._case.most_dimensions):
                 return powers(max(2, most / 16), 2, 4 + (most > 16))
             case "dim":
-                return powers(4, 4, 6, 0 if self._case.is_dear else 2) if exact else powers(2, 2, 5)
+                return powers(4, 4, 6, 0 if self._case.has_kinetic_grid else 2) if exact else powers(2, 2, 5)
             case "accuracy" if self._case.is_class:
                 return powers(0.05**power, 0.25**power, 4, 2)
             case "accuracy":
                 return powers(0.1**power, 0.25**power, 6, 3)
             case "step":
                 curvature = self._case.at(held).curvature
-                if exact and self._case.is_dear:
-                    return powers(2.0 ** largest_dear_level(curvature), 0.5, 7, 3)
+                if exact and self._case.has_kinetic_grid:
+                    return powers(2.0 ** largest_kinetic_level(curvature), 0.5, 7, 3)
                 if self._case.is_class:
                     return powers(0.125 / curvature, 0.5, 7, 3)
                 return powers(0.25 / curvature, 0.5, 11, 8) if exact else powers(0.7 / curvature, 0.7, 8)
             case "steps":
-                is_cheap_error = exact and self._quantity.name == "error" and not self._case.is_dear
+                is_cheap_error = exact and self._quantity.name == "error" and not self._case.has_kinetic_grid
                 return powers(4, 2, 7, 2) if self._is_gaussian else powers(4, 2, 6, 3 * is_cheap_error)
             case "condition" if not exact:
                 return powers(2, 2, 5)
@@ -131,12 +131,12 @@ class Plan:
                 # Each coordinate has its own curvature, and so its own law.
                 return (2, (case.most_dimensions or 64) if self._is_gaussian else 2)[hard]
             case "dim":
-                most = 16 if case.is_dear else 256
+                most = 16 if case.has_kinetic_grid else 256
                 return (case.target.dim, min(most, (case.most_dimensions or 4 * most) // 4))[hard]
             case "condition":
                 return 100 if hard and self._is_gaussian else getattr(case.target, name)
             case "accuracy":
-                return float((0.1, 0.0125 if case.is_dear else 0.001)[hard] ** self._power)
+                return float((0.1, 0.0125 if case.has_kinetic_grid else 0.001)[hard] ** self._power)
             case "step" if (variable, self._quantity.name) == ("steps", "error"):
                 return 0.5 / self._case.at(held).curvature  # smaller ones keep the start in mind for too long
             case "step":

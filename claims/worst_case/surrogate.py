@@ -1,4 +1,4 @@
-"""The laws that steer a search: a lattice where the step allows one, and otherwise the usual exact laws."""
+"""Quick laws on a lattice, which stand in for exact ones during a search."""
 
 import math
 from typing import NamedTuple, cast
@@ -36,7 +36,7 @@ def _chain(setting: Setting) -> tuple[Algorithm, float]:
     return resolve(Algorithm, "ula", step=step).prepared(setting.target), 1 / step
 
 
-class Lattice(NamedTuple):
+class LatticeSettings(NamedTuple):
     """What the lattices of one search share."""
 
     shares: list[float]  # how much of a step's spread each random number can make
@@ -47,7 +47,7 @@ class Lattice(NamedTuple):
     resolves_step: bool = False
 
     @property
-    def is_dear(self) -> bool:
+    def is_costly(self) -> bool:
         return self.from_start or self.speed > 0 or len(self.shares) > 1
 
     def rules(self, fineness: int) -> Rules:
@@ -68,7 +68,9 @@ class Lattice(NamedTuple):
         return Rules(noise, self.normals, (self.speed * nodes, weights))
 
     @classmethod
-    def suiting(cls, setting: Setting, potentials: PotentialClass, from_start: bool) -> "Lattice | None":
+    def for_setting(
+        cls, setting: Setting, potentials: PotentialClass, from_start: bool
+    ) -> "LatticeSettings | None":
         """None unless the step is the same smooth function of the state and noise at every index."""
         algorithm, target = _chain(setting)[0], potentials.quadratic(potentials.L).line
         is_kinetic = algorithm.velocity_variance is not None
@@ -79,7 +81,7 @@ class Lattice(NamedTuple):
             rule = SmoothRule(step)
         except Unsupported:
             return None
-        spread = math.hypot(rule.spread, step.glide * step.settled_speed)
+        spread = math.hypot(rule.spread, step.position_per_velocity * step.settled_speed)
         if step.step.timed or setting.metric not in METRICS or not spread > 0:
             return None
         speed = step.settled_speed * math.sqrt(algorithm.velocity_variance or 0.0)
@@ -99,7 +101,7 @@ class OnLattice(Instrument):
     name = "law"
     is_exact = True
 
-    def __init__(self, lattice: Lattice, fineness: int = 1) -> None:
+    def __init__(self, lattice: LatticeSettings, fineness: int = 1) -> None:
         self._lattice, self._spacing = lattice, lattice.spacing / fineness
         self._rules = lattice.rules(fineness)
         self._latest: tuple[Setting, tuple[LatticeLaw, float]] | None = None

@@ -4,14 +4,14 @@ import math
 
 from samplerbench.claims.case import Case
 from samplerbench.claims.instruments.couplings import Couplings
-from samplerbench.claims.plan import Plan, Sweep, powers
 from samplerbench.claims.quantity import Quantity
+from samplerbench.claims.sweep_plan import Sweep, SweepPlan, powers
 
 _FIRST, _MORE = 3, 4  # halvings of the step
 _FINE = 1e-4  # an accuracy at which the bias limits the step
 
 
-class CoupledPlan(Plan):
+class CoupledSweepPlan(SweepPlan):
     def __init__(self, case: Case, quantity: type[Quantity], couplings: Couplings) -> None:
         super().__init__(case, quantity, is_exact=False)
         self._couplings = couplings

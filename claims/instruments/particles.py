@@ -17,7 +17,7 @@ METHOD = "particles"
 _ROUNDING = 1e-13  # of a cloud's moments, relative to the target's width
 
 
-class Cloud:
+class ParticleRun:
     """A run of the setting's algorithm, looked at after rising numbers of steps."""
 
     def __init__(self, setting: Setting, x: Array, seed: int, target: Target | None = None) -> None:
@@ -27,7 +27,7 @@ class Cloud:
             raise Unmeasured(str(reason)) from None
 
     @classmethod
-    def from_start(cls, setting: Setting, particles: int, seed: int) -> "Cloud":
+    def from_start(cls, setting: Setting, particles: int, seed: int) -> "ParticleRun":
         return cls(setting, start_points(setting.start, setting.target, particles, seed), seed)
 
     def after(self, steps: int) -> Array:
@@ -58,17 +58,17 @@ class _Unbiased(Instrument):
         return Reading(0.0, 0.0, self.name)
 
 
-class CloudMoments(_Unbiased):
+class ParticleMoments(_Unbiased):
     """The squared W2 from the Gaussian with the cloud's mean and covariance to a Gaussian target."""
 
     name = "particles' moments"
 
     def __init__(self, setting: Setting, seed: int) -> None:
         self._form = gaussian_form_of(setting)
-        self._cloud = Cloud.from_start(setting, 2 * setting.target.dim + 16, seed)
+        self._run = ParticleRun.from_start(setting, 2 * setting.target.dim + 16, seed)
 
     def error(self, setting: Setting, time: float) -> Reading:
-        x = self._cloud.after(round(time))
+        x = self._run.after(round(time))
         covariance = np.atleast_2d(np.cov(x.T, bias=True))
         w2 = dense_distance("w2", x.mean(axis=0), covariance, self._form, _ROUNDING)
         return Reading(w2.value**2, w2.floor * (2 * w2.value + w2.floor), self.name)

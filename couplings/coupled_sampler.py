@@ -43,7 +43,7 @@ def half_integer_near(order: float) -> float:
     return max(round(2 * order), 1) / 2
 
 
-class Coupled:
+class CoupledSampler:
     """`effort` multiplies the chains of a measurement, as far as the `budget` for one number allows."""
 
     def __init__(self, scheme: Scheme, target: Target, seed: int, budget: float = 1.0) -> None:
@@ -104,8 +104,8 @@ class Coupled:
             return remote_gap(step, self._once("first points", self._first_points), rng)
         return math.inf
 
-    def rung(self, halvings: int) -> float:
-        """The pilot's step, halved so many times."""
+    def halved_step(self, halvings: int) -> float:
+        """The pilot's, halved so many times."""
         return self.pilot.size / 2.0**halvings
 
     def _halving(self, size: float, metric: str, for_order: bool, observable: Observable | None) -> Halving:
@@ -139,7 +139,7 @@ class Coupled:
         try:
             return at(size)
         except OverBudget as refusal:
-            for anchor in map(self.rung, range(_DEEPEST_ANCHOR, 0, -1)):
+            for anchor in map(self.halved_step, range(_DEEPEST_ANCHOR, 0, -1)):
                 try:
                     found = at(anchor) if anchor > size else None
                 except OverBudget:
@@ -151,10 +151,15 @@ class Coupled:
                 if abs(order.value - likely) > 0.1 + 2 * order.error:
                     break
                 factor = math.exp(-likely * span)
-                doubt = found.doubt + found.value * 1.5 * (abs(order.value - likely) + order.error)
+                method_error = found.method_error + found.value * 1.5 * (
+                    abs(order.value - likely) + order.error
+                )
                 note = f"It is extrapolated at order {likely:g} from the step {anchor:.3g}. {refusal}"
                 return replace(
-                    found.scaled(factor), doubt=doubt * factor, order=None, notes=(*found.notes, note)
+                    found.scaled(factor),
+                    method_error=method_error * factor,
+                    order=None,
+                    notes=(*found.notes, note),
                 )
             raise
 
