@@ -7,7 +7,7 @@ import pytest
 import samplerbench as sb
 from samplerbench.claims import catalogue
 from samplerbench.claims.store import VerdictStore
-from samplerbench.claims.sweep_plan import Plan
+from samplerbench.claims.sweep_plan import SweepPlan
 from samplerbench.claims.verifier import prepare
 from samplerbench.cli.app import main
 
@@ -185,7 +185,7 @@ def test_a_copy_of_a_catalogue_file_is_a_claim_file(write):
 def first_setting(source, variable="step", **changes):
     (ready,) = prepare([source], changes)
     case = ready.cases[0]
-    return case.at(Plan(case, ready.quantity, is_exact=True).regimes(variable)[0])
+    return case.at(SweepPlan(case, ready.quantity, is_exact=True).regimes(variable)[0])
 
 
 STEP_BIAS = {"name": "mine", "metric": "w2", "quantity": "bias", "order": {"step": 1}}
