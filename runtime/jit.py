@@ -1,6 +1,7 @@
 """Compiles for this processor. That takes hundredths of a second, so nothing is kept on disk."""
 
 import threading
+import weakref
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -25,6 +26,12 @@ def processor() -> Processor:
     return Processor(llvm.get_host_cpu_name(), features.flatten(), lanes, 16 if lanes == 4 else 32)
 
 
+def _dispose(engine: Any, context: Any) -> None:
+    """Left to the garbage collector, the context may go first, and the engine then reads freed memory."""
+    engine.close()
+    context.close()
+
+
 class MachineCode:
     """The addresses stay valid for as long as this object lives."""
 
@@ -35,8 +42,8 @@ class MachineCode:
                 host.name, host.features, opt=2, jit=True
             )
             module.triple, module.data_layout = machine.triple, str(machine.target_data)
-            self._context = llvm.create_context()
-            parsed = llvm.parse_assembly(str(module), self._context)
+            context = llvm.create_context()
+            parsed = llvm.parse_assembly(str(module), context)
             parsed.verify()
             # The code is already fused, unrolled and in vectors, so these few passes do what -O2 would.
             passes = llvm.create_new_module_pass_manager()
@@ -47,6 +54,7 @@ class MachineCode:
             passes.add_instruction_combine_pass()
             passes.run(parsed, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(2)))
             self._engine = llvm.create_mcjit_compiler(parsed, machine)
+            weakref.finalize(self, _dispose, self._engine, context).atexit = False
             self._engine.finalize_object()
 
     def address(self, name: str) -> int:
