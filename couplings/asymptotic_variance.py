@@ -6,10 +6,11 @@ import numpy as np
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
+from samplerbench.core.series import lagged_products
 from samplerbench.core.target import Target
 from samplerbench.couplings.autocorrelation import METHOD, StationaryRun
 from samplerbench.couplings.halving import Observable
-from samplerbench.couplings.measurement import Measurement, by_group, is_affordable, jackknife
+from samplerbench.couplings.measurement import GROUPS, Measurement, by_group, is_affordable, jackknife
 from samplerbench.couplings.step import require_bounded
 
 _WINDOW = 5  # relaxation times, over which autocovariances are summed
@@ -47,14 +48,15 @@ def asymptotic_variance(
         blocks //= 2
     means = _block_means(run, target, observable, length, blocks)
     means -= means.mean()
-    products = [(means[:, lag:] * means[:, : blocks - lag]).mean(axis=1) for lag in range(2 * _WINDOW + 1)]
+    lags = np.arange(2 * _WINDOW + 1)
+    products = lagged_products(means.reshape(GROUPS, -1, blocks))[:, lags] / (blocks - lags)
 
     def sums(covariances: Array, mean: Array) -> Array:
         summed = 2 * np.cumsum(covariances - mean**2) - (covariances[0] - mean**2)
         return np.asarray(length * np.array([summed[_WINDOW], summed[-1], summed[-1] - summed[_WINDOW]]))
 
     (value, longer, rest), (error, longer_error, rest_error) = jackknife(
-        sums, by_group(np.array(products), axis=1), by_group(means.mean(axis=1))
+        sums, products, by_group(means.mean(axis=1))
     )
     if abs(rest) > 3 * rest_error:
         if abs(rest) > 0.15 * longer:

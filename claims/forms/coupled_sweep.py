@@ -73,9 +73,20 @@ class CoupledSweep(MeasuredSweep):
         if not candidates or (can_extend and not self.is_noisy):
             return None
         if self._is_local:
-            return min(candidates, key=lambda x: (self._width_if_quieter(x), self.efforts[x]))
+            # An early slope that is far less noisy than the last ones adds nothing to the width.
+            least = self._pooled_error(slope) / 2
+            candidates = [x for x in candidates if self._slope_error(x) > least]
+            return min(candidates, key=lambda x: (self._width_if_quieter(x), self.efforts[x]), default=None)
         readings = self.readings
         return max(candidates[-5:], key=lambda x: readings[x].error / readings[x].value)
+
+    def _slope_error(self, x: float) -> float:
+        slope = self.readings[x].local_slope
+        assert slope is not None
+        return max(slope.error, 1e-9)
+
+    def _pooled_error(self, slope: Slope) -> float:
+        return float(sum(self._slope_error(x) ** -2 for x in list(self._usable())[slope.first :]) ** -0.5)
 
     def _width_if_quieter(self, x: float) -> float:
         reading = (readings := self._usable())[x]
@@ -91,7 +102,7 @@ class CoupledSweep(MeasuredSweep):
             return True
         fitted = list(self._usable().items())[slope.first :]
         if self._is_local:
-            error = sum(max(r.local_slope.error, 1e-9) ** -2 for _, r in fitted if r.local_slope) ** -0.5
+            error = self._pooled_error(slope)
         else:
             last = list(self.readings.values())[-2 * len(fitted) + 1 :]
             error = max(r.error / r.value for r in last) / abs(math.log(fitted[-1][0] / fitted[0][0]))

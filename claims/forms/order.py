@@ -23,7 +23,8 @@ from samplerbench.claims.results import Finding, describe, joined
 from samplerbench.claims.verdict import TOLERANCE, Verdict, judge, one_sided
 
 _LEVEL = 0.01  # a slope this small is a curve that has stopped falling
-_SHARP = 0.15  # the width of an interval that is worth printing
+# Widths of an interval: the aim, and the most that is left once the verdict is known.
+_SHARP, _ROUGH = 0.15, 0.25
 _AT_FLOOR = "The {} is at the floor of the measurement, so that it has no order here."
 _TRY_LOG_COSH = "Some schemes are exact on Gaussians alone: try log-cosh."
 _IDENTITY = (
@@ -67,7 +68,8 @@ def judge_order(trial: Trial, variable: str) -> Finding:
 
     def is_clear(fit: Slope, roughly: bool) -> bool:
         may_be_tight = verdict_on(fit) == "holds" and fit.low - tolerance < claimed < fit.high + tolerance
-        return verdict_on(fit) != "inconclusive" and (roughly or not (may_be_tight or fit.width > _SHARP))
+        is_narrow = fit.width <= _ROUGH if roughly else fit.width <= _SHARP and not may_be_tight
+        return verdict_on(fit) != "inconclusive" and is_narrow
 
     sweeps = _sweeps(trial, variable, is_clear)
     slopes = [slope for sweep in sweeps if (slope := sweep.slope()) is not None]

@@ -58,10 +58,12 @@ def test_the_diffusion_that_mala_follows_keeps_its_gap(verdicts):
 
 @pytest.mark.slow
 def test_an_ensemble_runs_the_steps_asked_for_and_is_a_lower_bound(verdicts):
-    claim = {"fixed": {"steps": 64}}
-    row = verdicts("ula:step=0.01", "radial:dim=2", "error", value=1, **claim).iloc[0]
+    # The plane has no law for a step that changes with time, however little.
+    claim, changing = {"fixed": {"steps": 64}}, "ula:step=0.01,decay=1e-9"
+    row = verdicts(changing, "radial:dim=2", "error", value=1, **claim).iloc[0]
     assert (row.verdict, row.measured, row.high) == ("violated", pytest.approx(1.14, abs=0.04), math.inf)
-    row = verdicts("ula:step=0.01", "radial:dim=2", "error", value=2, **claim).iloc[0]
+    assert row.low < sb.law("ula:step=0.01", "radial:dim=2", 64, metrics="w2").w2.item()
+    row = verdicts(changing, "radial:dim=2", "error", value=2, **claim).iloc[0]
     assert row.verdict == "inconclusive"
     assert "lower bound" in row.note
 

@@ -44,6 +44,34 @@ def test_eulers_long_step_takes_the_sum_of_the_increments():
     assert normals[0, :, :5] == pytest.approx(normals[0, :, 5:])  # a family shares that increment
 
 
+def test_a_long_step_takes_the_instant_of_a_short_one(unlisted):
+    levels, division = levels_of("midpoint")
+    assert division.times_nest
+    times = levels._noise(4000, np.random.default_rng(0))[1][:, 0]
+    instants = (np.arange(4)[:, None] + times[3:, :4000]) / 4
+    assert np.sort(times[0].reshape(4, -1), axis=0) == pytest.approx(instants)
+    for level in (times[:1], times[1:3], times[3:]):  # each chain's own times are independent and uniform
+        own = level[:, :4000]
+        assert np.abs(own.mean(axis=1) - 0.5).max() < 4 / np.sqrt(12 * 4000)
+        assert np.abs(12 * np.cov(own) - np.eye(len(own))).max() < 4 / np.sqrt(4000)
+
+
+@slow
+def test_a_time_that_is_counted_from_the_end_is_mirrored():
+    @sb.sampler
+    def backwards(x, target, noise, step=0.1):
+        time = step * (1 - noise.uniform((len(x), 1)))
+        before = np.sqrt(2 * time) * noise.normal(x.shape)
+        y = x - time * target.gradient(x) + before
+        return x - step * target.gradient(y) + before + np.sqrt(2 * (step - time)) * noise.normal(x.shape)
+
+    division = levels_of("backwards")[1]
+    assert division.timing.all()
+    assert not division.times_nest
+    found = sb.measure("weak-error", backwards(step=0.3), "gaussian:dim=3", observable="x1^2")
+    assert found.low < 0.3**3 / (6 - 6 * 0.3 + 3 * 0.3**2 - 0.3**3) < found.high
+
+
 def test_the_limit_of_noisy_slopes_is_covered():
     rng, misses = np.random.default_rng(0), 0
     for _ in range(2000):

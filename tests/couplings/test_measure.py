@@ -49,12 +49,28 @@ def test_the_bias_on_a_hidden_gaussian(unlisted, metric):
 
 @slow
 @pytest.mark.parametrize("spec", ["radial:dim=64", "logistic-regression:dim=8", "ring:width=0.5"])
-def test_the_bias_of_ula_is_a_quarter_step_of_the_gradient(spec):
-    """To first order ULA's law is the target's, smoothed by N(0, h/2): each point moves by h∇V/4."""
+def test_the_bias_of_ula_is_that_of_its_first_order_expansion(spec):
+    """ULA's law is the target's times 1 + h(‖∇V‖²/4 − ΔV/2 − their mean), so KL is half that variance."""
     target = sb.target(spec)
-    step = 0.05 / target.curvature
-    truth = step / 4 * math.sqrt((target.gradient(target.draw(20_000)) ** 2).sum(axis=1).mean())
-    assert sb.measure("bias", f"ula:step={step}", target).value == pytest.approx(truth, rel=0.06)
+    step, x = 0.05 / target.curvature, target.draw(20_000)
+    force, nudges = target.gradient(x), 1e-6 * np.eye(target.dim)
+    laplacian = sum((target.gradient(x + nudge) - force) @ nudge for nudge in nudges) / 1e-12
+    deviation = step * ((force**2).sum(axis=1) / 4 - laplacian / 2).std()
+    found = sb.measure("bias", f"ula:step={step}", target, metric="kl")
+    assert found.instrument == "couplings" or target.dim == 2
+    assert math.sqrt(2 * found.value) == pytest.approx(deviation, rel=0.06)
+
+
+@slow
+def test_the_bias_of_ula_in_w2_is_the_radial_flow_of_that_expansion():
+    dim, step, r = 64, 0.0125, np.linspace(1e-3, 14, 20_000)
+    slope, curvature = r * (1 + 3 / np.hypot(1, r)), 1 + 3 / np.hypot(1, r) ** 3
+    density = r ** (dim - 1) * np.exp(-r * r / 2 - 3 * np.hypot(1, r))
+    density /= density.sum()
+    change = step * (slope**2 / 4 - (curvature + (dim - 1) * slope / r) / 2)
+    flux, bulk = np.cumsum((change - density @ change) * density) * (r[1] - r[0]), density > 1e-10
+    truth = math.sqrt((flux[bulk] ** 2 / density[bulk]).sum())
+    assert sb.measure("bias", f"ula:step={step}", "radial:dim=64").value == pytest.approx(truth, rel=0.06)
 
 
 def test_a_step_too_small_to_run_is_extrapolated(unlisted):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.stats import norm
+from scipy.stats import norm, rice
 
 import samplerbench as sb
 from samplerbench.core.errors import Unsupported
@@ -132,6 +132,35 @@ def test_the_plane_agrees_with_an_explicit_kernel_for_a_step_that_couples_coordi
     for _ in range(200):
         p = kernel @ p
     assert sb.law(own.tamed, target, metrics="kl").kl.item() == pytest.approx(p @ np.log(p / pi), rel=2e-3)
+
+
+def test_the_plane_gives_w2_at_a_large_bias():
+    """Against radial quantiles of an explicit kernel, since the law and the target are both radial."""
+    step, (r, dr) = 0.3, np.linspace(0.002, 8, 2000, retstep=True)
+    mean = np.abs(r * (1 - step * (1 + 3 / np.hypot(1, r))))
+    kernel = rice.pdf(r[:, None], mean / (2 * step) ** 0.5, scale=(2 * step) ** 0.5) * dr
+    masses = target = r * np.exp(-r * r / 2 - 3 * np.hypot(1, r))
+    for _ in range(40):
+        masses = kernel @ masses
+    levels = (np.arange(10**5) + 0.5) / 10**5
+    ours, theirs = (np.interp(levels, np.cumsum(p) / p.sum(), r) for p in (masses, target))
+    found = sb.law(f"ula:step={step}", "radial:dim=2", metrics="w2", floors=True).iloc[0]
+    assert abs(found.w2 - np.sqrt(np.mean((ours - theirs) ** 2))) < found.w2_floor < 0.005 * found.w2
+
+
+@pytest.mark.slow
+def test_the_plane_follows_a_far_start_and_has_a_gap():
+    found, exact = (chain_law("ula:step=0.01", t) for t in (hidden("log-cosh:dim=2"), "log-cosh:dim=2"))
+    for steps in (0, 30, 300, 400):
+        value, _, _, floor = found.distance("w2", steps)
+        assert abs(value - exact.distance("w2", steps).value) < floor < 0.01 * value
+    assert found.gap == pytest.approx(exact.gap, rel=5e-3)
+
+
+@pytest.mark.slow
+def test_the_plane_gives_no_gap_where_the_pull_is_bounded(own):
+    with pytest.raises(Unsupported, match="tails"):
+        _ = chain_law(own.tamed, "radial:dim=2").gap
 
 
 def test_the_plane_refuses_a_narrow_branch():
