@@ -10,7 +10,6 @@ from samplerbench.core.target_view import TargetView
 
 Objective = Callable[[Array], tuple[Array, Array]]  # values and gradients
 
-_SUFFICIENT = 0.1  # of the fall that the slope promises
 _ROUNDING = 1e-10  # of V, whose terms may cancel
 _MOST_HALVINGS = 200
 
@@ -19,11 +18,13 @@ def objective_of(target: TargetView) -> Objective:
     return lambda x: (target.potential(x), target.gradient(x))
 
 
-def backtrack(objective: Objective, at: Iterate, direction: Array, step: Array) -> tuple[Array, Array]:
+def backtrack(
+    objective: Objective, at: Iterate, direction: Array, step: Array, sufficient: float = 0.1
+) -> tuple[Array, Array]:
     """Halve each chain's step until Armijo's condition holds. Returns the points and their steps.
 
-    Where rounding hides the fall, the slope at the trial point decides (Hager and Zhang, 2005). A chain
-    that finds no such step stays where it is.
+    V must fall by the share `sufficient` of what the slope promises. Where rounding hides the fall, the slope
+    at the trial point decides (Hager and Zhang, 2005). A chain that finds no such step stays where it is.
     """
     x, slope, height = at.x, dots(at.gradient, direction), objective(at.x)[0]
     searching, trial = at.moving & np.isfinite(slope), x
@@ -32,9 +33,9 @@ def backtrack(objective: Objective, at: Iterate, direction: Array, step: Array) 
             break
         trial = np.where(searching[:, None], x + step[:, None] * direction, trial)
         value, gradient = objective(trial)
-        falls = value - height <= _SUFFICIENT * step * slope
+        falls = value - height <= sufficient * step * slope
         level = np.abs(value - height) <= _ROUNDING * np.abs(height)
-        accepted = np.where(level, dots(gradient, direction) <= (2 * _SUFFICIENT - 1) * slope, falls)
+        accepted = np.where(level, dots(gradient, direction) <= (2 * sufficient - 1) * slope, falls)
         searching = searching & ~accepted
         step = np.where(searching, step / 2, step)
     return np.where(searching[:, None], x, trial), step

@@ -49,9 +49,6 @@ def test_default_steps_are_stable_and_move_on_every_target_that_suits(name):
             runs[target] = sb.sample(name, target, chains=128, evaluations=200)
     if "proximal map" not in sb.algorithm(name).needs and sb.algorithm(name).promise != "keeps-target":
         runs.pop("box", None)  # nothing holds it within the walls
-    if name == "nesterov":  # a stated limit: momentum carries it into a funnel's neck
-        for funnel in ("brownian-motion", "stochastic-volatility"):
-            assert runs.pop(funnel).diverged.mean() < 0.25
     assert runs
     for target, run in runs.items():
         assert not run.diverged.any(), target

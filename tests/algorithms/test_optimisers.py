@@ -151,3 +151,19 @@ def test_a_fixed_step_that_is_too_long_diverges_and_a_search_does_not():
 def test_a_start_outside_the_support_is_refused(algorithm):
     with pytest.raises(sb.Error, match="inside the target's support"):
         sb.sample(algorithm, "dirichlet", chains=2, start=[0.7, 0.7], steps=1)
+
+
+def test_nesterov_searches_for_its_step_only_where_nothing_bounds_it():
+    def searches(spec, target):
+        return bool(sb.algorithm(spec).prepared(sb.target(target)).search)
+
+    assert searches("nesterov", "funnel")
+    assert not searches("nesterov:step=0.01", "funnel")
+    assert not searches("nesterov:search=false", "funnel")
+    assert not searches("nesterov", DIAGONAL)
+
+
+def test_nesterovs_search_halves_its_step_until_it_is_under_one_over_l():
+    """From 2.5, the step 1.25 lowers V too little, and 0.625 is kept."""
+    found = path("nesterov:step=2.5,momentum=0.5,search=true", "gaussian", 1.0, 5)
+    np.testing.assert_allclose(found, path("nesterov:step=0.625,momentum=0.5", "gaussian", 1.0, 5))
