@@ -3,6 +3,7 @@
 python benchmarks/scoring.py
 """
 
+import os
 import time
 
 import pandas as pd
@@ -31,6 +32,7 @@ def _seconds(draws: int, dim: int) -> dict[str, str]:
 
 
 def main() -> None:
+    os.environ["SAMPLERBENCH_FLOORS"] = ""  # none from earlier runs
     _seconds(256, 3)  # imports and compiles
     print(pd.DataFrame({f"{n:,} × {dim}": _seconds(n, dim) for n, dim in SIZES}).T.to_markdown())
 

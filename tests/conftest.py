@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,9 @@ from hypothesis import settings
 
 from samplerbench.core.component import DEFINED
 from samplerbench.core.plugins import load_plugin
+
+# A test that breaks an estimator on purpose must neither find a stored floor nor leave one.
+os.environ["SAMPLERBENCH_FLOORS"] = ""
 
 # The first example of a property test pays for compilation.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)

@@ -1,5 +1,6 @@
 """Each metric's estimator, and the calls that users make."""
 
+import os
 from itertools import count
 
 import samplerbench as sb
@@ -29,6 +30,7 @@ class Score(Workload):
     """`sb.score` with its floors, which a new seed has yet to find."""
 
     def prepare(self) -> Work:
+        os.environ["SAMPLERBENCH_FLOORS"] = ""
         draws, seeds = 1.2 * sb.target("log-cosh", dim=2).draw(512, seed=1), count()
         return lambda: sb.score(draws, sb.target("log-cosh", dim=2), seed=next(seeds))
 

@@ -11,7 +11,9 @@ import numpy as np
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.metric import Estimate, Metric, Sample
+from samplerbench.core.registry import is_built_in
 from samplerbench.core.target import Target
+from samplerbench.metrics.estimation.floor_cache import ExactSamples, stored
 from samplerbench.metrics.estimation.floors import kept_for, spreads
 from samplerbench.metrics.estimation.reference import exact_samples, has_draws
 
@@ -77,9 +79,13 @@ class Calibrated(Metric):
 
     needs = frozenset({"draws"})
     caution: ClassVar[float] = 1.0  # standard deviations by which a noisy reading must lead to be chosen
+    reads_density: ClassVar[bool] = True  # False if it needs only draws from the target
 
     def readings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:
-        """The same names in the same order for all samples of one size."""
+        """The same names in the same order for all samples of one size.
+
+        Whatever they ask of the target must enter the key in `floor_cache`.
+        """
         raise NotImplementedError
 
     def findings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:
@@ -109,7 +115,7 @@ class Calibrated(Metric):
         return min(2**18, max(2**9, 2**20 // dim))
 
     def noise(self, target: Target, size: int, seed: int) -> Noise:
-        def measure() -> Noise:
+        def measure() -> list[Array]:
             cases = exact_samples(target, size, self.floor_samples, seed)
             table, clues = [], []
             for points, own in cases:
@@ -122,9 +128,15 @@ class Calibrated(Metric):
                     f"{self.spec} is not finite on the target's own draws: they repeat, lie in a subspace or "
                     "have an infinite potential. Leave out columns that others determine, or use w2."
                 )
-            return Noise(raw, alignments[0], drifts.mean(axis=0), np.array(clues))
+            return [raw.copy(), alignments[0], drifts.mean(axis=0), np.array(clues)]
 
-        return kept_for(target, (type(self), self.spec, size, seed), measure)
+        def find() -> Noise:
+            if not is_built_in(self):  # whose code no key covers
+                return Noise(*measure())
+            samples = ExactSamples(size, self.floor_samples, seed, self.reads_density)
+            return Noise(*stored(self.spec, target, samples, measure))
+
+        return kept_for(target, (type(self), self.spec, size, seed), find)
 
     def on_exact_draws(self, target: Target, size: int, seed: int) -> Array:
         """The estimate for each exact sample, calibrated on the others."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -59,11 +60,7 @@ class Floor(NamedTuple):
         The order statistic holds for any law but is noisy. The normal prediction bound is steady but too
         low for a skewed law. The larger of the two seldom errs on the side of false alarms.
         """
-        count = len(values)
-        normal = values.mean() + stdtrit(count - 1, 0.95) * math.sqrt(1 + 1 / count) * spread(values)
-        upper_quartile, ordered = np.quantile(values, [0.75, 0.95], method="weibull")
-        level = float(max(normal, ordered))
-        return cls(level, (level - float(upper_quartile)) / math.log(5))
+        return _floor_of(np.asarray(values, dtype=float).tobytes())
 
     def mirrored(self) -> "Floor":
         """For a metric that is better when higher: the 5th percentile, from the floor of its negative."""
@@ -72,6 +69,15 @@ class Floor(NamedTuple):
     def shared_by(self, metrics: int) -> float:
         """The level that keeps the chance of any false alarm among so many metrics at 5%."""
         return self.level + self.tail * math.log(metrics)
+
+
+@lru_cache(maxsize=64)  # every score at one size asks again
+def _floor_of(numbers: bytes) -> Floor:
+    count = len(values := np.frombuffer(numbers))
+    normal = values.mean() + stdtrit(count - 1, 0.95) * math.sqrt(1 + 1 / count) * spread(values)
+    upper_quartile, ordered = np.quantile(values, [0.75, 0.95], method="weibull")
+    level = float(max(normal, ordered))
+    return Floor(level, (level - float(upper_quartile)) / math.log(5))
 
 
 NO_FLOOR = Floor(math.nan, math.nan)

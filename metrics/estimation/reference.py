@@ -11,6 +11,9 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.target import Target
 
+_COMPARISON_RATIO = 8  # the target's side then adds an eighth to the variance
+COMPARISON_NUMBERS = 2**22
+
 
 class ReferenceTarget(Target):
     """A target known only through independent draws.
@@ -62,6 +65,11 @@ def standard_normal(dim: int) -> Target:
 
 def has_draws(target: Target) -> bool:
     return "exact draws" in target.offers or isinstance(target, ReferenceTarget)
+
+
+def comparison_size(size: int, dim: int) -> int:
+    """How many of the target's draws a sample of this size is compared with."""
+    return max(2 * size, min(_COMPARISON_RATIO * size, COMPARISON_NUMBERS // dim))
 
 
 def comparison_draws(target: Target, n: int, seed: int) -> Array:

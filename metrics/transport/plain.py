@@ -20,6 +20,7 @@ class W2Plain(Calibrated):
     name = "w2-plain"
     order: ClassVar[int] = 2
     floor_samples = 19
+    reads_density = False
 
     def most_points(self, dim: int) -> int:
         return 5000

@@ -25,6 +25,7 @@ _CELL_ALIGNMENT = {1: 0.6, 2: 0.2}
 class _Wasserstein(Calibrated):
     order: ClassVar[int] = 2
     caution = 2.0
+    reads_density = False
 
     def bounds(self, sample: PointColumns) -> dict[str, Bound]:
         bounds: dict[str, Bound] = {"the axes": projections.along_axes}

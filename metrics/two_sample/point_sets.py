@@ -10,12 +10,10 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.target import Target
 from samplerbench.metrics.estimation.floors import Kept, kept_for
-from samplerbench.metrics.estimation.reference import comparison_draws
+from samplerbench.metrics.estimation.reference import COMPARISON_NUMBERS, comparison_draws, comparison_size
 from samplerbench.metrics.two_sample.components import independent_components
 from samplerbench.metrics.two_sample.histograms import Singles
 
-_COMPARISON_RATIO = 8  # the target's side then adds an eighth to the variance
-_COMPARISON_NUMBERS = 2**22
 _BLUR = 1e-4  # of a standard deviation
 _ICA_POINTS = 2**14
 _MOST_DIMENSIONS_ROTATED = 256
@@ -122,9 +120,9 @@ def comparison_set(target: Target, size: int, seed: int) -> ComparisonSet:
     """The one for samples of this size. Weighted samples change size, so the latest few are kept."""
     recent: dict[tuple[int, int], ComparisonSet] = kept_for(target, ComparisonSet, dict)
     if (comparison := recent.pop((size, seed), None)) is None:
-        count = max(2 * size, min(_COMPARISON_RATIO * size, _COMPARISON_NUMBERS // target.dim))
+        count = comparison_size(size, target.dim)
         while (
-            recent and (count + sum(each.size for each in recent.values())) * target.dim > _COMPARISON_NUMBERS
+            recent and (count + sum(each.size for each in recent.values())) * target.dim > COMPARISON_NUMBERS
         ):
             del recent[next(iter(recent))]
         comparison = ComparisonSet(comparison_draws(target, count, seed))

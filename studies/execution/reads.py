@@ -16,7 +16,7 @@ Reads = dict[str, str]  # the digest of each file or folder by its path, and of 
 
 _EVENTS = {"open", "os.listdir", "os.scandir", "ctypes.dlopen", "sqlite3.connect"}
 _SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/")
-_NUMBA_CACHE = (".nbi", ".nbc")
+_CACHE_SUFFIXES = (".nbi", ".nbc", ".floor.npz")  # Numba's, and that of floors
 
 
 def digest_now(source: str) -> str:
@@ -87,7 +87,7 @@ class _Watcher:
             path = importlib.util.source_from_cache(path)
         unseen = [origin for origin in origins if path not in self._files.setdefault(origin, {})]
         covered = (*_SYSTEM_FOLDERS, *own_folders(), *installed_folders())
-        if unseen and not f"{path}{os.sep}".startswith(covered) and not path.endswith(_NUMBA_CACHE):
+        if unseen and not f"{path}{os.sep}".startswith(covered) and not path.endswith(_CACHE_SUFFIXES):
             digest = path_digest(Path(path))
             for origin in unseen:
                 self._files[origin][path] = digest

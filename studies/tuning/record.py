@@ -4,12 +4,13 @@ from samplerbench.core.schema import Schema
 
 Values = dict[str, int | float]
 
-NEARLY_AS_GOOD = 1.1  # a factor on the geometric mean of the error
+NEARLY_AS_GOOD = 1.1  # a factor on the cost of arriving, or else on the final error
 
 
 class Trial(Schema):
     values: Values
-    loss: float | None  # as `Objective` defines it; None if the run blew up or raised
+    loss: float | None  # as `Objective` defines it; None if the run blew up, raised or was stopped
+    stopped: bool = False  # since it was surely not `NEARLY_AS_GOOD` as the best before it
 
 
 class Searched(Schema):

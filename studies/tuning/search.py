@@ -1,22 +1,33 @@
-"""Minimises a noisy loss with cliffs in a fixed number of trials: scan, close in, and confirm."""
+"""Minimises a noisy loss with cliffs in a limited number of trials: scan, close in, and confirm."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations, count, islice, product
+from itertools import combinations, count, product
 from statistics import fmean
+from typing import NamedTuple
 
+from samplerbench.studies.tuning.record import NEARLY_AS_GOOD
 from samplerbench.studies.tuning.space import Axis
 
-Point = tuple[float, ...]  # a value on each axis
-Loss = Callable[[Point, int], float]  # of a point and the number of its earlier runs, which picks the seed
 
+class Attempt(NamedTuple):
+    rerun: int = 0  # the number of the point's earlier runs, which picks the seed
+    to_beat: float = math.inf  # the best loss so far
+    to_the_end: bool = False  # whether a blow-up must be looked for up to the whole budget
+
+
+Point = tuple[float, ...]  # a value on each axis
+Loss = Callable[[Point, Attempt], float]
+
+STOPPED = 1e9  # the loss of a first run that was given up, since it was not nearly as good as the best
 MARGIN = 0.01  # a smaller gain in the loss is taken for noise
 _SCAN_STRIDE = 2.0  # doublings between the steps that are scanned
 _SCAN_REACH = 3  # strides on either side of the default, and more while the best is the outermost
 _RANGE_POINTS = 5  # across a declared range
-_FINEST = 1 / 16  # doublings; closer values differ by less than their noise
+_FINEST = 1 / 8  # doublings; closer values differ by less than their noise
 _CONFIRMING_SHARE = 6  # one trial in so many is kept for reruns
 _RUNS_TO_CONFIRM = 3
+_REFUTED = math.log(1.3)  # a rise in the loss, after which the search closes in again
 _CLEARANCE = 0.8  # doublings, a factor of 1.7, that a wary search keeps from a step that blew up
 _ALIKE = 2.5  # doublings within which another parameter does not make that step safe
 
@@ -29,16 +40,36 @@ class Search:
         self.default: Point = tuple(axis.default for axis in axes)
         self.history: list[tuple[Point, float]] = []
         self._runs: dict[Point, list[float]] = {}
-        unseen = (point for point in self._proposals() if point not in self._runs)
-        for point in islice(unseen, trials - trials // _CONFIRMING_SHARE):
-            self._try(point, loss)
-        while len(self.history) < trials and (doubted := self._best_unconfirmed()) is not None:
-            self._try(doubted, loss)
+        self._loss = loss
+        self._stopped_by: dict[Point, float] = {}
+        self._explore(self._proposals(), trials - trials // _CONFIRMING_SHARE)
+        while len(self.history) < trials and len(self._runs[best := self._best()]) < _RUNS_TO_CONFIRM:
+            if (before := self.losses[best]) == math.inf:
+                break
+            self._try(best)
+            if self.losses[best] > before + _REFUTED:
+                self._explore(self._close_in(), trials - (_RUNS_TO_CONFIRM - 1))
 
-    def _try(self, point: Point, loss: Loss) -> None:
-        runs = self._runs.setdefault(point, [])
-        runs.append(loss(point, len(runs)))
-        self.history.append((point, runs[-1]))
+    def _explore(self, points: Iterator[Point], trials: int) -> None:
+        while len(self.history) < trials and (point := next(points, None)) is not None:
+            if point not in self._runs or self._was_stopped_unfairly(point):
+                self._try(point)
+
+    def _was_stopped_unfairly(self, point: Point) -> bool:
+        """Whether the point that beat it has since been refuted."""
+        rival = self._stopped_by.get(point, math.inf)
+        return rival + math.log(NEARLY_AS_GOOD) < min(self.losses.values())
+
+    def _try(self, point: Point) -> None:
+        best, to_beat = min(self.losses.items(), key=lambda each: each[1], default=(point, math.inf))
+        runs = [] if point in self._stopped_by else self._runs.get(point, [])
+        self._stopped_by.pop(point, None)
+        to_the_end = bool(runs) or (self._wary and point[0] > best[0])
+        loss = self._loss(point, Attempt(len(runs), to_beat, to_the_end))
+        self._runs[point] = [*runs, loss]
+        self.history.append((point, loss))
+        if loss == STOPPED:
+            self._stopped_by[point] = to_beat
 
     @property
     def losses(self) -> dict[Point, float]:
@@ -70,11 +101,6 @@ class Search:
     def _best(self) -> Point:
         losses = self.losses
         return min(losses, key=losses.__getitem__)
-
-    def _best_unconfirmed(self) -> Point | None:
-        losses = self.losses
-        waiting = [p for p in losses if losses[p] < math.inf and len(self._runs[p]) < _RUNS_TO_CONFIRM]
-        return min(waiting, key=losses.__getitem__, default=None)
 
     def _moved(self, point: Point, distances: dict[int, float]) -> Point:
         return tuple(

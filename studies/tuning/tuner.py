@@ -9,13 +9,14 @@ from samplerbench.core.errors import Unsupported
 from samplerbench.core.failure import RAISED, describe_failure
 from samplerbench.core.seeds import derive_seed
 from samplerbench.engine.meter import asking_at_most
+from samplerbench.metrics.estimation.samples import make_sample
 from samplerbench.metrics.scorer import Scorer
 from samplerbench.studies.cell import Cell
 from samplerbench.studies.exact_laws import LawObjective
 from samplerbench.studies.long_chains.objective import LongObjective, long_objective
 from samplerbench.studies.tuning.objective import Objective
 from samplerbench.studies.tuning.record import NEARLY_AS_GOOD, Searched, Trial, Tuning, Values
-from samplerbench.studies.tuning.search import MARGIN, Point, Search
+from samplerbench.studies.tuning.search import MARGIN, STOPPED, Attempt, Point, Search
 from samplerbench.studies.tuning.space import axes_of, untuned
 
 _FALLBACK = "The defaults were used"
@@ -45,15 +46,20 @@ def _objective(cell: Cell, scorer: Scorer) -> tuple[str, Objective | LongObjecti
         aims = {metric.item: cell.accuracy_of(metric) or 0.0 for metric in cell.tuning_metrics}
         objective = LawObjective(aims, cell.start, cell.study.tuning_budgets)
         return ", ".join(metric.label for metric in cell.tuning_metrics), objective
-    study, labels, accuracies = cell.study, [], {}
-    for label, metric, *_ in cell.tuning_metrics:
+    study, start = cell.study, make_sample(cell.start_points("tuning", 0)[:, None])
+    labels = {metric.item: metric.label for metric in cell.tuning_metrics}
+    accuracies = {metric: study.accuracy_of(label) or 0.0 for metric, label in labels.items()}
+    objective, judges = Objective(scorer, accuracies, study.evaluations), []
+    for metric in labels:
         with suppress(Unsupported):
-            Objective(scorer, {metric: 0.0}, []).read(cell.start_points("tuning", 0))
-            labels.append(label)
-            accuracies[metric] = study.accuracy_of(label) or 0.0
-    if not labels:
+            objective.read(metric, start)
+            judges.append(metric)
+    if not judges:
         raise Unsupported(f"none of the study's metrics can judge {cell.target.label}.")
-    return ", ".join(labels), Objective(scorer, accuracies, study.tuning_budgets)
+    # As in the report, a metric with no accuracy counts only if none has one.
+    judges = [metric for metric in judges if objective.accuracy(metric)] or judges
+    objective.metrics = list(judges)
+    return ", ".join(labels[metric] for metric in judges), objective
 
 
 def _search(cell: Cell, scorer: Scorer, on_trial: Callable[[], None]) -> dict[str, object]:
@@ -69,8 +75,9 @@ def _search(cell: Cell, scorer: Scorer, on_trial: Callable[[], None]) -> dict[st
     metric, objective = _objective(cell, scorer)
     failures: list[str] = []
 
-    def loss(point: Point, rerun: int) -> float:
+    def loss(point: Point, attempt: Attempt) -> float:
         on_trial()
+        rerun = attempt.rerun
         # All points share their first seed, so that they differ by their values and not by luck.
         seed = derive_seed(cell.study.seed, "tuning", cell.algorithm.seed_name, target.spec, rerun)
         try:
@@ -79,7 +86,9 @@ def _search(cell: Cell, scorer: Scorer, on_trial: Callable[[], None]) -> dict[st
             warmup = candidate.parameters.get("warmup", 0) if cell.study.regime == "long" else 0
             runaway = max(_RUNAWAY_BUDGETS * cell.study.evaluations, _LEAST_RUNAWAY)
             with asking_at_most(runaway + _MOST_FOR_A_STEP * warmup):
-                return objective.loss(candidate, target, start, seed, to_the_end=rerun > 0)
+                if not isinstance(objective, Objective):
+                    return objective.loss(candidate, target, start, seed, to_the_end=rerun > 0)
+                return objective.loss(candidate, target, start, seed, attempt)
         except RAISED as error:
             failures.append(describe_failure(error))
             return math.inf
@@ -90,7 +99,7 @@ def _search(cell: Cell, scorer: Scorer, on_trial: Callable[[], None]) -> dict[st
         "metric": metric,
         "parameters": [] if choice is None else [_searched(search, choice, k) for k in range(len(axes))],
         "trials": [
-            Trial(values=values_at(point), loss=loss if loss < math.inf else None)
+            Trial(values=values_at(point), loss=loss if loss < STOPPED else None, stopped=loss == STOPPED)
             for point, loss in search.history
         ],
         "evaluations": objective.evaluations,
