@@ -103,7 +103,7 @@ def _tuning(standings: Standings, styles: Styles) -> list[Drawing]:
     caption = (
         f"How the tuner's loss in {metrics} depends on the value tried. The grey band ends "
         f"{NEARLY_AS_GOOD - 1:.0%} above the chosen value's. A point below 1 lost on other seeds, or lies "
-        "too near a step that blew up. A point at 20 is worse still, or blew up."
+        "too near a step that blew up. A point at 20 is worse still, or blew up. Stopped trials are left out."
     )
     if any(each.parameters[1:] for each in tuned.values()):
         caption += " Points without a line belong to a search over several parameters."

@@ -27,7 +27,7 @@ _MOST_PARAMETERS = 3
 def _profile(tuning: Tuning, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Each value that was tried, with its least loss on the first seed. Both are relative to the choice."""
     first: dict[tuple[float, ...], float] = {}
-    for trial in tuning.trials:
+    for trial in (each for each in tuning.trials if not each.stopped):
         key = (trial.values[name], *(trial.values[other] for other in tuning.chosen))
         first.setdefault(key, math.inf if trial.loss is None else trial.loss)
     least: dict[float, float] = {}

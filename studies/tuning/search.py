@@ -27,7 +27,7 @@ _RANGE_POINTS = 5  # across a declared range
 _FINEST = 1 / 8  # doublings; closer values differ by less than their noise
 _CONFIRMING_SHARE = 6  # one trial in so many is kept for reruns
 _RUNS_TO_CONFIRM = 3
-_REFUTED = math.log(1.3)  # a rise in the loss, after which the search closes in again
+_REFUTED = math.log(1.3)  # a rise in the best loss, after which the search closes in again
 _CLEARANCE = 0.8  # doublings, a factor of 1.7, that a wary search keeps from a step that blew up
 _ALIKE = 2.5  # doublings within which another parameter does not make that step safe
 
@@ -47,7 +47,7 @@ class Search:
             if (before := self.losses[best]) == math.inf:
                 break
             self._try(best)
-            if self.losses[best] > before + _REFUTED:
+            if min(self.losses.values()) > before + _REFUTED:
                 self._explore(self._close_in(), trials - (_RUNS_TO_CONFIRM - 1))
 
     def _explore(self, points: Iterator[Point], trials: int) -> None:

@@ -15,7 +15,7 @@ from samplerbench.studies.plan import make_plan
 from samplerbench.studies.results import Results
 from samplerbench.studies.tuning import tuner
 from samplerbench.studies.tuning.objective import Objective
-from samplerbench.studies.tuning.search import Search
+from samplerbench.studies.tuning.search import STOPPED, Attempt, Search
 from samplerbench.studies.tuning.space import Axis
 
 STUDY = {
@@ -46,18 +46,24 @@ def tuning_of(algorithm, **changes):
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.floats(-3.5, 1.5), st.floats(-0.9, 0.9))
 def test_the_search_finds_a_minimum_beside_a_cliff(log_step, log_friction):
-    def loss(point, rerun):
+    def loss(point, attempt):
         step, friction = np.log(point) - np.log(10) * np.array([log_step, log_friction])
         return math.inf if step > 0.3 else abs(step) + friction**2 / 2
 
     search = Search([STEP, Axis("friction", 0.1, 10.0, 1.0)], loss, trials=32)
-    assert len(search.history) == 32
+    assert len(search.history) <= 32
     assert loss(search.choice, 0) < math.log(1.5)
 
 
 def test_a_value_that_was_lucky_once_is_not_chosen():
-    def loss(point, rerun):
-        return math.inf if rerun and point[0] > 0.9 else -math.log(point[0]) if point[0] < 1 else math.inf
+    def loss(point, attempt):
+        return (
+            math.inf
+            if attempt.rerun and point[0] > 0.9
+            else -math.log(point[0])
+            if point[0] < 1
+            else math.inf
+        )
 
     assert 0.6 < Search([STEP], loss, trials=32).choice[0] <= 0.9
 
@@ -66,7 +72,7 @@ def test_a_wary_search_keeps_clear_of_rare_blow_ups():
     def chosen(seed, wary):
         chance = np.random.default_rng(seed).random
 
-        def loss(point, rerun):  # a run blows up with the chance step¹⁶
+        def loss(point, attempt):  # a run blows up with the chance step¹⁶
             return math.inf if chance() < point[0] ** 16 else -math.log(point[0])
 
         return Search([STEP], loss, trials=32, wary=wary).choice[0]
@@ -76,7 +82,7 @@ def test_a_wary_search_keeps_clear_of_rare_blow_ups():
 
 
 def test_a_step_that_blew_up_is_not_trusted_at_a_nearby_friction():
-    def loss(point, rerun):
+    def loss(point, attempt):
         step, friction = point
         blows_up = step > (0.3 if friction < 1.5 else 1.5)
         return math.inf if blows_up else math.log(friction / 3) ** 2 + abs(math.log(step / 0.4))
@@ -99,22 +105,66 @@ def test_the_default_stays_unless_something_is_clearly_better():
     assert Search([STEP], lambda *_: 0.001 * noise.normal(), trials=32).choice == (0.1,)
 
 
+def test_a_point_that_was_stopped_by_a_refuted_rival_runs_again():
+    def loss(point, attempt):  # steps above 0.3 look best, and blow up on other seeds
+        found = math.inf if point[0] > (0.3 if attempt.rerun else 0.45) else -math.log(point[0])
+        return STOPPED if math.inf > found > attempt.to_beat + 0.1 and not attempt.rerun else found
+
+    assert 0.2 <= Search([STEP], loss, trials=32).choice[0] <= 0.3
+
+
+def ula_arrival(step, accuracy):
+    """The steps after which W2 stays within the accuracy, from N(3, 1) on N(0, 1)."""
+    kept, variance = (1 - step) ** np.arange(1, 500), 1 / (1 - step / 2)
+    w2 = np.hypot(3 * kept, np.sqrt(variance + (1 - variance) * kept**2) - 1)
+    return 2 + np.flatnonzero(w2 > accuracy).max(initial=-1)
+
+
 def test_the_tuned_step_of_ula_is_as_good_as_the_closed_forms_best():
     cell = cells_of("ula", chains=2048)[0]
     runner = CellRunner(cell)
     tuning = runner.tune(cell)
-    floor, steps = runner.run(cell, tuning).rows[-1]["floor"], np.array(cell.study.tuning_budgets)
-
-    def true_loss(h):
-        kept, variance = (1 - h) ** steps, 1 / (1 - h / 2)
-        w2 = np.hypot(3 * kept, np.sqrt(variance + (1 - variance) * kept**2) - 1)
-        return np.log(np.maximum(w2, floor)).mean() + 4 * max(0, np.log(w2[-1] / (1.5 * floor)))
-
-    best = min(map(true_loss, np.geomspace(1e-3, 1.9, 400)))
-    # The loss is read from errors near the floor, each with a relative error of about a third.
-    tolerance = 1 / 3 / math.sqrt(len(steps))
-    assert true_loss(tuning.chosen["step"]) < best + tolerance < true_loss(0.1)
+    floor = runner.run(cell, tuning).rows[-1]["floor"]
+    steps = np.geomspace(1e-2, 1.9, 400)
+    best = min(ula_arrival(step, 2 * floor) for step in steps[(1 - steps / 2) ** -0.5 - 1 < 1.5 * floor])
+    # The bias, which is about step/4, is read with a relative error of about a fifth.
+    assert ula_arrival(tuning.chosen["step"], 2 * floor) < 1.4 * best < ula_arrival(0.1, 2 * floor)
     assert not tuning.parameters[0].on_edge
+
+
+class Counted(Scorer):
+    scores = 0
+
+    def value_and_floor(self, metric, sample):
+        self.scores += 1
+        return super().value_and_floor(metric, sample)
+
+
+def loss_of(algorithm, attempt, accuracy=0.5, evaluations=512):
+    """With the number of scores that it took."""
+    target, metric = sb.target("gaussian"), resolve(sb.Metric, "w2")
+    objective = Objective(scorer := Counted(target, [metric], 0), {metric: accuracy}, evaluations)
+    algorithm = sb.algorithm(algorithm).prepared(target)
+    return objective.loss(algorithm, target, target.draw(4096) + 3, 0, attempt), scorer.scores
+
+
+@pytest.mark.parametrize("to_beat", [math.inf, math.log(400), math.log(95)])
+@pytest.mark.parametrize("rerun", [0, 1])
+def test_the_loss_is_the_cost_of_arriving_whatever_it_must_beat(to_beat, rerun):
+    loss, _ = loss_of("ula:step=0.02", Attempt(rerun, to_beat))
+    # The mean of 4,096 chains has an error of 0.016, which moves the crossing of 0.5 by 2%.
+    assert math.exp(loss) == pytest.approx(ula_arrival(0.02, 0.5), rel=0.07)
+
+
+def test_a_slow_trial_is_stopped_after_one_score_unless_it_is_a_rerun():
+    assert loss_of("ula:step=0.02", Attempt(0, math.log(30))) == (STOPPED, 1)
+    assert loss_of("ula:step=0.02", Attempt(1, math.log(30)))[0] == pytest.approx(math.log(89), abs=0.07)
+
+
+def test_a_run_that_swings_through_the_accuracy_has_not_arrived():
+    # Its mean passes 0 after about 16 steps, and is still 3·exp(−k/200) at the turning points.
+    loss, _ = loss_of("baoab:step=0.1,friction=0.1", Attempt(0, math.log(15)), accuracy=0.7)
+    assert loss == STOPPED
 
 
 @pytest.mark.parametrize("precision", [1e-4, 1e6])
@@ -124,11 +174,12 @@ def test_a_users_step_is_found_far_from_its_default(precision):
     assert 0.1 < tuning.chosen["step"] * precision < 1
 
 
-def test_every_method_gets_the_same_number_of_trials_and_pays_for_them():
+def test_every_method_has_the_same_limit_of_trials_and_pays_for_them():
     for algorithm in ("rwm", "baoab", euler):
         tuning = tuning_of(algorithm, trials=12)
         assert len(tuning.trials) == 12
-        assert 64 < tuning.evaluations <= 12 * 64
+        assert tuning.evaluations > 2 * 64  # the reruns go to the end
+        assert any(trial.stopped for trial in tuning.trials)
 
 
 def test_only_what_the_spec_leaves_out_is_searched():
@@ -143,9 +194,9 @@ def test_only_what_the_spec_leaves_out_is_searched():
 def test_tuning_shares_no_seed_and_no_start_with_the_cells(monkeypatch):
     used, loss = [], Objective.loss
 
-    def watched(self, algorithm, target, start, seed, **options):
+    def watched(self, algorithm, target, start, seed, attempt):
         used.extend([seed, start.tobytes()])
-        return loss(self, algorithm, target, start, seed, **options)
+        return loss(self, algorithm, target, start, seed, attempt)
 
     monkeypatch.setattr(tuner.Objective, "loss", watched)
     cells = cells_of("mala", repeats=3)
@@ -155,13 +206,9 @@ def test_tuning_shares_no_seed_and_no_start_with_the_cells(monkeypatch):
 
 
 def test_a_step_counts_only_at_budgets_that_pay_for_it():
-    target, metric = sb.target("gaussian"), resolve(sb.Metric, "w2")
-    objective = Objective(Scorer(target, [metric], 0), {metric: 0.0}, [2, 8, 32])
-    start = target.draw(512) + 3
-    quarter_turn = sb.algorithm("hmc", step=math.pi / 2 / 30, leapfrog=30)
-    ((at_start, floor, _),) = objective.read(start)
-    loss = objective.loss(quarter_turn, target, start, 0, to_the_end=True)
-    assert loss == pytest.approx((2 * math.log(at_start) + math.log(floor)) / 3, abs=0.1)
+    quarter_turn = f"hmc:step={math.pi / 2 / 30},leapfrog=30"  # one step gives exact draws
+    assert loss_of(quarter_turn, Attempt(), evaluations=64)[0] == pytest.approx(math.log(31))
+    assert loss_of(quarter_turn, Attempt(), evaluations=16)[0] > math.log(16) + 1
 
 
 def test_a_best_value_at_the_end_of_its_range_is_flagged():
@@ -283,8 +330,8 @@ def test_tuning_comes_near_a_fine_grid():
     )
     spec.loader.exec_module(benchmark := importlib.util.module_from_spec(spec))
     rows = [benchmark.compare(*pair, seeds=[5]) for pair in benchmark.PAIRS]
+    assert sum(row["tuned"] <= 1.3 for row in rows) >= 6
     assert sum(row["tuned, `accuracy` given"] <= 1.3 for row in rows) >= 6
-    assert sum(row["tuned"] <= 1.5 for row in rows) >= 6  # which aims below that accuracy
     assert sum(row["untuned"] <= 1.3 for row in rows) < 3
 
 
