@@ -23,6 +23,7 @@ from samplerbench.studies.tuning.search import STOPPED, Attempt
 
 _CHECKPOINTS_IN_A_DOUBLING = 4
 _LATER = (2, 6)  # checkpoints past the arrival at which it must still hold: 1.4 and 2.8 times its cost
+_KEPT_SAMPLES = 3
 _OVERSPEND = 1.1  # a mean budget is met only roughly when steps differ in cost
 _BIAS_WEIGHT = 4.0  # makes settling too near the accuracy dearer than any gain in speed
 _INFINITE = 1e12  # floors. It stands for an infinite error, so that the other metrics still count
@@ -46,13 +47,13 @@ class _Path:
 
     def __init__(self, algorithm: Algorithm, target: Target, start: Array, seed: int, budgets: list[int]):
         self._begin = lambda: Chains(algorithm, target, start, seed)
-        self._start, self._budgets, self._is_external = start, budgets, algorithm.kind == "external"
+        self._start, self._budgets, self.is_external = start, budgets, algorithm.kind == "external"
         self._chains, self._reached, self._paid = self._begin(), -1, 0.0
         self.costs: dict[int, float] = {}  # the evaluations of a chain at each checkpoint that was visited
         self.evaluations = 0.0  # of all visits
 
     def _run_to(self, checkpoint: int) -> Run:
-        if self._is_external:  # which begins again for each budget
+        if self.is_external:  # which begins again for each budget
             self._paid = 0.0
         elif checkpoint < self._reached:
             self._chains, self._paid = self._begin(), 0.0
@@ -70,7 +71,7 @@ class _Path:
         try:
             run = self._run_to(checkpoint)
         except RAISED:
-            if not self._is_external or budget >= min(AMPLE_BUDGET, self._budgets[-1]):
+            if not self.is_external or budget >= min(AMPLE_BUDGET, self._budgets[-1]):
                 raise
         else:
             if run.evaluations <= _OVERSPEND * self._budgets[-1]:
@@ -133,12 +134,15 @@ class _Trial:
 
     def __init__(self, objective: Objective, path: _Path, attempt: Attempt) -> None:
         self._objective, self._path, self._is_rerun = objective, path, attempt.rerun > 0
-        self._sample_at: Callable[[int], Sample] = lru_cache(maxsize=3)(path.sample_at)
+        self._sample_at: Callable[[int], Sample] = lru_cache(maxsize=_KEPT_SAMPLES)(path.sample_at)
         self._readings: dict[tuple[float, Metric], Reading] = {}
         self._last = len(objective.budgets) - 1
         self._bound = attempt.to_beat + math.log(NEARLY_AS_GOOD)
         beyond = (k for k, budget in enumerate(objective.budgets) if math.log(budget) >= self._bound)
         self._deadline = next(beyond, self._last)
+        if self._deadline < self._last and not path.is_external:  # a near tie then need not begin again
+            for checkpoint in range(max(self._deadline - _KEPT_SAMPLES + 1, 0), self._deadline):
+                self._sample_at(checkpoint)
 
     def _read(self, metric: Metric, checkpoint: int) -> Reading:
         if checkpoint not in self._path.costs:
