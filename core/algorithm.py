@@ -70,6 +70,11 @@ class Algorithm(Component):
         """The parameters that the method adapts as it runs, which a study therefore does not tune."""
         return frozenset()
 
+    @property
+    def unwrapped(self) -> "Algorithm":
+        """The sampler itself, where this algorithm only wraps one, as a warm-up does."""
+        return self
+
     def overhead_on(self, target: Target) -> str:
         """`overhead`, for an adapter that distorts its seconds on some targets only."""
         return self.overhead

@@ -44,9 +44,7 @@ class StepTrace:
 
 
 def reach_of(algorithm: Algorithm) -> Reach:
-    inner = getattr(algorithm, "inner", None)  # what a warm-up wraps, unless a user's parameter has the name
-    parameters = (*algorithm.parameters, *(inner if isinstance(inner, Algorithm) else algorithm).parameters)
-    return Reach((algorithm.init, algorithm.update), parameters)
+    return Reach((algorithm.init, algorithm.update), (*algorithm.parameters, *algorithm.unwrapped.parameters))
 
 
 def slots_of(state: State) -> dict[Slot, Any]:

@@ -13,7 +13,7 @@ from typing import Any
 from numpy.polynomial import Chebyshev, Polynomial
 
 from samplerbench.runtime.vectors import FLOAT, INTEGER, TRUTH, Code, Local, Value
-from samplerbench.tracing.functions import SPLIT_MIX_ROUNDS, SPLIT_MIX_STEP
+from samplerbench.tracing.split_mix import SPLIT_MIX_ROUNDS, SPLIT_MIX_STEP
 from samplerbench.tracing.ufuncs import BITWISE
 
 MANTISSA = 52

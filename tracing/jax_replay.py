@@ -14,8 +14,8 @@ import jax.scipy.special
 import numpy as np
 from jax import lax
 
-from samplerbench.tracing.functions import SPLIT_MIX_ROUNDS, SPLIT_MIX_STEP
 from samplerbench.tracing.graph import REDUCTIONS, Layout, Node, Shape, Untraceable
+from samplerbench.tracing.split_mix import SPLIT_MIX_ROUNDS, SPLIT_MIX_STEP
 from samplerbench.tracing.ufuncs import BITWISE
 
 Values = dict[Node, Any]

@@ -1,7 +1,7 @@
 """Whether a function does anything that a trace cannot record: count its calls, read a file, use np.random.
 
 All that the function can reach by the names in its code is looked at, whichever branch a call takes.
-What is mutable is noted, so that a change made while tracing is seen, and undone.
+`libraries` judges the functions of other packages, and `snapshots` watches what is mutable.
 """
 
 import builtins
@@ -10,33 +10,17 @@ import functools
 import linecache
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from samplerbench.tracing import snapshots
 from samplerbench.tracing.graph import Cause, Untraceable
+from samplerbench.tracing.libraries import is_ours, is_trusted, objection_to
 
-_RANDOM = ("numpy.random", "random", "_random", "secrets", "os.urandom", "scipy.stats.qmc", "jax.random")
-_IMPURE = (
-    *(f"numpy.{name}" for name in ("load", "loadtxt", "genfromtxt", "fromfile", "memmap", "seterr")),
-    *(f"numpy.{name}" for name in ("save", "savetxt", "savez", "savez_compressed")),
-    *(
-        f"builtins.{name}"
-        for name in ("print", "input", "id", "eval", "exec", "globals", "vars", "__import__")
-    ),
-    *(f"builtins.{name}" for name in ("getattr", "setattr", "delattr", "breakpoint")),
-    # Code that names these may catch them, and a kernel raises none.
-    *(f"builtins.{name}Error" for name in ("Arithmetic", "FloatingPoint", "Overflow", "ZeroDivision")),
-    # These are too large to look through.
-    *("scipy.stats", "scipy.io", "jax", "torch", "tensorflow", "pytensor", "pandas"),
-)
-_PURE = (
-    *("numpy", "scipy", "math", "builtins", "operator", "_operator", "functools", "_functools", "itertools"),
-    *("collections", "_collections", "typing", "types", "dataclasses", "abc", "enum", "numbers", "copy"),
-)
 _IMMUTABLE = (
     type(None),
     int,
@@ -63,15 +47,6 @@ _MISSING = object()
 
 
 @functools.lru_cache(maxsize=4096)
-def _within(path: str, roots: tuple[str, ...]) -> bool:
-    return f"{path}.".startswith(tuple(f"{root}." for root in roots))
-
-
-def _is_ours(module: str | None) -> bool:
-    return _within(module or "", ("samplerbench",))
-
-
-@functools.lru_cache(maxsize=4096)
 def _codes(code: CodeType) -> tuple[CodeType, ...]:
     """This code, and that of the functions defined in it."""
     return code, *(inner for c in code.co_consts if isinstance(c, CodeType) for inner in _codes(c))
@@ -83,7 +58,10 @@ def place(filename: str, line: int) -> str:
 
 
 class Reach:
-    """What some functions can reach. `names` are attributes that they are known to read."""
+    """The objects that some functions can reach through their globals, closures and attributes.
+
+    `names` are attributes that they are known to read, although their code does not spell them out.
+    """
 
     def __init__(self, roots: tuple[object, ...], names: tuple[str, ...] = ()) -> None:
         self.users_code: list[CodeType] = []
@@ -95,20 +73,20 @@ class Reach:
         self._waiting: deque[tuple[object, str]] = deque()
         self._mutable: set[int] = set()  # the containers, arrays and variables of closures, by their ids
         self.changed_something = False  # in `unchanged`
-        self._undo: list[tuple[str, Callable[[], bool]]] = []  # each says whether it had to
+        self._snapshots: list[snapshots.Restore] = []
         self._findings: list[tuple[Cause, str, str]] = []  # with the reason, and the name in the code
         self.include(*roots)
 
     def include(self, *roots: object, name: str = "") -> None:
         """Also look at these, and watch them from now on."""
-        self._reach(name, *roots)
+        self._queue(name, *roots)
         while self._waiting:
             while self._waiting:
                 self._visit(*self._waiting.popleft())
             for namespace in self._namespaces:
                 self._follow(*namespace)
         while self._arrays and self.users_code:
-            self._watch_array(*self._arrays.pop())
+            self._snapshots.append(snapshots.of_array(*self._arrays.pop()))
 
     @property
     def is_pure(self) -> bool:
@@ -134,17 +112,9 @@ class Reach:
 
     def _is_refused(self, path: str, name: str, only_listed: bool = False) -> bool:
         """For a module, or something that one defines."""
-        if _within(path, _RANDOM) or name == "rvs":
-            self._findings.append(
-                ("own randomness", f"it takes random numbers from {path}, not `noise`", name)
-            )
-        elif _within(path, _IMPURE) or (
-            not only_listed and path.partition(".")[0] in sys.stdlib_module_names and not _within(path, _PURE)
-        ):
-            self._findings.append(("state", f"it uses {path}, which a trace cannot record", name))
-        else:
-            return False
-        return True
+        if objection := objection_to(path, name, only_listed):
+            self._findings.append((*objection, name))
+        return objection is not None
 
     def _visit(self, value: Any, name: str) -> None:
         if isinstance(value, _IMMUTABLE) or id(value) in self._seen:
@@ -158,11 +128,11 @@ class Reach:
         elif isinstance(value, tuple | frozenset | list | set | deque | dict):
             self._visit_container(value, name)
         elif isinstance(value, MethodType):
-            self._reach(name, value.__func__, value.__self__)
+            self._queue(name, value.__func__, value.__self__)
         elif isinstance(value, functools.partial):
-            self._reach(name, value.func, value.args, value.keywords)
+            self._queue(name, value.func, value.args, value.keywords)
         elif isinstance(value, property | functools.cached_property | staticmethod | classmethod):
-            self._reach(name, *(getattr(value, member, None) for member in ("fget", "func", "__func__")))
+            self._queue(name, *(getattr(value, member, None) for member in ("fget", "func", "__func__")))
         elif isinstance(value, ModuleType):
             self._visit_module(value, name)
         elif isinstance(value, type) or (callable(value) and hasattr(value, "__qualname__")):
@@ -170,7 +140,7 @@ class Reach:
         else:
             self._visit_instance(value, name)
 
-    def _reach(self, name: str, *values: object) -> None:
+    def _queue(self, name: str, *values: object) -> None:
         self._waiting.extend((value, name) for value in values if not isinstance(value, _IMMUTABLE))
 
     def _visit_array(self, array: Any, name: str) -> None:
@@ -180,62 +150,40 @@ class Reach:
             self._arrays.append((array, name))
             self._mutable.add(id(array))
 
-    def _watch_array(self, array: Any, name: str) -> None:
-        before = array.tobytes()
-
-        def undo() -> bool:
-            if changed := array.tobytes() != before:
-                array[...] = np.frombuffer(before, array.dtype).reshape(array.shape)
-            return bool(changed)
-
-        self._undo.append((name, undo))
-
     def _visit_container(self, container: Any, name: str) -> None:
-        def contents() -> list[object]:
-            return [*container, *container.values()] if isinstance(container, dict) else list(container)
-
-        before = contents()
-        self._reach(name, *before)
+        self._queue(name, *snapshots.contents_of(container))
         if type(container).__module__ not in ("builtins", "collections"):
-            self._reach(name, type(container))
+            self._queue(name, type(container))
         if isinstance(container, tuple | frozenset):
             return
         self._mutable.add(id(container))
-        saved: Any = dict(container) if isinstance(container, dict) else before
-
-        def undo() -> bool:
-            if changed := list(map(id, contents())) != list(map(id, before)):
-                container.clear()
-                (container.update if isinstance(container, dict | set) else container.extend)(saved)
-            return changed
-
-        self._undo.append((name, undo))
+        self._snapshots.append(snapshots.of_container(container, name))
 
     def _visit_module(self, module: ModuleType, name: str) -> None:
         self._is_refused(module.__name__, name)
-        if not _is_ours(module.__name__):
+        if not is_ours(module.__name__):
             self._namespaces.append((module.__name__, vars(module), set()))
-            if not _within(module.__name__, _PURE):
+            if not is_trusted(module.__name__):
                 self._watch(vars(module))
 
     def _visit_definition(self, value: Any, name: str) -> None:
         """A class, or a function of any kind."""
         owner = getattr(value, "__self__", None)
         if owner is not None and not isinstance(owner, ModuleType):  # such as `calls.append`
-            self._reach(name, owner)
+            self._queue(name, owner)
             return
         module = getattr(value, "__module__", None) or ""
-        if self._is_refused(f"{module}.{value.__qualname__}", name) or _within(module, _PURE):
+        if self._is_refused(f"{module}.{value.__qualname__}", name) or is_trusted(module):
             return
         if isinstance(value, type):
             self._namespaces.append(("", vars(value), set()))
-            self._reach(name, *value.__bases__)
-            if not _is_ours(module):
+            self._queue(name, *value.__bases__)
+            if not is_ours(module):
                 self._watch(vars(value), value)
         elif isinstance(value, FunctionType):
             self._visit_function(value)
         elif hasattr(value, "__wrapped__"):
-            self._reach(name, value.__wrapped__)
+            self._queue(name, value.__wrapped__)
         else:
             self._findings.append(
                 ("state", f"it calls {value.__qualname__}, whose code cannot be read", name)
@@ -247,13 +195,13 @@ class Reach:
         self._names |= names
         for variable, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
             self._visit_cell(cell, variable)
-        if _is_ours(function.__globals__.get("__name__")):
+        if is_ours(function.__globals__.get("__name__")):
             return
         self.users_code += codes
         self._users_names |= names
         if "__dict__" in names:
             self._findings.append(("state", "it uses __dict__, which a trace cannot follow", "__dict__"))
-        self._reach("", function.__defaults__, function.__kwdefaults__)
+        self._queue("", function.__defaults__, function.__kwdefaults__)
         for namespace in (function.__globals__, vars(function)):
             self._watch(namespace)
         self._namespaces.append(("", vars(function), set()))
@@ -273,50 +221,24 @@ class Reach:
             before = cell.cell_contents
         except ValueError:  # a variable that has no value yet
             return
-
-        def undo() -> bool:
-            if changed := cell.cell_contents is not before:
-                cell.cell_contents = before
-            return bool(changed)
-
         self._waiting.append((before, name))
         if isinstance(before, _IMMUTABLE):  # anything else is known by its own id
             self._mutable.add(id(cell))
-        self._undo.append((name, undo))
+        self._snapshots.append(snapshots.of_cell(cell, name))
 
     def _visit_instance(self, value: Any, name: str) -> None:
         kind = type(value)
         if self._is_refused(f"{kind.__module__}.{kind.__qualname__}", name):
             return
-        if isinstance(value, Iterator) or not (hasattr(value, "__dict__") or _within(kind.__module__, _PURE)):
+        if isinstance(value, Iterator) or not (hasattr(value, "__dict__") or is_trusted(kind.__module__)):
             self._findings.append(("state", f"it uses a {kind.__name__}, which may keep a state", name))
         elif hasattr(value, "__dict__"):
             self._namespaces.append(("", vars(value), set()))
             self._watch(vars(value), kind=kind)
-            self._reach(name, kind)
+            self._queue(name, kind)
 
     def _watch(self, members: Any, holder: type | None = None, kind: type | None = None) -> None:
-        """`members` belong to the class `holder`, to an instance of `kind`, or to a module or function."""
-        before = dict(members)
-
-        def undo() -> bool:
-            changed = [
-                key
-                for key in self._names
-                if members.get(key, _MISSING) is not before.get(key, _MISSING)
-                and (key in before or not isinstance(getattr(kind, key, None), functools.cached_property))
-            ]
-            for key in changed:
-                self._changed_name = key
-                if holder is not None:
-                    setattr(holder, key, before[key]) if key in before else delattr(holder, key)
-                elif key in before:
-                    members[key] = before[key]
-                else:
-                    del members[key]
-            return bool(changed)
-
-        self._undo.append(("", undo))
+        self._snapshots.append(snapshots.of_namespace(members, self._names, holder, kind))
 
     def _refusal(self, cause: Cause, reason: str, name: str) -> Untraceable:
         uses = (
@@ -332,12 +254,11 @@ class Reach:
         """Raises `Untraceable` if the functions are not pure, and then leaves all as it was."""
         if self._findings:
             raise self._refusal(*min(self._findings, key=lambda finding: finding[0] != "own randomness"))
-        self._changed_name = ""
         try:
             yield
         finally:
-            if changed := [name for name, undo in self._undo if undo()]:
-                name, self.changed_something = changed[0] or self._changed_name, True
+            if changed := [name for restore in self._snapshots if (name := restore()) is not None]:
+                name, self.changed_something = next(filter(None, changed), ""), True
                 raise self._refusal(
                     "state", f"it changes {name or 'an object'}, which outlives the call", name
                 )

@@ -14,9 +14,9 @@ from samplerbench.core.target import Target
 from samplerbench.core.target_view import TargetView
 from samplerbench.engine.divergences import DIVERGENCE
 from samplerbench.engine.warmup.warmable import SHORTEST_WARMUP, Warmable, WarmupRules
-from samplerbench.tracing.functions import split_uniform
 from samplerbench.tracing.indexing import put, take
 from samplerbench.tracing.loops import repeat
+from samplerbench.tracing.split_mix import split_uniform
 
 _USUAL_DEPTH, _EARLY_DEPTH = 10, 4
 _USUAL_WARMUP = 160

@@ -9,8 +9,8 @@ from samplerbench.core.noise import Noise
 from samplerbench.core.state import State
 from samplerbench.core.target import Target
 from samplerbench.core.target_view import TargetView
-from samplerbench.tracing.functions import split_uniform
 from samplerbench.tracing.loops import repeat
+from samplerbench.tracing.split_mix import split_uniform
 
 _MOST_ROUNDS = 1000  # of the descent, and of the rejection
 

@@ -102,6 +102,10 @@ class Rescaled(Algorithm):
     def __init__(self, inner: Algorithm, **settings: float) -> None:
         vars(self).update(settings, inner=inner, name=inner.name, kind=inner.kind)
 
+    @property
+    def unwrapped(self) -> Algorithm:
+        return self.inner
+
     def _acceptance_shortfall(self, x: Array, state: State, noise: Noise) -> Array:
         """Of the step from x to `state`. It is positive on average if the step is too long."""
         if (log_ratio := noise.last_log_ratio) is not None and log_ratio.shape == (len(x),):

@@ -10,9 +10,9 @@ import pytest
 import samplerbench as sb
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.registry import built_in
-from samplerbench.tracing.functions import split_uniform
 from samplerbench.tracing.purity import Reach
 from samplerbench.tracing.recording import trace_function
+from samplerbench.tracing.split_mix import split_uniform
 from samplerbench.tracing.ufuncs import BITWISE, PRIMITIVES
 
 pytestmark = pytest.mark.extras
