@@ -126,6 +126,9 @@ def _matrix_product(node: Node, values: Values) -> Any | None:
     if whole or not has_matrix or set("".join(words)) != set(letters):
         return None
     kept = "".join(letter for axis, letter in enumerate(letters) if axis not in node.detail)
+    # einsum may take such a factor out of the sum. If it is infinite, that turns ∞ − ∞ from NaN into ±∞.
+    if any(not is_shared and set(word) <= set(kept) for is_shared, word in zip(shared, words, strict=True)):
+        return None
     return jnp.einsum(f"{','.join(words)}->{kept}", *(operand.astype(float) for operand in operands))
 
 

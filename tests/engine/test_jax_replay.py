@@ -173,3 +173,12 @@ def test_a_target_that_cannot_be_traced_is_refused_with_its_line(jax):
         sb.Target.from_functions(1, by_math, batched=False).jax_log_density()
     with pytest.raises(Unsupported, match="different results"):
         sb.Target.from_functions(1, two_faced).jax_log_density()
+
+
+def test_an_infinite_factor_is_not_taken_out_of_a_sum(jax):
+    matrix = np.array([[1.0, -0.5], [1.0, 2.0]])
+    found, expected = replayed(
+        jax, lambda x: np.matvec(x[:, :2, None] * matrix, x[:, 2:]), np.array([[np.inf, 1.0, 1.0, 1.0]] * 3)
+    )
+    assert np.isnan(expected[0, 0])
+    np.testing.assert_array_equal(found, expected)
