@@ -31,12 +31,16 @@ def modules_beside(plugin: Path) -> dict[str, Path]:
     return found
 
 
+def _module_name(path: Path) -> str:
+    return f"plugin_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
+
+
 def _execute(path: Path) -> types.ModuleType:
     try:
         source = path.read_bytes()
     except OSError as error:
         raise Error(f"Cannot read the plug-in {path}: {error.strerror}. Check the path.") from None
-    module = types.ModuleType(f"plugin_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
+    module = types.ModuleType(_module_name(path))
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     while _NEIGHBOURS:  # they may have been edited since, or be namesakes from another folder
@@ -75,6 +79,17 @@ def load_plugin(path: str | Path) -> list[type[Component] | Component]:
         forget_since(before)
         raise
     return list(added.values())
+
+
+def unnamed_classes(path: Path) -> list[type[Component]]:
+    """The subclasses in a loaded plug-in that set no `name`, and that no other there builds on."""
+    module = sys.modules[_module_name(path.resolve())]
+    own = [
+        value
+        for value in vars(module).values()
+        if isinstance(value, type) and issubclass(value, Component) and value.__module__ == module.__name__
+    ]
+    return [cls for cls in dict.fromkeys(own) if "name" not in vars(cls) and not cls.__subclasses__()]
 
 
 def _is_imported(entry: type[Component] | Component) -> bool:

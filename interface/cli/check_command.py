@@ -29,12 +29,16 @@ def command(file: Path, /, *, seed: int = 0, json: Json = False) -> int:
     from samplerbench.core.algorithm import Algorithm
     from samplerbench.core.arrays import as_count
     from samplerbench.core.metric import Metric
-    from samplerbench.core.plugins import load_plugin
+    from samplerbench.core.plugins import load_plugin, unnamed_classes
     from samplerbench.core.target import Target
 
     records, seed = [], as_count(seed, "seed", least=0)
     with progress_bar() as bar:
-        for entry in bar.track(load_plugin(file), description="checking"):
+        entries = load_plugin(file)
+        for cls in unnamed_classes(file):
+            cls.name = cls.__name__  # for the table and for messages
+            entries.append(cls)
+        for entry in bar.track(entries, description="checking"):
             item = entry() if isinstance(entry, type) else entry
             if isinstance(item, Algorithm):
                 findings = check_algorithm(item, seed)

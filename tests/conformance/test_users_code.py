@@ -1,5 +1,7 @@
 """Faults of users' samplers and metrics are named by `check`, and the worst when a study starts."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -61,7 +63,7 @@ def changes_start(target, start, evaluations, seed):
         (lambda: sb.external(changes_start), "changes start in place"),
     ],
 )
-def test_misconduct_is_named_when_a_study_starts_and_by_check(make, cause, monkeypatch):
+def test_a_side_effect_is_named_when_a_study_starts_and_by_check(make, cause, monkeypatch):
     with pytest.raises(sb.Error, match=cause):
         start_study(make())
     monkeypatch.setattr(sb.Algorithm, "conformance", Trial(("gaussian",), chains=8, steps=1, approach=1))
@@ -191,3 +193,17 @@ def test_sample_names_the_line_of_a_plugin_that_raised(tmp_path, capsys):
     files = ["--plugin", str(tmp_path / "mine.py"), "--out", str(tmp_path / "x.nc")]
     assert main(["sample", "singular", "gaussian", *files]) == 1
     assert "raised LinAlgError: Singular matrix (mine.py, line 3)" in capsys.readouterr().err
+
+
+def test_check_does_not_pass_over_a_class_without_a_name(tmp_path, capsys):
+    (plugin := tmp_path / "mine.py").write_text(
+        "import samplerbench as sb\n"
+        "sound = sb.Target.from_functions(1, lambda x: x[:, 0] ** 2, lambda x: 2 * x)\n"
+        "class Base(sb.Target):\n"
+        "    def gradient(self, x): return x\n"
+        "class Wrong(Base):\n"
+        "    def potential(self, x): return x[:, 0] ** 2\n"
+    )
+    assert main(["check", str(plugin), "--json"]) == 1
+    failed = [(row["name"], row["check"]) for row in json.loads(capsys.readouterr().out) if not row["passed"]]
+    assert failed == [("Wrong", "gradient")]
