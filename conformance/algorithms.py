@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import softmax, stdtrit
 
 from samplerbench.conformance.externals import external_findings
-from samplerbench.conformance.finding import Finding, compilation_finding, conduct_finding, guarded
+from samplerbench.conformance.finding import Finding, compilation_finding, guarded, side_effects_finding
 from samplerbench.conformance.silent_faults import algorithm_faults, is_users
 from samplerbench.core.algorithm import Algorithm, Promise
 from samplerbench.core.arrays import Array, Indices
@@ -223,7 +223,7 @@ def _promise_of(algorithm: Algorithm, target: Target, seed: int) -> Promise:
 def _findings(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
     if is_users(algorithm):
         start = start_points(_away(target), target, 256, seed)
-        yield conduct_finding(algorithm_faults(algorithm.prepared(target), target, start))
+        yield side_effects_finding(algorithm_faults(algorithm.prepared(target), target, start))
         if algorithm.kind != "external":
             yield compilation_finding(sample(algorithm, target, steps=1, chains=256).not_compiled, ("step",))
     yield from _basics(algorithm, target, seed)

@@ -40,7 +40,7 @@ def guarded(findings: Iterator[Finding], where: str) -> Iterator[Finding]:
         )
 
 
-def conduct_finding(faults: Iterator[str]) -> Finding:
+def side_effects_finding(faults: Iterator[str]) -> Finding:
     found = [f"It {fault}" for fault in faults]
     return Finding(
         "leaves its arguments alone, and follows the seed", not found, " ".join(found) or "it does"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from samplerbench.conformance.finding import Finding, conduct_finding, guarded
+from samplerbench.conformance.finding import Finding, guarded, side_effects_finding
 from samplerbench.conformance.silent_faults import metric_faults
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
@@ -64,7 +64,7 @@ def _findings(metric: Metric, target: Target, seed: int) -> Iterator[Finding]:
         sound,
         f"the median on exact draws is {np.median(values):.3g}",
     )
-    yield conduct_finding(metric_faults(metric, target, _draws(metric, target, lambda x: x, seed)))
+    yield side_effects_finding(metric_faults(metric, target, _draws(metric, target, lambda x: x, seed)))
 
     # Each of three samples must be worse than all the exact ones, which chance does once in 40,000 times.
     sign = -1 if metric.higher_is_better else 1

@@ -62,7 +62,7 @@ def _ends(algorithm: Algorithm, target: Target, x: Array) -> tuple[Array, Usage 
 
 
 def _is_random(target: Target, x: Array) -> bool:
-    functions = [target.potential, *[target.gradient] * ("gradient" in target.offers)]
+    functions = [target.potential, target.gradient] if "gradient" in target.offers else [target.potential]
     return not all(_same(function(x.copy()), function(x.copy())) for function in functions)
 
 
@@ -96,7 +96,7 @@ def algorithm_faults(algorithm: Algorithm, target: Target, start: Array) -> Iter
     if isinstance(algorithm, ExternalAlgorithm):
         ensemble = ExternalEnsemble(algorithm, _setup(algorithm, free, x))
         ensemble.spend(AMPLE_BUDGET)
-        faults = [_in_place("start")] * ensemble.changed_start
+        faults = [_in_place("start")] if ensemble.changed_start else []
     else:
         faults = list(_stepped_faults(algorithm, free, x))
     for key, value in algorithm.parameters.items():

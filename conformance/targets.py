@@ -82,7 +82,7 @@ def _run(name: str, check: Check, subject: Subject) -> Finding | None:
     return None if evidence is None else Finding(name, *verdict(evidence))
 
 
-def _check_conduct(subject: Subject) -> list[Evidence] | None:
+def _check_side_effects(subject: Subject) -> list[Evidence] | None:
     faults = changed_arguments(subject.target, subject.starts) if is_users(subject.target) else []
     return [Evidence(False, f"It {fault}") for fault in faults] or None
 
@@ -105,7 +105,7 @@ def _check_factors(subject: Subject) -> list[Evidence] | None:
 
 _CHECKS: dict[str, Check] = {
     "potential": evaluation.check_potential,
-    "conduct": _check_conduct,
+    "side effects": _check_side_effects,
     "gradient": evaluation.check_gradient,
     "hessian": evaluation.check_hessian,
     "m": constants.check_convexity,

@@ -10,7 +10,7 @@ import numpy as np
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Error
-from samplerbench.tracing.graph import Graph, Node, Untraceable, ancestors
+from samplerbench.tracing.graph import Graph, Node, Untraceable, ancestors, unlikely_length
 from samplerbench.tracing.purity import Reach
 from samplerbench.tracing.recording import as_rows, recording, variable
 
@@ -79,7 +79,7 @@ class _Trace:
 
 def _traced(functions: list[OfRows], dim: int) -> _Trace:
     """In one graph, so that V and ∇V share their work."""
-    graph = Graph(chains=dim + 101)  # no other axis is likely to have this length
+    graph = Graph(chains=unlikely_length(dim))
     with recording(graph, Reach(tuple(functions))):
         x = variable(graph, (dim,))
         values = [as_rows(graph, f(np.copy(x)), (dim,) * order).node for order, f in enumerate(functions)]

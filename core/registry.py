@@ -75,12 +75,18 @@ def faults_of_installed(kind: type[Kind]) -> list[str]:
 
 
 def _warn_if_shadowed(kind: type[Kind], name: str) -> None:
-    """A refusal would stop a program that passes its own `mala` as an object, and ours as a spec."""
+    """A refusal would stop a program that passes its own `mala` as an object, and ours as a spec.
+
+    It would also let any installed package disable a built-in name. A plug-in file is refused, since only a
+    spec can reach what it defines.
+    """
     namesakes = [
         installed.load(point) for point in installed.entry_points() if normal_name(point.name) == name
     ]
     owners = [*_offered(kind, namesakes).get(name, {}).values()]
-    for owner in owners + ["Your code"] * ((kind.role, name, False) in DEFINED):
+    if (kind.role, name, False) in DEFINED:
+        owners.append("Your code")
+    for owner in owners:
         warnings.warn(_shadowing(owner, kind.role, name), stacklevel=5)
 
 

@@ -23,6 +23,7 @@ from samplerbench.engine.stand_ins import TargetFunctions
 from samplerbench.engine.step_trace import (
     COST,
     DIVERGENCES,
+    HANDED_ON,
     MOVES,
     PRICE,
     RECENT,
@@ -61,12 +62,19 @@ class CompiledEnsemble(Ensemble):
     """Raises `Untraceable` if the step cannot be compiled."""
 
     def __init__(
-        self, algorithm: Algorithm, setup: Setup, functions: TargetFunctions, by_value: bool = False
+        self,
+        algorithm: Algorithm,
+        setup: Setup,
+        functions: TargetFunctions,
+        by_value: bool = False,
+        known: tuple[str, ...] = HANDED_ON,
     ) -> None:
         super().__init__(setup, algorithm.fixed_cost)
         self._algorithm, self.functions = algorithm, functions
         self._first_state, spent = initial_state(algorithm, setup)
-        trace = self.trace = trace_step(algorithm, functions, self._first_state, by_value=by_value)
+        trace = self.trace = trace_step(
+            algorithm, functions, self._first_state, known=known, by_value=by_value
+        )
         self.tiles: Tiles = Tiles(trace.program, self.chains)
         tiles = self.tiles
         assert isinstance(setup.noise, SeededNoise)

@@ -13,7 +13,7 @@ from samplerbench.engine.array_noise import ArrayNoise, SeededNoise
 from samplerbench.engine.compiled_ensemble import CompiledEnsemble
 from samplerbench.engine.ensemble import Ensemble, OwnEnsemble, Setup
 from samplerbench.engine.stand_ins import TargetFunctions
-from samplerbench.engine.step_trace import reach_of
+from samplerbench.engine.step_trace import HANDED_ON, reach_of
 from samplerbench.tracing.graph import Untraceable
 
 _CHECKED_CHAINS = 64  # enough for the widest tiles, so that the kernel is the one that then runs
@@ -21,13 +21,15 @@ _CHECKED_STEPS = 2  # the second uses what the first hands on
 _ROUNDING = 1e-9
 
 
-class _Bowl:
+class _CheckingTarget:
     """A target with ½|x|² in place of what is not traced, so that a check makes no calls of a user's own."""
 
     def __init__(self, functions: TargetFunctions) -> None:
         self._target = functions.target
-        bowl = {"potential": lambda x: (x * x).sum(axis=1) / 2, "gradient": lambda x: x + 0.0}
-        vars(self).update((name, bowl[name]) for name in bowl if not functions.is_known_to_trace(name))
+        quadratic = {"potential": lambda x: (x * x).sum(axis=1) / 2, "gradient": lambda x: x + 0.0}
+        for name, function in quadratic.items():
+            if not functions.is_known_to_trace(name):
+                setattr(self, name, function)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._target, name)
@@ -56,23 +58,25 @@ def _in_numpy(algorithm: Algorithm, setup: Setup, nudge: float = 0.0) -> tuple[A
 
 
 @np.errstate(all="ignore")
-def require_same_as_numpy(algorithm: Algorithm, setup: Setup, functions: TargetFunctions) -> bool:
+def require_same_as_numpy(
+    algorithm: Algorithm, setup: Setup, functions: TargetFunctions, known: tuple[str, ...] = HANDED_ON
+) -> bool:
     """Run a few chains both ways. Code can tell a tracer from an array, as by `isinstance`.
 
-    Returns whether the kernel charged for some point twice. The trace does not show that
-    `a * y + (1 - a) * x`, say, is one of x and y.
+    `known` is as for `trace_step`. Returns whether the kernel charged for some point twice. The trace does
+    not show that `a * y + (1 - a) * x`, say, is one of x and y.
     """
     reach = reach_of(algorithm)
     if not (functions.has_users_code or reach.users_code):
         return False
     count = min(len(setup.x), _CHECKED_CHAINS + (setup.target.dim == _CHECKED_CHAINS))
-    bowl: Any = _Bowl(functions)
+    target: Any = _CheckingTarget(functions)
     v, memory = None if setup.v is None else setup.v[:count], {k: a[:count] for k, a in setup.memory.items()}
-    few = Setup(bowl, setup.x[:count], v, SeededNoise(0, count), setup.seed, 1, setup.first_index, memory)
+    few = Setup(target, setup.x[:count], v, SeededNoise(0, count), setup.seed, 1, setup.first_index, memory)
     try:
         with reach.unchanged():
             expected, points = _in_numpy(algorithm, few)
-        ensemble = CompiledEnsemble(algorithm, few, functions.like_these(bowl))
+        ensemble = CompiledEnsemble(algorithm, few, functions.like_these(target), known=known)
         ensemble.step(_CHECKED_STEPS, None)
     except Exception as error:
         raise Untraceable(f"it raised {type(error).__name__}: {error}") from None
@@ -90,7 +94,7 @@ def require_same_as_numpy(algorithm: Algorithm, setup: Setup, functions: TargetF
 
 def _checked_ensemble(algorithm: Algorithm, setup: Setup, functions: TargetFunctions) -> CompiledEnsemble:
     ensemble = CompiledEnsemble(algorithm, setup, functions)
-    if require_same_as_numpy(algorithm, setup, functions):
+    if require_same_as_numpy(algorithm, setup, functions, ensemble.trace.known):
         return CompiledEnsemble(algorithm, setup, functions, by_value=True)
     return ensemble
 

@@ -11,7 +11,7 @@ from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.noise import Noise, Size
 from samplerbench.core.target import Target
 from samplerbench.core.target_view import TargetView
-from samplerbench.tracing.graph import Call, Graph, Node, Shape, Untraceable, squeezed
+from samplerbench.tracing.graph import Call, Graph, Node, Shape, Untraceable, squeezed, unlikely_length
 from samplerbench.tracing.purity import Reach
 from samplerbench.tracing.recording import as_rows, recording, variable
 from samplerbench.tracing.tracer import Tracer
@@ -101,7 +101,7 @@ class TargetFunctions:
 
     def why_not_traced(self, name: str) -> str | None:
         """For a function by itself, outside any step."""
-        graph = Graph(chains=self.target.dim + 101)  # no other axis is likely to have this length
+        graph = Graph(chains=unlikely_length(self.target.dim))
         indices = [variable(graph, (_SOME_BATCH,), "i")] if name == "minibatch_gradient" else []
         traced = self.is_traced(name, graph.chains, [variable(graph, (self.target.dim,)), *indices])
         return None if traced else str(self.refusals[name])

@@ -25,6 +25,7 @@ X, V, LOG_WEIGHTS = ("x", ""), ("v", ""), ("log_weights", "")
 COST, MOVES, PRICE = ("count", "cost"), ("count", "moves"), ("count", "price")
 DIVERGENCES = "count", "divergences"
 RECENT = [("recent", str(k)) for k in range(REMEMBERED)]  # points, where they are compared by value
+HANDED_ON = ("potential", "gradient")  # the functions whose values at x a step may hand the next
 # As `Graph.decide`. It also gets the step's variables so far, each with its kind, such as "x" or "normal".
 Decide = Callable[[Node, bool, list[tuple[str, Node]]], bool]
 
@@ -37,6 +38,11 @@ class StepTrace:
     usage: Usage
     most_cost: float  # of a step, for a chain
     prepaid: bool  # each step finds V or ∇V at its end for the next, so a run begins by paying for its start
+
+    @property
+    def known(self) -> tuple[str, ...]:
+        """The functions whose values at x each step hands the next."""
+        return tuple(name for field, name in self.variables if field == "known")
 
     def result(self, slot: Slot) -> Node:
         loop = self.program.loop
@@ -114,7 +120,7 @@ def trace_step(
     functions: TargetFunctions,
     state: State,
     noise: Literal["seeded", "scripted"] = "seeded",
-    known: tuple[str, ...] = ("potential", "gradient"),
+    known: tuple[str, ...] = HANDED_ON,
     decide: Decide | None = None,
     by_value: bool = False,
 ) -> StepTrace:

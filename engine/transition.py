@@ -18,7 +18,7 @@ from samplerbench.engine.stand_ins import TargetFunctions
 from samplerbench.engine.step_trace import COST, PRICE, Decide, StepTrace, V, X, trace_step
 from samplerbench.engine.warmup.warmable import Warmable
 from samplerbench.runtime.tiles import Tiles
-from samplerbench.tracing.graph import Untraceable, ancestors
+from samplerbench.tracing.graph import Untraceable, ancestors, unlikely_length
 
 
 class Transition(NamedTuple):
@@ -122,7 +122,7 @@ def changes_with_time(algorithm: Algorithm, target: Target) -> bool:
     if not algorithm.changes_with_time:
         return False
     try:
-        trace = scripted_trace(algorithm, TargetFunctions(target, inline=False), target.dim + 101)
+        trace = scripted_trace(algorithm, TargetFunctions(target, inline=False), unlikely_length(target.dim))
     except Untraceable:
         return True
     return trace.program.loop.counter in ancestors(trace.program.loop.results)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from samplerbench.core.arrays import Array
-from samplerbench.tracing.graph import Graph, Node, Shape
+from samplerbench.tracing.graph import Graph, Node, Shape, unlikely_length
 from samplerbench.tracing.purity import Reach
 from samplerbench.tracing.recording import as_rows, recording, variable
 
@@ -38,7 +38,7 @@ def _tiles_for(
     from samplerbench.runtime.kernel import Program  # which loads LLVM
     from samplerbench.runtime.tiles import Tiles
 
-    graph = Graph(chains=dim + 101)  # no other axis is likely to have this length
+    graph = Graph(chains=unlikely_length(dim))
     with recording(graph, Reach(())):
         x, out = variable(graph, (dim,)), variable(graph, shape).node
         value = as_rows(graph, function(np.copy(x)), shape).node

@@ -9,6 +9,7 @@ from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
@@ -26,6 +27,7 @@ REDUCTIONS = frozenset({"sum", "prod", "max", "min"})  # detail: the axes
 STRUCTURAL = frozenset({"view", "update", "call", "repeat", "result"})
 
 _MOST_NODES = 50_000
+_KEPT_SHAPES = 1024  # a trace asks about the same few shapes at every operation
 _UNKNOWN_MAGNITUDE = 2.0**31
 
 
@@ -96,12 +98,19 @@ class Node:
         return f"#{self.number} {self.op}{list(self.shape)}({', '.join(f'#{a.number}' for a in self.args)})"
 
 
-def squeezed(shape: Iterable[int]) -> Shape:
+@lru_cache(maxsize=_KEPT_SHAPES)
+def squeezed(shape: Shape) -> Shape:
     return tuple(length for length in shape if length != 1)
 
 
+@lru_cache(maxsize=_KEPT_SHAPES)
 def c_strides(shape: Shape) -> Shape:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def unlikely_length(dim: int) -> int:
+    """A number of chains for a trace that stands for any number. No other axis should have this length."""
+    return dim + 101
 
 
 def ancestors(outputs: Iterable[Node]) -> list[Node]:

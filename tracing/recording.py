@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import samplerbench.tracing.functions  # noqa: F401 (which registers NumPy's functions)
-from samplerbench.tracing.graph import Graph, Kind, Node, Shape, Untraceable, squeezed
+from samplerbench.tracing.graph import Graph, Kind, Node, Shape, Untraceable, squeezed, unlikely_length
 from samplerbench.tracing.purity import Reach, place
 from samplerbench.tracing.tracer import Tracer, broadcast
 
@@ -85,7 +85,7 @@ def once_at(name: object, point: Any, value: Callable[[], Any]) -> Any:
 
 def trace_function(function: Callable[[Any], Any], dim: int, shape: Shape) -> tuple[Node, Node]:
     """The point, and the value there, of a function of rows of points. Raises `Untraceable`."""
-    graph = Graph(chains=dim + 101)  # no other axis is likely to have this length
+    graph = Graph(chains=unlikely_length(dim))
     with recording(graph, Reach((function,))):
         x = variable(graph, (dim,))
         return x.node, as_rows(graph, function(np.copy(x)), shape).node

@@ -88,7 +88,7 @@ class Tracer(Traced):
     @property
     def own_shape(self) -> Shape:
         """That of one chain."""
-        return tuple(length for axis, length in enumerate(self.shape) if axis != self.chain_axis)
+        return _without(self.shape, self.chain_axis)
 
     @property
     def node_axes(self) -> list[int]:
@@ -97,12 +97,12 @@ class Tracer(Traced):
 
     @property
     def node_layout(self) -> Layout:
-        return Layout(self.layout.offset, tuple(self.layout.strides[axis] for axis in self.node_axes))
+        return _as_node(self.shape, self.chain_axis, self.layout)[1]
 
     @property
     def operand(self) -> Node:
         """The present value. It is a scalar if it is one spread over the array."""
-        return self.graph.view(self.memory.node, squeezed(self.own_shape), self.node_layout)
+        return self.graph.view(self.memory.node, *_as_node(self.shape, self.chain_axis, self.layout))
 
     @property
     def node(self) -> Node:
@@ -178,6 +178,19 @@ class Tracer(Traced):
         self.handlers["setitem"](self, index, value)
 
 
+def _without(shape: Shape, axis: int | None) -> Shape:
+    return shape if axis is None else shape[:axis] + shape[axis + 1 :]
+
+
+def _as_node(shape: Shape, chain_axis: int | None, layout: Layout) -> tuple[Shape, Layout]:
+    """The shape and the layout without the axis of the chains, and without axes of length 1."""
+    shape, strides = _without(shape, chain_axis), _without(layout.strides, chain_axis)
+    if 1 not in shape:
+        return shape, Layout(layout.offset, strides)
+    kept = tuple(stride for stride, length in zip(strides, shape, strict=True) if length != 1)
+    return squeezed(shape), Layout(layout.offset, kept)
+
+
 def shape_of(value: Any) -> Shape:
     return value.shape if isinstance(value, Tracer | np.ndarray) else np.shape(value)
 
@@ -234,7 +247,7 @@ def elementwise(graph: Graph, op: str, values: Sequence[Any], kind: Kind) -> Tra
         else broadcast(graph, value, shape, chain_axis).operand
         for value in values
     )
-    own_shape = tuple(length for axis, length in enumerate(shape) if axis != chain_axis)
+    own_shape = _without(shape, chain_axis)
     return Tracer.of(graph, graph.apply(op, operands, squeezed(own_shape), kind), own_shape, chain_axis)
 
 

@@ -15,7 +15,7 @@ from samplerbench.engine.step_trace import V, X, reach_of
 from samplerbench.engine.transition import scripted_trace
 from samplerbench.laws.facts.enclosure import Interval, truth
 from samplerbench.laws.facts.step_graph import Box, StepGraph, point
-from samplerbench.tracing.graph import Node, Untraceable
+from samplerbench.tracing.graph import Node, Untraceable, unlikely_length
 from samplerbench.tracing.purity import place
 
 _MOST_CONDITIONS = 64  # on the chains' values, in one step
@@ -127,7 +127,7 @@ def read_step(algorithm: Algorithm, target: Target, box: Callable[[], Box], inde
 
     `box()` holds the inputs for which the outcome of an `if` must be certain.
     """
-    usual = target.dim + 101  # no other axis is likely to have this length
+    usual = unlikely_length(target.dim)
     graph = _read(algorithm, target, usual, conditions := _Conditions(box, index))
     for count in sorted(_telling_counts(algorithm, target.dim)) if graph is not None else ():
         other = _read(algorithm, target, count, _Conditions(box, index))
