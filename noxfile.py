@@ -100,7 +100,14 @@ def newest(session: nox.Session) -> None:
 def models(session: nox.Session) -> None:
     """Targets from PyMC and Stan. Stan needs BridgeStan's source at $BRIDGESTAN, make and a C++ compiler."""
     session.install("-e", ".[jax,pymc,stan]", *nox.project.dependency_groups(project(), "test"))
-    session.run("pytest", "-m", "models", "tests/core/test_models.py", *session.posargs)
+    session.run(
+        "pytest",
+        "-m",
+        "models",
+        "tests/core/test_models.py",
+        "tests/docs/test_docstrings.py",
+        *session.posargs,
+    )
 
 
 @nox.session(default=False)

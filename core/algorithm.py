@@ -26,33 +26,79 @@ class Trial(NamedTuple):
 
 
 class Algorithm(Component):
-    """A sampler or optimiser in NumPy. Annotated attributes are its parameters.
+    """The base class of samplers and optimisers. Subclass it for one that keeps more than a position.
 
-    A subclass defines `update`, and `init` if it keeps more than the position and a velocity.
+    A subclass defines `update`, and `init` if it needs it. Its annotated attributes are its parameters.
+    For a step that keeps nothing else, `sampler` is shorter.
+
+    Parameters
+    ----------
+    **parameters
+        Those of the subclass.
+
+    Attributes
+    ----------
+    name
+        The name by which a spec finds a subclass.
+    kind
+        "independent" if chains do not affect each other. By default "interacting": it sees all at once.
+    promise, needs, tune, source, conformance
+        As for `sampler`.
+    libraries, overhead
+        As for `external`.
+    fixed_cost
+        Whether every step costs the same, so that a budget can be met without watching the count.
+
+    Examples
+    --------
+    >>> class CachedUla(sb.Algorithm):
+    ...     step: float = 0.1
+    ...
+    ...     def init(self, state, target):
+    ...         state.cache["gradient"] = target.gradient(state.x)
+    ...
+    ...     def update(self, state, target, noise, index):
+    ...         kick = np.sqrt(2 * self.step) * noise.normal(state.x.shape)
+    ...         state.x = state.x - self.step * state.cache["gradient"] + kick
+    ...         self.init(state, target)
+    >>> print(sb.sample(CachedUla(step=0.05), "gaussian", chains=4, steps=10).evaluations)
+    11.0
     """
 
     role = "algorithm"
-    kind: ClassVar[Kind] = "interacting"  # sees all chains at once; independent chains run in blocks
-    promise: ClassVar[Promise | None] = None  # what the conformance suite holds it to
-    needs: ClassVar[frozenset[str]] = frozenset()  # of `Target.offers`
-    fixed_cost: ClassVar[bool] = False  # every step costs the same, so a budget is met without watching
-    tune: ClassVar[Mapping[str, tuple[float, float]]] = {}  # sensible ranges of parameters besides the step
+    kind: ClassVar[Kind] = "interacting"
+    promise: ClassVar[Promise | None] = None
+    needs: ClassVar[frozenset[str]] = frozenset()
+    fixed_cost: ClassVar[bool] = False
+    tune: ClassVar[Mapping[str, tuple[float, float]]] = {}
     conformance: ClassVar[Trial] = Trial()
     source: ClassVar[str] = ""
-    libraries: ClassVar[tuple[str, ...]] = ()  # distributions that it runs on; their versions key its cells
-    overhead: ClassVar[str] = ""  # how an adapter distorts its seconds, which the report then says
+    libraries: ClassVar[tuple[str, ...]] = ()
+    overhead: ClassVar[str] = ""
 
     def init(self, state: State, target: TargetView) -> None:
-        """Build `state.cache` from the free variables, and set up `state.memory` and any weights."""
+        """Fill `state.cache` from the position, by asking `target`. Set up `state.memory` and any weights."""
 
     def update(self, state: State, target: TargetView, noise: Noise, index: int) -> None:
-        """Take step number `index`, counted from 0, by assigning new arrays to `state`."""
+        """Take one step.
+
+        Parameters
+        ----------
+        state
+            The `State`, to which the step assigns new arrays.
+        target
+            A `TargetView`.
+        noise
+            A `Noise`, from which all randomness comes.
+        index
+            The number of the step, from 0.
+        """
         raise NotImplementedError(
             f"The algorithm {self.name} must define update(state, target, noise, index)."
         )
 
     def with_defaults(self, target: Target) -> Self:
-        """A copy in which parameters that were left out follow from the target's constants."""
+        """A copy in which parameters that were left out follow from the constants of `target`."""
         return self
 
     @property

@@ -95,7 +95,7 @@ class Component(_Parameterised):
         self.check()
 
     def check(self) -> None:
-        """Refuse parameters that are each valid but do not go together."""
+        """A subclass raises `Error` here for parameters that are each valid but do not go together."""
 
     @classmethod
     def defaults(cls) -> dict[str, Any]:
@@ -111,6 +111,7 @@ class Component(_Parameterised):
 
     @property
     def parameters(self) -> dict[str, Any]:
+        """The value of each parameter, by name."""
         return {key: getattr(self, key) for key in _parameter_names(type(self))}  # type: ignore[arg-type]
 
     @property
@@ -131,7 +132,7 @@ class Component(_Parameterised):
         return format_spec(self.name, self.changed_parameters)
 
     def replace(self, **changes: object) -> Self:
-        """A copy with some parameters changed."""
+        """A copy with other values for the parameters in `changes`."""
         copy = type(self)(**(self.parameters | changes))
         changed = set(map(normal_name, changes))
         named = {key for key in self.defaults() if normal_name(key) in changed}

@@ -5,7 +5,18 @@ from difflib import get_close_matches
 
 
 class Error(Exception):
-    """Input that samplerbench refuses. The command line prints the message and exits with status 2."""
+    """Input that samplerbench refuses. The message names the cause.
+
+    The command line prints the message, and exits with status 2.
+
+    Examples
+    --------
+    >>> try:
+    ...     sb.target("gaussian:dim=0")
+    ... except sb.Error as error:
+    ...     print(error)
+    gaussian: dim=0 is not valid: it should be greater than or equal to 1.
+    """
 
 
 class Unsupported(Error):

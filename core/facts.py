@@ -58,25 +58,46 @@ def _towards_only_minimiser(target: Any) -> Callable[[Array], Array]:
 
 
 class Truth(Record):
-    """The ground truth that scores are held against, on the natural scale. What is unknown is None."""
+    """`target.truth`: the ground truth that scores are held against, on the natural scale.
 
-    # (n, rng) gives n independent exact draws. `Target.draw` calls it with a seed, and checks them.
+    Each fact is computed when it is first read. An unknown one is None. For the functions and for
+    `reference_draws`, reading an unknown one raises `Error`.
+
+    Attributes
+    ----------
+    compute_draws
+        `compute_draws(n, rng)` gives n independent exact draws. `Target.draw` calls it with a seed.
+    reference_draws
+        A trusted run, (chain, draw, dim), for a target that has no exact draws.
+    log_normaliser
+        log ∫exp(−V).
+    mean, variance
+        Of each coordinate.
+    moments
+        The `Moments` of x and x². Unlike `mean` and `variance`, they may be estimates.
+    quantiles
+        `quantiles(levels)` gives those of each coordinate, as (levels, dim).
+    mode_of
+        `mode_of(x)` gives the mode whose region holds each point, as an index into `mode_weights`.
+    mode_weights
+        The mass of each mode's region.
+    minimiser
+        A global minimiser of V.
+    nearest_minimiser
+        `nearest_minimiser(x)` gives the one nearest to each point. A target that has several declares it.
+    """
+
     compute_draws = Fact[Callable[[int, np.random.Generator], Any]](offer="exact draws")
-    # A trusted run, (chain, draw, dim), for a target that has no exact draws.
     reference_draws = Fact[Array](offer="reference draws")
 
-    log_normaliser = Fact[float | None]()  # log ∫exp(−V)
+    log_normaliser = Fact[float | None]()
     mean = Fact[Array | None]()
-    variance = Fact[Array | None]()  # of each coordinate
-    # Those of x and x², for b². Unlike `mean` and `variance` they may be estimates, with standard errors.
+    variance = Fact[Array | None]()
     moments = Fact[Moments | None]()
-    # Levels in (0, 1) give the quantiles of each coordinate, as (levels, dim).
     quantiles = Fact[Callable[[Array], Array]](offer="quantiles")
 
-    # For each point, the mode whose region holds it, as an index into `mode_weights`.
     mode_of = Fact[Callable[[Array], Indices]](offer="modes")
-    mode_weights = Fact[Array | None]()  # the mass of each region
+    mode_weights = Fact[Array | None]()
 
-    minimiser = Fact[Array | None]()  # a global one
-    # For each point, the global minimiser that is nearest. A target that has several declares it.
+    minimiser = Fact[Array | None]()
     nearest_minimiser = Fact[Callable[[Array], Array]](otherwise=_towards_only_minimiser)

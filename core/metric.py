@@ -10,11 +10,21 @@ from samplerbench.core.target import Target
 
 @dataclass(frozen=True)
 class Sample:
-    """Finite draws, with what is known of how they depend on each other."""
+    """The draws that `Metric.estimate` is given.
 
-    draws: Array  # (chain, draw, dim); an ensemble at one step has one draw for each chain
-    weights: Array | None = None  # (chain, draw), summing to 1
-    independent: bool = True  # False where the chains interact
+    Attributes
+    ----------
+    draws
+        (chain, draw, dim). An ensemble at one step has one draw for each chain.
+    weights
+        (chain, draw), summing to 1, or None.
+    independent
+        False where the chains interact.
+    """
+
+    draws: Array
+    weights: Array | None = None
+    independent: bool = True
 
     @property
     def points(self) -> Array:
@@ -23,25 +33,76 @@ class Sample:
 
 
 class Estimate(NamedTuple):
+    """What `Metric.estimate` returns.
+
+    Attributes
+    ----------
+    value, low, high
+        The estimate and its 95% interval.
+    method
+        The estimator that was used.
+    note
+        What else a reader should know.
+    lower_bound
+        Whether the estimator can miss a fault. The truth is then above `low`, and may be above `high`.
+
+    Examples
+    --------
+    >>> print(sb.Estimate(0.3, low=0.2, high=0.4, method="first coordinate").high)
+    0.4
+    """
+
     value: float
-    low: float  # with `high`, a 95% interval
+    low: float
     high: float
-    method: str  # the estimator that was used
+    method: str
     note: str = ""
-    # Set by an estimator that can miss a fault: the truth is then above `low`, and may be above `high`.
     lower_bound: bool = False
 
 
 class Metric(Component):
-    """A subclass defines `estimate`. Its floor comes from running that on exact draws."""
+    """The base class of metrics, which estimate how far draws are from a target.
+
+    A subclass defines `estimate`. Its floor comes from running that on exact draws. Its annotated attributes
+    are its parameters.
+
+    Parameters
+    ----------
+    **parameters
+        Those of the subclass.
+
+    Attributes
+    ----------
+    name
+        The name by which a spec finds a subclass.
+    needs
+        What the target must offer, in the words of `Target.offers`. "draws" means exact or reference draws.
+    reads
+        "points" for draws that were made independent and unweighted. "chains" for draws as they were given,
+        with weights that the metric must use or refuse.
+    floor_samples
+        How many exact samples give the floor. It is 0 where there is no floor.
+    higher_is_better
+        True for a score such as an effective sample size.
+
+    Examples
+    --------
+    >>> class MeanError(sb.Metric):
+    ...     name = "my-mean-error"
+    ...
+    ...     def estimate(self, sample, target, seed):
+    ...         x = sample.points[:, 0]
+    ...         error, margin = abs(x.mean() - target.mean[0]), 1.96 * x.std() / np.sqrt(len(x))
+    ...         return sb.Estimate(error, max(error - margin, 0), error + margin, method="first coordinate")
+    >>> draws = sb.target("gaussian").draw(4000) + 0.5
+    >>> sb.score(draws, "gaussian", metrics="my-mean-error")["value"].round(1).tolist()
+    [0.5]
+    """
 
     role = "metric"
-    # Words of `Target.offers`, or "draws", which exact draws and reference draws both satisfy.
     needs: ClassVar[frozenset[str]] = frozenset()
-    # "points": (n, 1, dim) draws, thinned and resampled until they are independent and unweighted.
-    # "chains": the draws as they were given, with weights that the metric must use or refuse.
     reads: ClassVar[Literal["points", "chains"]] = "points"
-    floor_samples: ClassVar[int] = 39  # how many exact samples give the floor; 0 where there is none
+    floor_samples: ClassVar[int] = 39
     higher_is_better: ClassVar[bool] = False
 
     @property
@@ -53,7 +114,7 @@ class Metric(Component):
         return "gradient" in self.needs
 
     def most_points(self, dim: int) -> int | None:
-        """Larger samples are cut at random to this many points, and the note says so."""
+        """The size to which larger samples in `dim` dimensions are cut at random, or None for no limit."""
         return None
 
     def floor_values(self, sample: Sample, target: Target, size: int, seed: int) -> Array | None:
@@ -61,9 +122,24 @@ class Metric(Component):
         return None
 
     def estimate(self, sample: Sample, target: Target, seed: int) -> Estimate:
-        """Raise `Unsupported` for a sample or a target that this metric cannot judge."""
+        """Score one sample.
+
+        Parameters
+        ----------
+        sample
+            A `Sample`, which must be left as it is.
+        target
+            The target.
+        seed
+            The source of any randomness.
+
+        Returns
+        -------
+        Estimate
+            The value and its interval.
+        """
         raise NotImplementedError(f"The metric {self.name} must define estimate(sample, target, seed).")
 
     def estimate_value(self, sample: Sample, target: Target, seed: int) -> float:
-        """The estimate's value alone. Override it where the interval is dear."""
+        """The value alone, for this `sample`, `target` and `seed`. Override it if the interval is slow."""
         return self.estimate(sample, target, seed).value

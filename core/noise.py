@@ -12,7 +12,7 @@ Size = int | Sequence[int]
 
 
 class Noise(ABC):
-    """Random arrays. If the first axis counts the chains, each row comes from that chain's own stream."""
+    """The `noise` argument of a step. Let the first axis count the chains: each row has its own stream."""
 
     last_log_ratio: Array | None = None  # what `accept` was last given, from which a warm-up learns
 
@@ -21,15 +21,15 @@ class Noise(ABC):
         """`kind` is "normal" or "uniform"."""
 
     def normal(self, size: Size = ()) -> Array:
-        """Standard normals."""
+        """Standard normals of shape `size`."""
         return self.draw("normal", _as_shape(size))
 
     def uniform(self, size: Size = ()) -> Array:
-        """Uniforms on the unit interval."""
+        """Uniforms on the unit interval, of shape `size`."""
         return self.draw("uniform", _as_shape(size))
 
     def integers(self, low: int, high: int | Sequence[int] | None = None, size: Size = ()) -> Indices:
-        """Integers from `low` up to but excluding `high`; `integers(n, shape)` starts from 0."""
+        """Integers from `low` to below `high`, of shape `size`. `integers(n, shape)` starts at 0."""
         if isinstance(high, Sequence):
             low, high, size = 0, low, high
         elif high is None:
@@ -43,7 +43,7 @@ class Noise(ABC):
         return integers
 
     def accept(self, log_ratio: Array) -> Mask:
-        """The Metropolis test: true with probability min(1, exp(log_ratio)), and never for NaN."""
+        """The Metropolis test. It is true with probability min(1, exp(`log_ratio`)), and never for NaN."""
         self.last_log_ratio = log_ratio
         accepted: Mask = np.log(self.uniform(log_ratio.shape)) < log_ratio
         return accepted

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from samplerbench.core.arrays import Array, as_floats
 from samplerbench.core.errors import Error, unknown
-from samplerbench.core.target import FreeLaw, NormalLaw, Target
+from samplerbench.core.normal_law import FreeLaw
+from samplerbench.core.target import NormalLaw, Target
 
 Start = ArrayLike | NormalLaw | Mapping[str, ArrayLike] | Literal["target"] | None
 

@@ -1,4 +1,8 @@
-"""The interface of a target π ∝ exp(−V)."""
+"""A target π ∝ exp(−V), and the two subclasses that its constructors return.
+
+Those two only hand each call on to a `Definition` or a model. In files of their own, they and `Target`
+would import each other.
+"""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -9,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from samplerbench.core.arrays import Array, Indices, as_count, as_floats, with_columns, with_shape
+from samplerbench.core.bias_coordinate import BiasCoordinate
 from samplerbench.core.component import DEFINED, Component, Dimension
 from samplerbench.core.curvature import estimate_curvature
 from samplerbench.core.definition import Definition, jax_definition
@@ -22,6 +27,8 @@ from samplerbench.core.models.numpyro_model import NumPyroModel
 from samplerbench.core.models.pymc_model import PyMCModel
 from samplerbench.core.models.stan_model import FilePath, StanModel
 from samplerbench.core.nonsmooth import NonsmoothTerm
+from samplerbench.core.normal_law import FreeLaw, GaussianForm
+from samplerbench.core.normal_law import NormalLaw as NormalLaw
 from samplerbench.core.reference import Reference
 from samplerbench.core.resources import require_memory
 from samplerbench.core.specs import normal_name
@@ -31,37 +38,6 @@ from samplerbench.tracing.graph import Untraceable
 Family = Literal[
     "strongly-convex", "convex-outside-ball", "multimodal", "hard-geometry", "posterior", "unknown"
 ]
-
-
-class NormalLaw(NamedTuple):
-    """Independent normal coordinates."""
-
-    mean: float | Array
-    variance: float | Array
-
-
-class FreeLaw(NormalLaw):
-    """Independent normal coordinates on a target's free scale."""
-
-
-class GaussianForm(NamedTuple):
-    """N(mean, Q diag(1/precisions) Qᵀ). Q is `rotation`, or the identity where that is None."""
-
-    mean: Array
-    precisions: Array
-    rotation: Array | None
-
-
-class BiasCoordinate(NamedTuple):
-    """The modes lie apart along the unit vector `direction`, between `low` and `high`."""
-
-    direction: Array
-    low: float
-    high: float
-
-    @classmethod
-    def first_axis(cls, dim: int, low: float, high: float) -> "BiasCoordinate":
-        return cls(np.eye(1, dim)[0], low, high)
 
 
 class Factor(NamedTuple):
@@ -76,14 +52,28 @@ def _own_factor(target: "Target") -> tuple[Factor, ...] | None:
 
 
 class Structure(Record):
-    """The form of a target, of which exact laws and some algorithms make use."""
+    """`target.structure`: the form of a target, which exact laws and some samplers use.
 
-    gaussian_form = Fact[GaussianForm | None]()  # set if and only if the target is Gaussian
-    # Set if the coordinates are independent. V is then the sum of the factors' potentials.
+    Attributes
+    ----------
+    gaussian_form
+        The `mean`, `precisions` and `rotation` of a Gaussian target. It is None for any other.
+    factors
+        If the coordinates are independent: their one-dimensional targets, whose potentials sum to V.
+    product
+        True if the coordinates are independent, or an orthogonal Q if those of `x @ Q` are. Exact laws
+        then find the factors.
+    kinks
+        In one dimension, the points at which V is not infinitely differentiable.
+    mirror_map, nonsmooth_term
+        A `MirrorMap` and a `NonsmoothTerm`. If there is none, reading it raises `Error`.
+    bias_coordinate
+        The `direction` along which the modes lie apart, from `low` to `high`. Likewise.
+    """
+
+    gaussian_form = Fact[GaussianForm | None]()
     factors = Fact[tuple[Factor, ...] | None](otherwise=_own_factor)
-    # True if they are, and `factors` is left to be found. Or an orthogonal Q, if those of x·Q are.
     product = Fact[bool | Array](otherwise=lambda _: False)
-    # In one dimension, the points at which V is not infinitely differentiable.
     kinks = Fact[tuple[float, ...]](otherwise=lambda _: ())
     mirror_map = Fact[MirrorMap](offer="mirror map")
     nonsmooth_term = Fact[NonsmoothTerm](offer="proximal map")
@@ -97,14 +87,39 @@ OFFERS = (*_OFFER_OF_FUNCTION.values(), *_OFFER_OF_FACT.values())  # all that ca
 
 
 class Target(Component):
-    """A distribution to sample. Points are rows, (n, dim).
+    """A distribution π ∝ exp(−V) to sample. Points are rows of a float64 array, (n, dim).
 
-    A subclass defines `potential` and, where it has them, `gradient`, `hessian` and `minibatch_gradient`, as
-    NumPy functions. Their arguments and results are checked. It may override the constants below, which stay
-    None unless they are proved. It declares a fact of `Truth` or `Structure` by a member of that name.
+    Get one from `target` or from a constructor below, or write a subclass. A subclass defines `potential`,
+    and `gradient` and `hessian` if it has them. Its annotated attributes are its parameters. It may override
+    a constant such as `L`, and it declares a fact of `Truth` or `Structure` by a member of that name.
 
-    All are on one scale, the natural one. Where that is constrained, algorithms are handed `free`, a target
-    of its own.
+    All is on the natural scale, on which a rate is positive, say. Samplers move on the free scale, which has
+    no constraints. For most targets the two are the same.
+
+    Parameters
+    ----------
+    **parameters
+        `dim`, and those of the subclass.
+
+    Attributes
+    ----------
+    name
+        The name by which a spec finds a subclass.
+    dim
+        The number of coordinates.
+    family
+        Its kind, such as "strongly-convex" or "multimodal".
+
+    Examples
+    --------
+    >>> class Quartic(sb.Target):
+    ...     name = "my-quartic"
+    ...     weight: float = 1.0
+    ...
+    ...     def potential(self, x):
+    ...         return self.weight * (x**4).sum(axis=1)
+    >>> print(sb.target("my-quartic:dim=2,weight=3").potential([[1, 1]]))
+    [6.]
     """
 
     role = "target"
@@ -119,33 +134,142 @@ class Target(Component):
         gradient: Callable[[Array], ArrayLike] | None = None,
         **facts: Any,
     ) -> "FunctionTarget":
-        """A target from NumPy functions of an (n, dim) array or, with `batched=False`, of one point.
+        """Make a target from NumPy functions.
 
-        Optional: `hessian`, `draw(n, rng)` for exact draws, `reference` for trusted ones (an array or
-        a file) or for what `make_reference` made, `name`, `names` of the coordinates, `m`, `L`, `R` and
-        `log_normaliser`. `product=True` says that the coordinates are independent, and `product=Q` that
-        those of x·Q are, for an orthogonal matrix Q.
+        Parameters
+        ----------
+        dim
+            The number of coordinates.
+        potential, gradient
+            V and ∇V. Each takes points as rows, and returns (n,) and (n, dim).
+        **facts
+            Any of the following.
+        hessian
+            ∇²V, as (n, dim, dim).
+        batched
+            False if the three functions take one point, (dim,).
+        draw
+            `draw(n, rng)` returns n exact draws. Scores in W2, KL and TV need these, or a `reference`.
+        reference
+            Trusted draws, as an array or as files, or what `make_reference` made.
+        m, L, R
+            The constants of these names. Declare only what is true.
+        log_normaliser
+            log ∫exp(−V).
+        product
+            True if the coordinates are independent, or an orthogonal Q if those of `x @ Q` are.
+        name, names
+            The name by which a spec finds the target, and the names of its coordinates.
+
+        Returns
+        -------
+        Target
+            Its chains start from N(0, I).
+
+        Examples
+        --------
+        >>> target = sb.Target.from_functions(2, lambda x: (x**2).sum(axis=1), lambda x: 2 * x, L=2)
+        >>> print(target.gradient([[1, 3]]))
+        [[2. 6.]]
         """
         return FunctionTarget.build(dim, potential=potential, gradient=gradient, **facts)
 
     @staticmethod
     def from_jax(dim: int, log_density: Callable[[Any], Any], **facts: Any) -> "FunctionTarget":
-        """A target from a JAX function of one point, which gives −V. The rest is as for `from_functions`."""
+        """Make a target from a JAX function, with its gradient by autodiff. It needs the extra `jax`.
+
+        Parameters
+        ----------
+        dim
+            The number of coordinates.
+        log_density
+            −V at one point, up to a constant.
+        **facts
+            As for `from_functions`.
+
+        Returns
+        -------
+        Target
+            It computes in float64, and leaves your JAX settings alone.
+
+        Examples
+        --------
+        >>> print(sb.Target.from_jax(2, lambda x: -x @ x).gradient([[1, 3]]))
+        [[2. 6.]]
+        """
         return FunctionTarget.build(dim, **jax_definition(dim, log_density, facts))
 
     @staticmethod
     def from_numpyro(model: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> "ModelTarget":
-        """The posterior of a NumPyro model, called with these arguments. It needs the extra `jax`."""
+        """Make a target of the posterior of a NumPyro model. It needs the extra `jax`.
+
+        Parameters
+        ----------
+        model
+            The model's function.
+        *arguments, **keywords
+            What it is called with.
+
+        Returns
+        -------
+        ModelTarget
+            Its coordinates are the model's latent variables.
+
+        Examples
+        --------
+        >>> import numpyro
+        >>> def counts(events):
+        ...     rate = numpyro.sample("rate", numpyro.distributions.Gamma(2.0, 1.0))
+        ...     numpyro.sample("events", numpyro.distributions.Poisson(rate), obs=events)
+        >>> sb.Target.from_numpyro(counts, np.array([3, 6])).names
+        ('rate',)
+        """
         return ModelTarget.of(NumPyroModel(model, arguments, keywords))
 
     @staticmethod
     def from_pymc(model: Any) -> "ModelTarget":
-        """The posterior of a `pymc.Model`. It needs the extra `pymc`."""
+        """Make a target of the posterior of a PyMC model. It needs the extra `pymc`.
+
+        Parameters
+        ----------
+        model
+            A `pymc.Model`.
+
+        Returns
+        -------
+        ModelTarget
+            Its coordinates are the model's latent variables.
+
+        Examples
+        --------
+        >>> import pymc
+        >>> with pymc.Model() as model:
+        ...     events = pymc.Poisson("events", pymc.Gamma("rate", 2, 1), observed=[3, 6])
+        >>> sb.Target.from_pymc(model).names
+        ('rate',)
+        """
         return ModelTarget.of(PyMCModel(model))
 
     @staticmethod
     def from_stan(path: FilePath, data: FilePath | Mapping[str, Any] | None = None) -> "ModelTarget":
-        """The posterior of a Stan program, with a JSON file or a dict of data. It needs the extra `stan`."""
+        """Make a target of the posterior of a Stan program. It needs the extra `stan`.
+
+        Parameters
+        ----------
+        path
+            The program's file.
+        data
+            A JSON file, or a dict.
+
+        Returns
+        -------
+        ModelTarget
+            Its coordinates are the program's parameters.
+
+        Examples
+        --------
+        >>> target = sb.Target.from_stan("counts.stan", data={"events": [3, 6]})  # doctest: +SKIP
+        """
         return ModelTarget.of(StanModel(path, data))
 
     def __init_subclass__(cls) -> None:
@@ -158,19 +282,19 @@ class Target(Component):
         super().__init_subclass__()
 
     def potential(self, x: Array) -> Array:
-        """V at each row of x."""
+        """V at each row of `x`, as (n,)."""
         raise self.lacks("potential")
 
     def gradient(self, x: Array) -> Array:
-        """∇V at each row of x."""
+        """∇V at each row of `x`, as (n, dim)."""
         raise self.lacks("gradient")
 
     def hessian(self, x: Array) -> Array:
-        """∇²V at each row of x, as (n, dim, dim)."""
+        """∇²V at each row of `x`, as (n, dim, dim)."""
         raise self.lacks("hessian")
 
     def minibatch_gradient(self, x: Array, indices: Indices) -> Array:
-        """An estimate of ∇V at each row of x from the data in that row of `indices`, (n, batch).
+        """An estimate of ∇V at each row of `x` from the data in that row of `indices`, (n, batch).
 
         It is unbiased for indices that are uniform below `data_size`.
         """
@@ -195,7 +319,7 @@ class Target(Component):
             raise Unsupported(f"The potential of {self.spec} has no JAX form: {refusal}") from None
 
     def draw(self, n: int, seed: int = 0) -> Array:
-        """n independent exact draws."""
+        """`n` independent exact draws, as (n, dim). The same `seed` gives the same draws."""
         n = as_count(n, "The number of draws")
         require_memory(3.0 * n * self.dim, f"Drawing {n:,} points in {self.dim:,} dimensions", "Draw fewer.")
         draws = self.truth.compute_draws(n, np.random.default_rng(as_count(seed, "seed", least=0)))
@@ -203,16 +327,18 @@ class Target(Component):
 
     @property
     def truth(self) -> Truth:
+        """The ground truth, as a `Truth`. `target.mean` is short for `target.truth.mean`."""
         return Truth(self)
 
     @property
     def structure(self) -> Structure:
+        """What is known of its form, as a `Structure`."""
         return Structure(self)
 
     if not TYPE_CHECKING:  # so that typed code goes through the records
 
         def __getattr__(self, name):
-            """`target.truth.mean` is `target.truth.mean`, whether or not the target declares it."""
+            """`target.mean` is `target.truth.mean`, whether or not the target declares it."""
             if name in _RECORD_OF and not declares(self, name):
                 return getattr(_RECORD_OF[name](self), name)
             return object.__getattribute__(self, name)  # which raises the true error, even from a property
@@ -234,12 +360,12 @@ class Target(Component):
 
     @property
     def m(self) -> float | None:
-        """⟨∇V(x) − ∇V(y), x − y⟩ ≥ m‖x − y‖² whenever ‖x − y‖ ≥ R."""
+        """⟨∇V(x) − ∇V(y), x − y⟩ ≥ m‖x − y‖² whenever ‖x − y‖ ≥ R. A constant is None unless it is proved."""
         return None
 
     @property
     def R(self) -> float | None:
-        """The distance from which m holds: 0 for a strongly convex target."""
+        """The distance from which `m` holds. It is 0 for a strongly convex target."""
         return 0.0 if self.family == "strongly-convex" else None
 
     @property
@@ -259,7 +385,7 @@ class Target(Component):
 
     @property
     def names(self) -> tuple[str, ...] | None:
-        """Of the coordinates. Files are written with them, and files' columns are matched to them."""
+        """The names of the coordinates. Files are written with them, and columns are matched to them."""
         return None
 
     @property
@@ -273,11 +399,11 @@ class Target(Component):
         return self
 
     def to_free(self, x: Array) -> Array:
-        """Points (…, dim) on the free scale. One outside the support gets a coordinate that is not finite."""
+        """The points `x`, (…, dim), on the free scale. One outside the support does not come out finite."""
         return x
 
     def to_natural(self, z: Array) -> Array:
-        """The inverse of `to_free`."""
+        """The points `z` of the free scale, on the natural one."""
         return z
 
     @property
@@ -395,7 +521,7 @@ class ModelTarget(FunctionTarget):
         return target
 
     def with_reference(self, reference: Any) -> Self:
-        """This target with ground truth, which `reference` gives as for `Target.from_functions`."""
+        """This target with ground truth. `reference` is as for `Target.from_functions`."""
         return self.of(self._model, reference=reference)
 
     @cached_property

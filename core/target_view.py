@@ -6,10 +6,11 @@ from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 from samplerbench.core.arrays import Array, Indices
+from samplerbench.core.bias_coordinate import BiasCoordinate
 from samplerbench.core.facts import Record
 from samplerbench.core.mirror import MirrorMap
 from samplerbench.core.nonsmooth import NonsmoothTerm
-from samplerbench.core.target import BiasCoordinate, Target
+from samplerbench.core.target import Target
 
 # Through these the target could be evaluated, or drawn from, and nothing would be counted.
 _UNCOUNTED = frozenset({"compute_draws", "jax_log_density", "replace"})
@@ -22,12 +23,16 @@ def _holds_target(value: object) -> bool:
 
 
 class TargetView:
-    """What a sampler sees of a target. The engine's subclasses count each evaluation, and none escapes them.
+    """The `target` argument of a sampler, which counts each evaluation. Points are rows, on the free scale.
 
-    Points are rows, on the scale on which the chains move.
+    Attributes
+    ----------
+    dim, spec, offers, m, R, L, pl, curvature, data_size, mirror_map, nonsmooth_term, bias_coordinate
+        Those of the `Target`. So are its parameters, and facts such as `variance`.
+    draw
+        `draw(n, seed)` gives exact draws, at one evaluation each.
     """
 
-    # The target's own. A user's sampler may also read its parameters, and facts such as `variance`.
     dim: int
     spec: str
     offers: frozenset[str]
@@ -40,7 +45,7 @@ class TargetView:
     mirror_map: MirrorMap
     nonsmooth_term: NonsmoothTerm
     bias_coordinate: BiasCoordinate
-    draw: Callable[[int, int], Array]  # (n, seed), at one evaluation for each
+    draw: Callable[[int, int], Array]
 
     def __init__(self, target: Target) -> None:
         self._target, self.dim = target, target.dim
@@ -52,20 +57,20 @@ class TargetView:
         return function(*arguments)
 
     def potential(self, x: Array) -> Array:
-        """V, as (chain,). It costs one evaluation, together with the gradient at the same points."""
+        """V at `x`, as (chain,). It costs one evaluation, together with the gradient at the same points."""
         return self.evaluate("potential", x)
 
     def gradient(self, x: Array) -> Array:
-        """∇V, as (chain, dim)."""
+        """∇V at `x`, as (chain, dim)."""
         self.used_gradient = True
         return self.evaluate("gradient", x)
 
     def hessian(self, x: Array) -> Array:
-        """∇²V, as (chain, dim, dim). It costs `dim` evaluations."""
+        """∇²V at `x`, as (chain, dim, dim). It costs `dim` evaluations."""
         return self.evaluate("hessian", x)
 
     def minibatch_gradient(self, x: Array, indices: Indices) -> Array:
-        """An estimate of ∇V from the data in each row of `indices`. It costs their share of all the data."""
+        """An estimate of ∇V at `x` from the data in each row of `indices`, at their share of the cost."""
         return self.evaluate("minibatch_gradient", x, indices)
 
     def remember(self, x: Array, potential: Array, gradient: Array) -> None:

@@ -142,12 +142,44 @@ def sampler(
     source: str = "",
     conformance: Trial | None = None,
 ) -> type[Algorithm] | Callable[[UserFunction], type[Algorithm]]:
-    """Make an algorithm of one NumPy step: `f(x, target, noise, step=…)` returns the new x.
+    """Make an algorithm of one step, written in NumPy. Use it as `@sb.sampler`, with or without options.
 
-    With `velocity`, it is `f(x, v, target, noise, …)` and returns (x, v). It receives all chains at once
-    unless it is `independent`. A parameter named `index` receives the number of the step, from 0.
-    `default_step(curvature, dim)` fills in a `step` that is left out.
-    A target without its `needs` is skipped.
+    Parameters
+    ----------
+    function
+        `f(x, target, noise, ...)` returns the new positions. `x` is (chain, dim), `target` is a `TargetView`
+        and `noise` is a `Noise`. Its keywords become parameters. One named `index` receives the number of the
+        step, from 0.
+    velocity
+        If true, it is `f(x, v, target, noise, ...)` and returns `(x, v)`. The velocity starts as N(0, I).
+    independent
+        True if chains do not affect each other. It may then get them in blocks.
+    tune
+        The range of each parameter, besides `step`, that a study searches.
+    promise
+        What `samplerbench check` holds it to: "keeps-target", "bias-vanishes", "improves-with-particles" or
+        "minimises".
+    needs
+        What the target must offer, such as "gradient". A study skips a target without it.
+    default_step
+        `default_step(curvature, dim)` fills in a `step` that is left out.
+    warmup, conformance
+        The rules of its warm-up, and the targets that `check` tries. The built-in methods set these.
+    source
+        A citation.
+
+    Returns
+    -------
+    type[Algorithm]
+        The algorithm, named after the function. Call it to set parameters.
+
+    Examples
+    --------
+    >>> @sb.sampler
+    ... def my_ula(x, target, noise, step=0.1):
+    ...     return x - step * target.gradient(x) + np.sqrt(2 * step) * noise.normal(x.shape)
+    >>> sb.sample(my_ula(step=0.05), "gaussian", chains=4, steps=10)
+    <run of my-ula:step=0.05: draws (4, 1, 1), 10 evaluations, 0 chains blew up>
     """
     _check_promise(promise)
     needed = _needs(needs)
@@ -223,11 +255,40 @@ def external(
     promise: Promise | None = None,
     overhead: str = "",
 ) -> type[Algorithm] | Callable[[UserFunction], type[Algorithm]]:
-    """Make an algorithm of `f(target, start, evaluations, seed)`, which returns (chain, draw, dim).
+    """Make an algorithm of a sampler that has its own loop and random numbers, as another library's does.
 
-    It may instead yield (chain, dim) after each step, and is then stopped at its budget. `adapts` names the
-    parameters that it finds by itself if they are None. `default_step(curvature, dim)` fills in a `step` of
-    None. It is skipped on a target without its `needs`, and where one of its `libraries` is not installed.
+    Parameters
+    ----------
+    function
+        `f(target, start, evaluations, seed, ...)` returns draws, (chain, draw, dim), with a chain for each
+        row of `start`. It may instead yield (chain, dim) after each step, and is then stopped at its budget.
+        Its calls of `target` are counted. Its keywords become parameters.
+    independent
+        True if chains do not affect each other. Otherwise intervals come from the spread between repeats.
+    needs, tune, default_step, promise
+        As for `sampler`.
+    libraries
+        The distributions that it imports. A study skips it without them, and reruns it if they change.
+    adapts
+        The parameters that it finds by itself when they are None. A study does not search those.
+    overhead
+        A sentence on how the adapter distorts its seconds, which the report prints.
+
+    Returns
+    -------
+    type[Algorithm]
+        The algorithm, named after the function.
+
+    Examples
+    --------
+    >>> @sb.external(independent=True)
+    ... def my_loop(target, start, evaluations, seed, step=0.1):
+    ...     rng, x = np.random.default_rng(seed), start
+    ...     while True:
+    ...         x = x - step * target.gradient(x) + np.sqrt(2 * step) * rng.normal(size=x.shape)
+    ...         yield x
+    >>> print(sb.sample(my_loop, "gaussian", chains=4, evaluations=50).evaluations)
+    50.0
     """
     used, adaptive = ((names,) if isinstance(names, str) else tuple(names) for names in (libraries, adapts))
     _check_promise(promise)

@@ -31,26 +31,65 @@ _OUT_OF_RANGE = 1e100
 
 @dataclass(frozen=True)
 class Run:
-    """The outcome of a run, or its state at a checkpoint. Points are on the target's natural scale."""
+    """What `sample` returns. Points are on the target's natural scale.
 
-    algorithm: Algorithm  # with its defaults filled in
-    positions: Array  # (chain, dim) after the last step
-    draws: Array  # (chain, keep, dim): the last steps
+    Attributes
+    ----------
+    algorithm, target
+        What was run, with default parameters filled in.
+    positions
+        Where the chains ended, (chain, dim).
+    draws
+        The steps that were kept, (chain, draw, dim).
+    names
+        The names of the target's coordinates, if it has any.
+    steps
+        The number of steps taken.
+    evaluations, warmup_evaluations
+        The mean cost of a chain, and the part of it that the warm-up took.
+    seconds
+        The time spent stepping.
+    acceptance
+        The mean over chains and steps.
+    diverged
+        For each chain, whether it blew up.
+    divergences, divergent
+        For a sampler that tells divergent transitions, as NUTS does: each chain's count after the warm-up,
+        and whether each draw came of one.
+    log_weights, log_z
+        The log weight of each chain and an estimate of the log normaliser, if the method has them.
+    adapted
+        What the warm-up chose for each chain, by name.
+    compiled
+        Whether the step ran as compiled code.
+    not_compiled
+        The reason for each part, such as "step" or "gradient", that ran in NumPy.
+
+    Examples
+    --------
+    >>> run = sb.sample("ula:step=0.1", "gaussian:dim=2", chains=4, steps=100, keep=10)
+    >>> print(run.draws.shape, run.evaluations, run.compiled)
+    (4, 10, 2) 100.0 True
+    """
+
+    algorithm: Algorithm
+    positions: Array
+    draws: Array
     steps: int
-    evaluations: float  # mean for a chain
+    evaluations: float
     seconds: float
-    acceptance: float | None  # mean over chains and steps
-    diverged: Mask  # (chain,)
+    acceptance: float | None
+    diverged: Mask
     log_weights: Array | None
     log_z: float | None
-    adapted: dict[str, Array] = field(default_factory=dict)  # what a warm-up chose for each chain
-    names: tuple[str, ...] | None = None  # of the target's coordinates
-    compiled: bool = False  # the step ran as a compiled kernel
-    not_compiled: dict[str, str] = field(default_factory=dict)  # why not, by "step" or "gradient", say
-    warmup_evaluations: float = 0.0  # the part of `evaluations` that the warm-up took
-    divergences: Indices | None = None  # (chain,): divergent transitions after the warm-up, if it tells them
-    divergent: Mask | None = None  # (chain, keep): whether each of `draws` came of one
-    target: Target | None = None  # on which it ran
+    adapted: dict[str, Array] = field(default_factory=dict)
+    names: tuple[str, ...] | None = None
+    compiled: bool = False
+    not_compiled: dict[str, str] = field(default_factory=dict)
+    warmup_evaluations: float = 0.0
+    divergences: Indices | None = None
+    divergent: Mask | None = None
+    target: Target | None = None
 
     def to_arviz(self) -> Any:
         """A `DataTree`, or `InferenceData` before ArviZ 1. ArviZ has no weights, so they are resampled."""
@@ -186,11 +225,42 @@ def sample(
     threads: int | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> Run:
-    """Run `chains` chains for `steps` steps, for a mean budget of `evaluations`, or for `draws` draws.
+    """Run an algorithm on a target. Give one of `steps`, `evaluations` and `draws`.
 
-    `draws` come after any warm-up, and are all kept. Otherwise the last `keep` steps are.
-    `start` is one point, a point for each chain, {"mean": …, "variance": …}, or "target" for exact draws.
-    An external algorithm takes `steps` as its budget. `progress` is told the steps taken so far.
+    Parameters
+    ----------
+    algorithm, target
+        Specs such as "mala:step=0.1" and "gaussian:dim=10", or objects.
+    chains
+        The number of chains.
+    steps
+        The number of steps. An external algorithm takes it as its budget.
+    evaluations
+        The mean budget of a chain.
+    draws
+        The number of steps after any warm-up. All of them are kept.
+    seed
+        The same seed gives the same run, with any number of threads.
+    start
+        One point, a point for each chain, {"mean": …, "variance": …}, or "target" for exact draws. By default
+        it is the target's `start`.
+    keep
+        With `steps`, how many of the last are kept as draws.
+    threads
+        How many threads share the chains. By default, one for each core.
+    progress
+        A function that is told the steps taken so far.
+
+    Returns
+    -------
+    Run
+        The draws, their cost and their diagnostics.
+
+    Examples
+    --------
+    >>> run = sb.sample("mala:step=0.5", "gaussian:dim=2", chains=4, draws=100)
+    >>> print(run.draws.shape, run.evaluations)
+    (4, 100, 2) 101.0
     """
     target = resolve(Target, target)
     method = resolve(Algorithm, algorithm).prepared(target)

@@ -11,8 +11,8 @@ from .core.metric import Estimate as Estimate
 from .core.metric import Metric as Metric
 from .core.mirror import MirrorMap as MirrorMap
 from .core.nonsmooth import NonsmoothTerm as NonsmoothTerm
+from .core.normal_law import NormalLaw as NormalLaw
 from .core.state import State as State
-from .core.target import NormalLaw as NormalLaw
 from .core.target import Target as Target
 from .engine.decorators import external as external
 from .engine.decorators import sampler as sampler

@@ -10,10 +10,27 @@ Folder = str | Path
 
 
 def report(*folders: Folder, out: Folder | None = None, accuracy: float | None = None) -> Report:
-    """The `answer`, `tables` and `figures` of folders that `run` and `verify` wrote. It shows in a notebook.
+    """Make one report on folders of results and of verdicts. It displays itself in a notebook.
 
-    With `out`, the page and the files of its figures and tables are written there. `accuracy` is the error
-    whose cost is reported, in every metric, instead of the studies' own.
+    Parameters
+    ----------
+    *folders
+        Folders that `run` or `verify` wrote.
+    out
+        A folder for `report.html` and the files of its figures and tables.
+    accuracy
+        The error whose cost is reported, in every metric, in place of the studies' own.
+
+    Returns
+    -------
+    Report
+        Its answer, tables and figures.
+
+    Examples
+    --------
+    >>> report = sb.report("results")  # from the example of `run`
+    >>> print("ula:step=0.1" in report.leaderboard["algorithm"].tolist())
+    True
     """
     if not folders or not all(isinstance(folder, str | Path) for folder in folders):
         raise Error('Name the folders that `run` or `verify` wrote, as in sb.report("results", "verdicts").')

@@ -26,11 +26,38 @@ def run(
     dry_run: bool = False,
     progress: Progress = lambda *_: None,
 ) -> pd.DataFrame:
-    """Run a study, store its cells and `report.html` in `out`, and return the tidy frame of results.
+    """Run a study, and store its results and `report.html`. Only what the folder lacks is run.
 
-    `study` is a TOML file, the name of a built-in study, or a mapping with the file's keys. Only what
-    `out` lacks is run: by `workers` local processes, or on the Dask cluster whose address is `scheduler`,
-    with `threads` for each cell. `dry_run` stores nothing, and returns the cells with their expected seconds.
+    Parameters
+    ----------
+    study
+        A TOML file, the name of a built-in study, or a dict with the file's keys.
+    out
+        The folder.
+    plugins
+        Python files with your samplers, targets and metrics.
+    workers
+        How many local processes run cells.
+    threads
+        How many threads each cell gets.
+    scheduler
+        The address of a Dask cluster, which then runs the cells.
+    dry_run
+        If true, nothing is stored, and the cells are returned with their expected seconds.
+    progress
+        A function that is called as the work advances.
+
+    Returns
+    -------
+    DataFrame
+        The results, as `load` gives them.
+
+    Examples
+    --------
+    >>> study = {"algorithms": ["ula:step=0.1"], "targets": ["gaussian"], "metrics": ["w2"]}
+    >>> frame = sb.run(study | {"chains": 256, "evaluations": 8, "repeats": 1}, "results", workers=1)
+    >>> print(set(frame["status"]))
+    {'ok'}
     """
     done = carry_out(study, out, plugins, Placement(workers, threads, scheduler), dry_run, progress)
     return done.studies[0].frame if isinstance(done, Report) else done

@@ -8,7 +8,7 @@ import numpy as np
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
-from samplerbench.core.target import GaussianForm
+from samplerbench.core.normal_law import GaussianForm
 from samplerbench.laws.affine_map import AffineMap, Normal, times
 from samplerbench.laws.cascade import WrongTarget
 from samplerbench.laws.facts.enclosure import Interval

@@ -7,7 +7,8 @@ import numpy as np
 
 from samplerbench.core.arrays import Array, as_floats
 from samplerbench.core.errors import Error, Unsupported
-from samplerbench.core.target import Factor, GaussianForm, Target
+from samplerbench.core.normal_law import GaussianForm
+from samplerbench.core.target import Factor, Target
 
 MOST_SLICED = 2048  # coordinates, since each point of a factor takes the whole potential
 _CHUNK = 2**20  # numbers

@@ -8,7 +8,7 @@ from scipy.special import erf, log1p, ndtr
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
-from samplerbench.core.target import GaussianForm
+from samplerbench.core.normal_law import GaussianForm
 from samplerbench.laws.interface import EPSILON, Distance
 from samplerbench.laws.metrics import farthest, renyi_order
 from samplerbench.laws.product_tv import Complexes, product_tv

@@ -89,11 +89,37 @@ def score(
     reference: object = None,
     independent: bool = True,
 ) -> "pd.DataFrame":
-    """A frame indexed by metric, with `value`, `low`, `high`, `floor`, `method`, `note` and `lower_bound`.
+    """Estimate how far the law of some draws is from a target.
 
-    `draws` are (n, dim), (chain, draw, dim), or what `read_draws` returns. They are compared with `target`,
-    or with the draws `reference`. Set `independent=False` for chains that interact.
-    A run from `sample` brings its own target and weights, and knows whether its chains interact.
+    Parameters
+    ----------
+    draws
+        An array (n, dim) or (chain, draw, dim), a data frame, or what `sample` or `read_draws` returns.
+        A `Run` brings its own target and weights, and knows whether its chains interact.
+    target
+        A spec or a target. Diagnostics such as "r-hat" need none.
+    metrics
+        One metric or several, as specs or objects.
+    seed
+        Seeds the estimators and their floors.
+    log_weights
+        One for each draw or each chain, up to a constant.
+    reference
+        Trusted draws to compare with, in place of `target`.
+    independent
+        False for chains that interact.
+
+    Returns
+    -------
+    DataFrame
+        A row for each metric. It has the `value`, a 95% interval from `low` to `high`, and the `floor` under
+        which a value is noise. It also has the `method`, a `note`, and whether it is only a `lower_bound`.
+
+    Examples
+    --------
+    >>> target = sb.target("gaussian")
+    >>> sb.score(target.draw(1024) + 2, target, metrics="w2")["value"].round().tolist()
+    [2.0]
     """
     import pandas as pd
 

@@ -41,7 +41,7 @@ class Figures(Mapping[str, "ReportFigure"]):
 
 
 class Report(Contents):
-    """`answer`, `tables`, `figures`, `leaderboard`, `results` and `write` are for users."""
+    """What `report` returns."""
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -54,7 +54,7 @@ class Report(Contents):
         return Figures(self.drawings)
 
     def write(self, out: str | Path) -> Path:
-        """Write `report.html`, `figures/` and `tables/` in this folder, and return the page's path."""
+        """Write `report.html`, `figures/` and `tables/` in the folder `out`, and return the page's path."""
         from samplerbench.reports.output import write_report
 
         return write_report(self, Path(out), self.figures.drawn)

@@ -11,10 +11,11 @@ import numpy as np
 from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.arrays import Array, as_floats
 from samplerbench.core.metric import Metric
+from samplerbench.core.normal_law import FreeLaw
 from samplerbench.core.registry import Kind
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.start import Start, start_points
-from samplerbench.core.target import FreeLaw, NormalLaw, Target
+from samplerbench.core.target import NormalLaw, Target
 from samplerbench.studies.provenance import shared_code
 from samplerbench.studies.study import LAW_ACCURACIES, Study
 from samplerbench.studies.tuning.space import searched_names

@@ -92,5 +92,23 @@ class Results:
 
 
 def load(folder: str | Path) -> pd.DataFrame:
-    """A row for each algorithm, target, repeat, checkpoint and metric, in the study's order."""
+    """Read the stored results of a study. No code is run from the folder.
+
+    Parameters
+    ----------
+    folder
+        A folder that `run` wrote, in this release or an earlier one.
+
+    Returns
+    -------
+    DataFrame
+        A row for each `algorithm`, `target`, `repeat`, `checkpoint` and `metric`, in the study's order. It
+        has the score as `score` gives it, the cost in `evaluations` and `seconds`, and the cell's `status`.
+
+    Examples
+    --------
+    >>> frame = sb.load("results")  # from the example of `run`
+    >>> print(frame["checkpoint"].max(), set(frame["metric"]))
+    8 {'w2'}
+    """
     return Results(folder).frame

@@ -33,11 +33,32 @@ def repeat(
     state: State,
     going: Callable[[State], Any] | None = None,
 ) -> State:
-    """`state = body(k, state)` for each k in `range(rounds)`. `rounds` may be traced, or a truth value.
+    """A loop for use in a step. It is compiled as a loop, while a Python `for` is written out in full.
 
-    `state` is an array with a row for each chain, or a tuple of states. With `going`, which gives a truth
-    value for each chain, the loop ends once it is false for all. Chains run side by side, so `body` must
-    leave alone what is later read of a chain that has stopped. Such a chain pays for no evaluations.
+    Parameters
+    ----------
+    rounds
+        The most rounds, the same for all chains. It may depend on `index`, or be a truth value.
+    body
+        `body(k, state)` returns the state after round k. It may not draw noise.
+    state
+        An array with a row for each chain, or a tuple of states.
+    going
+        `going(state)` gives a truth value for each chain, and the loop ends once all are false. Until then
+        `body` gets all chains, and must leave alone what is later read of one that has stopped. Such a chain
+        pays for no evaluations.
+
+    Returns
+    -------
+    ndarray or tuple
+        The last state.
+
+    Examples
+    --------
+    >>> def halve(k, x):
+    ...     return np.where(x > 1, x / 2, x)
+    >>> print(sb.repeat(100, halve, np.array([3.0, 8.0]), going=lambda x: x > 1))
+    [0.75 1.  ]
     """
     tracer = first_tracer([rounds, *_leaves(state)])
     if tracer is None or (tracer.graph.decide is not None and tracer is not rounds):

@@ -7,8 +7,9 @@ from samplerbench.claims.instruments.instrument import Instrument
 from samplerbench.claims.reading import NotApplicable, Reading, Refuted, Unmeasured
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
+from samplerbench.core.normal_law import GaussianForm
 from samplerbench.core.start import start_points
-from samplerbench.core.target import GaussianForm, Target
+from samplerbench.core.target import Target
 from samplerbench.engine.driver import Chains
 from samplerbench.laws.interface import DiffusionLaw
 from samplerbench.laws.normal import dense_distance

@@ -3,7 +3,7 @@
 import numpy as np
 
 from samplerbench.core.arrays import Array
-from samplerbench.core.target import GaussianForm
+from samplerbench.core.normal_law import GaussianForm
 from samplerbench.laws.interface import EPSILON, Distance, Evolution
 from samplerbench.laws.normal import NormalPair, dense_distance, normal_density
 

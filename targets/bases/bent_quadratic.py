@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from samplerbench.core.arrays import Array
-from samplerbench.core.target import Factor, GaussianForm, NormalLaw
+from samplerbench.core.normal_law import GaussianForm
+from samplerbench.core.target import Factor, NormalLaw
 from samplerbench.targets.bases.product import Columns, Product
 
 

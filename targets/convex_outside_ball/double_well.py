@@ -5,7 +5,8 @@ import numpy as np
 from pydantic import Field
 
 from samplerbench.core.arrays import Array
-from samplerbench.core.target import BiasCoordinate, NormalLaw
+from samplerbench.core.bias_coordinate import BiasCoordinate
+from samplerbench.core.target import NormalLaw
 from samplerbench.targets.bases.product import WellProduct, diagonal
 
 

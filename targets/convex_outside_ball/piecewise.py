@@ -8,8 +8,9 @@ from pydantic import BeforeValidator, Field
 from samplerbench.core.arrays import Array
 from samplerbench.core.component import Finite, NonNegative, Positive
 from samplerbench.core.errors import Error
+from samplerbench.core.normal_law import GaussianForm
 from samplerbench.core.specs import format_value
-from samplerbench.core.target import Factor, GaussianForm, NormalLaw, Target
+from samplerbench.core.target import Factor, NormalLaw, Target
 from samplerbench.targets.bases.curvature_profile import CurvatureProfile
 from samplerbench.targets.bases.product import diagonal, standard_normal
 from samplerbench.targets.bases.table import Table

@@ -4,7 +4,8 @@ import numpy as np
 from pydantic import Field
 
 from samplerbench.core.arrays import Array
-from samplerbench.core.target import BiasCoordinate, Factor, NormalLaw
+from samplerbench.core.bias_coordinate import BiasCoordinate
+from samplerbench.core.target import Factor, NormalLaw
 from samplerbench.targets.bases.padding import padded_factors
 from samplerbench.targets.bases.product import Columns, WellProduct, diagonal, standard_normal
 

@@ -5,7 +5,8 @@ import numpy as np
 from pydantic import Field
 
 from samplerbench.core.arrays import Array, Indices
-from samplerbench.core.target import BiasCoordinate, NormalLaw, Target
+from samplerbench.core.bias_coordinate import BiasCoordinate
+from samplerbench.core.target import NormalLaw, Target
 from samplerbench.targets.bases.cells import Cells
 
 # A, a, b, c, x₀, y₀ of each term, from Müller and Brown (1979).

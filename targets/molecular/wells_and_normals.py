@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from samplerbench.core.arrays import Array
-from samplerbench.core.target import BiasCoordinate, Factor, NormalLaw, Target
+from samplerbench.core.bias_coordinate import BiasCoordinate
+from samplerbench.core.target import Factor, NormalLaw, Target
 from samplerbench.targets.bases.product import Columns, WellProduct, diagonal, standard_normal
 from samplerbench.targets.bases.table import Table
 from samplerbench.targets.strongly_convex.gaussian import Gaussian

@@ -6,8 +6,9 @@ from pydantic import Field
 from scipy.special import ndtr
 
 from samplerbench.core.arrays import Array, Indices
+from samplerbench.core.bias_coordinate import BiasCoordinate
 from samplerbench.core.component import Probability
-from samplerbench.core.target import BiasCoordinate, Factor, NormalLaw
+from samplerbench.core.target import Factor, NormalLaw
 from samplerbench.targets.bases.mixture import Components, GaussianMixture
 from samplerbench.targets.bases.padding import padded_factors
 

@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from samplerbench.core.arrays import Array, Indices
-from samplerbench.core.target import Factor, GaussianForm, NormalLaw, Target
+from samplerbench.core.normal_law import GaussianForm
+from samplerbench.core.target import Factor, NormalLaw, Target
 from samplerbench.targets.bases.table import Table
 
 _SHIFT = (math.sqrt(5) - 1) / 2  # between the coordinates' sequences of outcomes, as a share of the rounds

@@ -6,7 +6,8 @@ import numpy as np
 
 from samplerbench.core.arrays import Array, with_columns
 from samplerbench.core.models.model import CompiledModel
-from samplerbench.core.target import FreeLaw, NormalLaw, Target
+from samplerbench.core.normal_law import FreeLaw
+from samplerbench.core.target import NormalLaw, Target
 from samplerbench.targets.bases.from_data import DimFromData
 from samplerbench.targets.bases.pilot import pilot_curvature
 from samplerbench.targets.posteriors.model import Model

@@ -6,8 +6,9 @@ from scipy.special import ndtri
 from samplerbench.core.arrays import Array
 from samplerbench.core.component import AtLeastOne, Positive, Seed
 from samplerbench.core.errors import Error
+from samplerbench.core.normal_law import GaussianForm
 from samplerbench.core.resources import require_memory
-from samplerbench.core.target import Factor, GaussianForm, NormalLaw, Target
+from samplerbench.core.target import Factor, NormalLaw, Target
 
 
 class Gaussian(Target):

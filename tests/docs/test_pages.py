@@ -38,7 +38,8 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[2:] if f"({page.relative_to(ROOT).as_posix()}" not in readme] == []
 
 
-def test_the_reference_is_that_of_the_registries():
+def test_the_reference_is_that_of_the_registries(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "docs/reference")
     for path, content in runpy.run_path(str(ROOT / "docs/reference/generate.py"))["pages"]().items():
         assert path.read_text(encoding="utf-8") == content, "Run python docs/reference/generate.py"
 
