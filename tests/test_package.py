@@ -32,7 +32,8 @@ ROWS = [
 ROW_OF = {layer: row for row, layers in enumerate(ROWS) for layer in layers}
 FOLDERS = [layer for layer in ROW_OF if layer != "basics"]
 UNNAMED = {"interface", "__init__"}  # in the name of a module
-BASICS = {"arrays", "digests", "errors", "extras", "files", "resources"}  # of core/: no sampling
+# Of core/, the modules that know nothing of sampling.
+BASICS = {"arrays", "digests", "errors", "extras", "files", "resources", "series"}
 PATHS_OF_0_2_0 = [
     "claims.quantity:Quantity",
     "claims.reading:Reading",
