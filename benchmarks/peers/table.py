@@ -72,10 +72,10 @@ def _against_peers(cells):
     ]
     return [
         "### Where no matrix product dominates",
-        "A ratio is the fastest peer's time over ours. "
-        f"The goal is 10 in the geometric mean, and {_LEAST_RATIO} in each cell.",
+        "A ratio is the fastest peer's time over ours.",
         _markdown(["Samplers", "Cells", "Geometric mean", "Least", f"Under {_LEAST_RATIO}"], summary),
-        "Columns are chains × dimension. A cell in bold misses its goal. The letter is the fastest peer: "
+        f"Columns are chains × dimension. A ratio under {_LEAST_RATIO} is in bold. "
+        "The letter is the fastest peer: "
         f"{', '.join(f'{mark} {name}' for name, mark in _MARKS.items())}.",
         _grid(cells, _beside_peer),
     ]
@@ -98,7 +98,7 @@ def _against_products(cells):
     return [
         "### Where matrix products dominate",
         "A ratio is our time over that of the bare products in NumPy's BLAS. "
-        f"The goal is at most {_MOST_OVER_PRODUCTS}, and never to be behind the whole method in NumPy.",
+        f"Here less is better, and a ratio over {_MOST_OVER_PRODUCTS} is in bold.",
         _markdown(header, summary),
         "In brackets is our lead: NumPy's time for the whole method over ours. NumPy has no NUTS.",
         _grid(cells, _beside_products),
@@ -125,4 +125,4 @@ def goals_table(goals: pd.DataFrame):
         ]
         for what, group in goals.fillna("").groupby("what", sort=False)
     ]
-    return "### Other goals\n\n" + _markdown(["Quantity", "Measured", "Goal"], rows)
+    return "### Threads, growth and compilation\n\n" + _markdown(["Quantity", "Measured", "Goal"], rows)

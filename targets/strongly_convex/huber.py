@@ -9,7 +9,7 @@ class Huber(BentQuadratic):
     """A strongly convex product whose Hessian jumps: by default Σ x²/2 + Huber(x).
 
     V(x) = Σ yᵢ²/2 + w Huber(yᵢ) with yᵢ = √λᵢ xᵢ, where Huber(y) is y²/2 for |y| ≤ 1 and |y| − ½ beyond.
-    `BentQuadratic` says how `condition` sets w and λ.
+    `condition` sets w and the λᵢ as for `log-cosh`.
     """
 
     name = "huber"

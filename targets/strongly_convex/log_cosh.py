@@ -15,7 +15,9 @@ def _log_cosh(y: Array) -> Array:
 class LogCosh(BentQuadratic):
     """A smooth, strongly convex product that is not Gaussian: by default Σ x²/2 + log cosh x.
 
-    V(x) = Σ yᵢ²/2 + w log cosh yᵢ with yᵢ = √λᵢ xᵢ. `BentQuadratic` says how `condition` sets w and λ.
+    V(x) = Σ yᵢ²/2 + w log cosh yᵢ with yᵢ = √λᵢ xᵢ.
+    For d = 1, λ is `precision` and w = `condition` − 1. In more dimensions w is at most 1. The rest of the
+    condition comes from the λᵢ, which are log-spaced from m to L/(1 + w).
     """
 
     name = "log-cosh"
