@@ -1,8 +1,10 @@
-"""What a study of many tiny cells spends besides its cells, and whether its memory stays flat.
+"""What a study spends besides its cells, with one tiny cell and with many, and whether its memory stays flat.
 
 python benchmarks/study_overhead.py [CELLS]
 """
 
+import json
+import subprocess
 import sys
 import tempfile
 import time
@@ -30,6 +32,7 @@ def _study(cells: int) -> dict[str, object]:
         "evaluations": 4,
         "checkpoints": 1,
         "repeats": cells // 50,
+        "most_repeats": cells // 50,
     }
 
 
@@ -57,7 +60,24 @@ def _note_memory(memory: dict[int, tuple[float, float]], _: str, finished: int, 
         memory.setdefault(finished, (own.memory_info().rss / 2**20, worker / 2**20))
 
 
+def _time_command() -> None:
+    """The least of three runs of a study of one cell, with its report."""
+    study = _study(50) | {"algorithms": ["ula:step=0.1"], "targets": ["gaussian:dim=2"]}
+    command = [str(Path(sys.executable).with_name("samplerbench")), "run", "study.toml", "--out"]
+    with tempfile.TemporaryDirectory() as folder:
+        lines = (f"{key} = {json.dumps(value)}\n" for key, value in study.items())
+        Path(folder, "study.toml").write_text("".join(lines), encoding="utf-8")
+        for name in ("into a new folder", "with nothing to do"):
+            seconds = []
+            for out in "abc":
+                began = time.perf_counter()
+                subprocess.run([*command, out], cwd=folder, check=True, capture_output=True)
+                seconds.append(time.perf_counter() - began)
+            print(f"`samplerbench run` of one cell, {name}: {min(seconds):.1f} s")
+
+
 def main(cells: int) -> None:
+    _time_command()
     study, memory = _study(cells), dict[int, tuple[float, float]]()
     bare = _bare_seconds(study)
     with tempfile.TemporaryDirectory() as folder:
@@ -83,4 +103,4 @@ def main(cells: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 5000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 2000)

@@ -1,6 +1,8 @@
 """A folder of results. `results.json` says what was asked, and names the files that answer it."""
 
+import fnmatch
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -25,7 +27,7 @@ PLOTS = "portraits"  # the data for plots of targets, under the name that stored
 _SUFFIXES = {"cells": ".parquet", "tunings": ".json", PLOTS: ".json"}
 READS = "reads"  # what the user's code read, under the key of each cell, tuning or plot that has any
 REFINEMENTS = "refinements"  # further scores near the crossings of the accuracy
-_KEY = re.compile("[0-9a-f]{16}")
+_ANY_KEY = "[0-9a-f]" * 16
 
 
 class Manifest(TypedDict):
@@ -41,6 +43,10 @@ class Manifest(TypedDict):
     tunings: NotRequired[list[str]]
     portraits: NotRequired[dict[str, str]]  # the key of the plot data of each target, by its label
     refinements: NotRequired[list[str]]  # since format 3, and whole only once the run has ended
+
+
+def _name(kind: str, key: str) -> str:
+    return key + _SUFFIXES.get(kind, ".json")
 
 
 def _planned(manifest: Manifest) -> dict[str, Iterable[str]]:
@@ -78,31 +84,34 @@ class Store:
             raise Error(f"{path} is damaged: it has no list of cells. Name another folder.")
         return cast(Manifest, manifest)
 
-    def _listed(self, base: Path, kind: str) -> dict[str, Path]:
-        paths = (base / kind).glob(f"*{_SUFFIXES.get(kind, '.json')}")
-        return {path.stem: path for path in paths if _KEY.fullmatch(path.stem)}
+    def _folders(self, kind: str) -> dict[str, Path]:
+        """Where the file of each key lies. In a large study, a `Path` for every file would be slow."""
+        found = {}
+        for folder in (self._root / _EARLIER / kind, self._root / kind):
+            with suppress(OSError):
+                names = fnmatch.filter(os.listdir(folder), _name(kind, _ANY_KEY))  # noqa: PTH208
+                found |= {name.partition(".")[0]: folder for name in names}
+        return found
 
-    def _paths(self, kind: str) -> dict[str, Path]:
-        return self._listed(self._root / _EARLIER, kind) | self._listed(self._root, kind)
+    def _paths(self, kind: str, keys: Iterable[str]) -> list[Path]:
+        folders = self._folders(kind)
+        return [folders[key] / _name(kind, key) for key in keys if key in folders]
 
     def keys(self, kind: str = "cells") -> set[str]:
-        return set(self._paths(kind))
+        return set(self._folders(kind))
 
     def read_cells(self, keys: Iterable[str], *, update_index: bool = False) -> pa.Table:
         """Those of these cells that are stored, in order, with their `key` and `details`."""
-        paths = self._paths("cells")
-        return gather([paths[key] for key in keys if key in paths], self._root / _INDEX, update=update_index)
+        return gather(self._paths("cells", keys), self._root / _INDEX, update=update_index)
 
     def read_records(self, kind: str, keys: Iterable[str]) -> dict[str, Any]:
         """Those of these tunings, plots, refinements or reads that are stored, by key."""
-        paths, records = self._paths(kind), {}
-        for key in filter(paths.__contains__, keys):
+        records = {}
+        for path in self._paths(kind, keys):
             try:
-                records[key] = json.loads(paths[key].read_bytes())
+                records[path.stem] = json.loads(path.read_bytes())
             except (OSError, ValueError) as error:
-                raise Error(
-                    f"{paths[key]} is damaged: {error}. Delete it, and run the study again."
-                ) from None
+                raise Error(f"{path} is damaged: {error}. Delete it, and run the study again.") from None
         return records
 
     def write_cell(self, key: str, rows: Sequence[Mapping[str, object]], record: Mapping[str, Any]) -> None:
@@ -153,10 +162,10 @@ class Store:
         """Move aside what is not planned, and bring back what is. Readers look in both places."""
         earlier = self.folder / _EARLIER
         for kind, keys in _planned(manifest).items():
-            planned = set(keys)
-            for key, path in self._paths(kind).items():
-                if path != (place := (self.folder if key in planned else earlier) / kind / path.name):
-                    move(path, place)
+            places = dict.fromkeys(keys, self.folder / kind)
+            for key, folder in self._folders(kind).items():
+                if folder != (place := places.get(key) or earlier / kind):
+                    move(folder / _name(kind, key), place / _name(kind, key))
         folders = [self.folder / kind for kind in (*_SUFFIXES, READS, REFINEMENTS)]
         for folder in (self.folder, *folders, *earlier.glob("plan-*")):
             remove_partial_files(folder)

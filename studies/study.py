@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -217,7 +218,7 @@ class Study(Schema):
     def _ladder(self, checkpoints: int) -> list[int]:
         least = _FIRST_OF_LONG if self.regime == "long" else 2
         first = min(self.evaluations, max(least, self.evaluations / _EARLIEST_SHARE))
-        return sorted({round(budget) for budget in np.geomspace(self.evaluations, first, checkpoints)})
+        return list(_geometric(self.evaluations, first, checkpoints))
 
     @property
     def budgets(self) -> list[int]:
@@ -227,6 +228,11 @@ class Study(Schema):
     @property
     def tuning_budgets(self) -> list[int]:
         return self._ladder(int(np.clip(self.checkpoints, *_TUNING_CHECKPOINTS)))
+
+
+@cache  # the key of each cell asks for them
+def _geometric(last: int, first: float, count: int) -> tuple[int, ...]:
+    return tuple(sorted({round(budget) for budget in np.geomspace(last, first, count)}))
 
 
 def built_in_studies() -> dict[str, Path]:

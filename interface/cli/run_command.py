@@ -33,14 +33,16 @@ def command(
     dry_run
         List the cells with an estimate of their time, and store nothing.
     """
-    from samplerbench.cli.dry_run_output import print_dry_run
-    from samplerbench.cli.study_output import print_report
-    from samplerbench.reports.report import Report
-    from samplerbench.running import carry_out
-    from samplerbench.studies.execution.placement import Placement
-    from samplerbench.studies.store import REPORT
+    from samplerbench.studies.execution.worker import worker_started_early
 
-    with progress_bar() as bar:
+    with worker_started_early(scheduler is None and threads == 1), progress_bar() as bar:
+        from samplerbench.cli.dry_run_output import print_dry_run
+        from samplerbench.cli.study_output import print_report
+        from samplerbench.reports.report import Report
+        from samplerbench.running import carry_out
+        from samplerbench.studies.execution.placement import Placement
+        from samplerbench.studies.store import REPORT
+
         task = bar.add_task("reading the study", total=None)
 
         def show(doing: str, finished: int, total: int) -> None:

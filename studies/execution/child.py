@@ -2,6 +2,7 @@
 
 import atexit
 import ctypes
+import faulthandler
 import multiprocessing
 import os
 import signal
@@ -40,6 +41,7 @@ def start(parent: int, messages: Connection) -> None:
     if sys.platform != "win32":
         threading.Thread(target=_leave_after, args=(parent,), daemon=True).start()
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches the parent too, which stops the job
+    faulthandler.enable()
     os.dup2(2, 1)  # what a user's code prints must not spoil --json
     atexit.register(os._exit, 0)  # the parent waits at its exit, and unloading the libraries is slow
     multiprocessing.set_start_method(None, force=True)  # for a user's code that starts processes
@@ -48,8 +50,12 @@ def start(parent: int, messages: Connection) -> None:
     _reporter = SetUpReporter(messages)
 
 
-def import_libraries() -> None:
+def import_ahead() -> None:
+    """What most studies need, for a worker that has time to spare before its first."""
     import_module("samplerbench.studies.execution.job_runner")
+    # The watcher comes first, or it would take a JAX that POT imports for a package of samplerbench's.
+    import_module("samplerbench.studies.execution.reads").watcher()
+    import_module("ot")
 
 
 def load(order: Order, folder: Path, search_path: list[str], variables: dict[str, str]) -> Outcome:

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from joblib.externals import loky
 
-from samplerbench.core.resources import thread_variables
+from samplerbench.core.resources import machine_cores, thread_variables
 from samplerbench.studies.execution import child
 from samplerbench.studies.execution.messages import Job, Order, Outcome
 from samplerbench.studies.execution.time_limit import Stopwatch
@@ -68,18 +68,17 @@ class _Worker:
             initargs=(os.getpid(), theirs),
             env=thread_variables(threads) | {"PYTHONSAFEPATH": "1"},
         )
-        self._submit(child.import_libraries)
 
     def stop(self) -> None:
         """Kill it, with any processes that it has started."""
         self._executor.shutdown(kill_workers=True)
 
-    def _submit(self, *call: object) -> Future[Outcome]:
+    def submit(self, *call: object) -> Future[Outcome]:
         return _starter(os.getpid()).submit(self._executor.submit, *call).result()
 
     def _call(self, call: tuple[object, ...], time_limit: float | None, abandoned: Abandoned) -> Outcome:
         try:
-            future, stopwatch = self._submit(*call), Stopwatch(self._messages)
+            future, stopwatch = self.submit(*call), Stopwatch(self._messages)
         except loky.BrokenProcessPool as error:  # it died while it was idle, or else as it started
             return Outcome("outdated") if self.order_name else _death(error)
         while not wait([future], _POLL_SECONDS).done:
@@ -136,10 +135,12 @@ def perform(order: Order, job: Job, place: str, abandoned: Abandoned) -> Outcome
 
 
 @contextmanager
-def worker_started_early(threads: int) -> Iterator[None]:
-    """Lets a worker import its libraries while this process imports its own."""
-    if not (idle := _idle_workers(os.getpid())):
-        idle.append(_Worker(threads))
+def worker_started_early(is_wanted: bool) -> Iterator[None]:
+    """Lets a worker with one thread import its libraries while this process imports its own."""
+    idle = _idle_workers(os.getpid())
+    if is_wanted and not idle and machine_cores() > 1:
+        idle.append(_Worker(threads=1))
+        idle[0].submit(child.import_ahead)
     try:
         yield
     finally:
