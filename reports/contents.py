@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from samplerbench.reports import overview, verdict_tables
 from samplerbench.reports.answer import findings, legend, short_names, what_is_measured
 from samplerbench.reports.caveats import Names, caveats
 from samplerbench.reports.costs import CAPTION, Costs
+from samplerbench.reports.leaderboard import is_baseline
 from samplerbench.reports.long_table import long_board, long_table
 from samplerbench.reports.merging import merge
 from samplerbench.reports.sources import StudyFolder, VerdictFolder
@@ -23,7 +25,8 @@ from samplerbench.reports.text_table import text_table
 from samplerbench.reports.words import Stems, printable
 
 if TYPE_CHECKING:  # drawing is slow to import, and the numbers need none
-    from samplerbench.reports.sections import Drawing, Part
+    from samplerbench.reports.rendering import Drawing
+    from samplerbench.reports.sections import Part
     from samplerbench.reports.style import Styles
 
 
@@ -144,7 +147,8 @@ class Contents:
         planned = [name for folder in self.studies for name in folder.study["algorithms"]]
         names = dict.fromkeys([*planned, *(row["algorithm"] for row in scores)])
         # Those without a score come last, so that the others share few colours.
-        return method_styles(sorted(names, key=lambda name: name not in scored))
+        compared = sorted(filterfalse(is_baseline, names), key=lambda name: name not in scored)
+        return method_styles(compared, list(filter(is_baseline, names)))
 
     @cached_property
     def summaries(self) -> dict[str, Table]:

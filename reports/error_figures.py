@@ -2,17 +2,15 @@
 
 from collections.abc import Mapping
 from itertools import cycle
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
 from samplerbench.core.arrays import Array, Mask
-from samplerbench.reports.leaderboard import is_baseline, judges_optimisers
 from samplerbench.reports.style import (
     MUTED,
     PALE,
@@ -23,7 +21,6 @@ from samplerbench.reports.style import (
     panel_rows,
     short,
 )
-from samplerbench.studies.crossings.crossing import RAISED_FLOOR
 
 Cost = Literal["evaluations", "seconds"]
 
@@ -35,43 +32,25 @@ class Curve(NamedTuple):
     value: Array
     low: Array
     high: Array
-    floor: Array
-    other_estimator: Mask  # than at the last point
-    bound: bool
-    diverged: bool
-
-
-def drawable(curves: pd.DataFrame, cost: Cost) -> dict[str, dict[str, Curve]]:
-    """One target's finite scores, by metric and method."""
-    columns: dict[str, Any] = {
-        name: curves[name].to_numpy() for name in (cost, *Curve._fields[1:5], "method")
-    }
-    metric, name, status, outcome, bound = (
-        curves[column].to_numpy() for column in ("metric", "algorithm", "status", "outcome", "lower_bound")
-    )
-    shown = (status == "ok") & np.isfinite(columns["value"]) & (columns[cost] > 0)
-    found: dict[str, dict[str, Curve]] = {}
-    for rows in np.split(np.arange(len(curves)), np.flatnonzero(np.diff(curves["curve"])) + 1):
-        rows = rows[shown[rows]]
-        if len(rows) and not (cost == "seconds" and is_baseline(name[rows[0]])):
-            x, value, low, high, floor, estimator = (values[rows] for values in columns.values())
-            facts = (estimator != estimator[-1], bool(bound[rows].any()), outcome[rows[0]] == "diverged")
-            found.setdefault(metric[rows[0]], {})[name[rows[0]]] = Curve(x, value, low, high, floor, *facts)
-    return found
+    floor: float = 0.0  # which the methods share; 0 if there is none
+    floor_name: str = ""
+    own_floor: Array | None = None  # where uneven weights raise it
+    other_estimator: Mask | None = None  # than at the last point
+    bound: bool = False
+    diverged: bool = False
 
 
 def _limits(curves: Mapping[str, Curve]) -> tuple[float, float, float]:
     """The bottom of the axis, the floor and the top."""
     values = np.concatenate([curve.value for curve in curves.values()])
-    floors = np.concatenate([curve.floor for curve in curves.values()])
-    floor = float(np.median(floors[floors > 0])) if (floors > 0).any() else 0.0
+    floor = max(curve.floor for curve in curves.values())
     bottom = floor / _DEPTH_BELOW_FLOOR or min(values[values > 0], default=1.0) / 2
     # A chain on its way to blowing up must not flatten the others.
     sound = max((curve.value.max() for curve in curves.values() if not curve.diverged), default=values.max())
     return bottom, floor, 2 * max(sound, 5 * bottom)
 
 
-def _draw(axes: Axes, metric: str, curves: Mapping[str, Curve], styles: Styles) -> None:
+def _draw(axes: Axes, curves: Mapping[str, Curve], styles: Styles) -> None:
     """The methods of `styles` in colour, and the rest in grey behind them."""
     bottom, floor, top = _limits(curves)
     costs = np.concatenate([curve.cost for curve in curves.values()])
@@ -80,7 +59,7 @@ def _draw(axes: Axes, metric: str, curves: Mapping[str, Curve], styles: Styles) 
     if floor:
         axes.add_artist(Rectangle((left, bottom), right - left, floor - bottom, color=PALE, lw=0, zorder=0))
         # The ligature in "floor" would embed the font a second time, which is a sixth of a figure's cost.
-        label = "Converged" if judges_optimisers(metric) else "Floor"
+        label = next(iter(curves.values())).floor_name
         axes.text(0.02, 0.02, label, transform=axes.transAxes, color=MUTED, fontsize=8)
 
     others, bands, colours = [], [], []
@@ -94,12 +73,12 @@ def _draw(axes: Axes, metric: str, curves: Mapping[str, Curve], styles: Styles) 
         low, high = (
             np.where(np.isfinite(end), end, value).clip(bottom, top) for end in (curve.low, curve.high)
         )
-        if not is_baseline(name):
+        if not style.is_baseline:
             bands.append(np.column_stack([np.r_[x, x[::-1]], np.r_[low, high[::-1]]]))
             colours.append(style.colour)
-        if 0 < floor < curve.floor.max() / RAISED_FLOOR:
-            axes.add_artist(Line2D(x, curve.floor, lw=0.7, ls="--", color=style.colour))
-        if (changed := curve.other_estimator).any():
+        if curve.own_floor is not None:
+            axes.add_artist(Line2D(x, curve.own_floor, lw=0.7, ls="--", color=style.colour))
+        if (changed := curve.other_estimator) is not None and changed.any():
             axes.add_artist(
                 Line2D(x[changed], value[changed], lw=0, color=style.colour, marker="o", fillstyle="none")
             )
@@ -120,8 +99,10 @@ def error_figure(by_metric: Mapping[str, Mapping[str, Curve]], cost: Cost, style
     figure, rows = panel_rows(styles, len(by_metric))
     for group, panels in rows:
         for axes, (metric, curves) in zip(panels, by_metric.items(), strict=True):
-            _draw(axes, metric, curves, {name: styles[name] for name in group})
-            title = short(metric, 24) + " (lower bound)" * any(curve.bound for curve in curves.values())
+            _draw(axes, curves, {name: styles[name] for name in group})
+            title = short(metric, 24)
+            if any(curve.bound for curve in curves.values()):
+                title += " (lower bound)"
             label_axes(axes, title, "evaluations for a chain" if cost == "evaluations" else cost)
     return figure
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from samplerbench.core.errors import Error
 from samplerbench.core.files import write_atomically
+from samplerbench.core.resources import usable_cores
 from samplerbench.reports.contents import Contents
 from samplerbench.reports.owned_files import OwnedFiles
 from samplerbench.reports.page import page
@@ -43,12 +44,11 @@ def files_of(report: Contents, drawn: Mapping[str, ReportFigure]) -> dict[str, b
     for table in report.all_tables:
         files[f"tables/{table.name}.csv"] = table.csv().encode()
         files[f"tables/{table.name}.tex"] = table.latex().encode()
-    fresh = iter(render([drawing for drawing in report.drawings if drawing.name not in drawn]))
+    fresh = iter(
+        render([drawing for drawing in report.drawings if drawing.name not in drawn], usable_cores())
+    )
     for drawing in report.drawings:
-        if (figure := drawn.get(drawing.name)) is None:
-            contents = next(fresh)
-        else:
-            contents = {suffix: figure.as_bytes(suffix) for suffix in drawing.suffixes}
+        contents = drawing.files(drawn[drawing.name]) if drawing.name in drawn else next(fresh)
         files |= {f"figures/{drawing.name}.{suffix}": content for suffix, content in contents.items()}
     return files
 

@@ -1,18 +1,43 @@
-"""Turns drawings into the bytes of their files. It is most of a report's time."""
+"""Turns drawings into the bytes of their files. It is most of a report's time.
+
+Other processes help with it. To start quickly, the modules that draw import neither pandas nor Numba.
+"""
 
 import gc
-import warnings
-from collections.abc import Iterator, Sequence
+import multiprocessing
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from typing import Any, NamedTuple
 
-import joblib
+from samplerbench.reports.style import ReportFigure, house_style, rows_of_methods
 
-from samplerbench.core.resources import usable_cores
-from samplerbench.reports.sections import Drawing
-
-_ROWS_FOR_A_PROCESS = 20  # fewer rows of panels are drawn in about the time that one takes to start
+_ROWS_FOR_A_PROCESS = 7  # fewer rows of panels are drawn in about the time that one takes to start
 _MOST_PROCESSES = 8
+
+
+class Drawing(NamedTuple):
+    """A figure that has not been drawn yet."""
+
+    name: str  # of its files
+    caption: str
+    function: Callable[..., ReportFigure]
+    arguments: tuple[Any, ...]
+    suffix: str = "svg"  # of the image in the page
+
+    @property
+    def rows(self) -> int:
+        """Of panels, roughly. A figure of methods takes their styles last."""
+        styles = self.arguments[-1]
+        return len(rows_of_methods(styles)) if isinstance(styles, dict) else 1
+
+    def figure(self) -> ReportFigure:
+        with house_style():
+            return self.function(*self.arguments)
+
+    def files(self, figure: ReportFigure | None = None) -> dict[str, bytes]:
+        """By suffix. `figure` is one that has been drawn already."""
+        figure = figure or self.figure()
+        return {suffix: figure.as_bytes(suffix) for suffix in (self.suffix, "pdf")}
 
 
 @contextmanager
@@ -28,30 +53,21 @@ def _old_objects_spared() -> Iterator[None]:
         gc.unfreeze()
 
 
-def _render(drawing: Drawing) -> dict[str, bytes]:
-    figure = drawing.figure()
-    return {suffix: figure.as_bytes(suffix) for suffix in drawing.suffixes}
+def _files(drawing: Drawing) -> dict[str, bytes]:
+    with _old_objects_spared():
+        return drawing.files()
 
 
-@cache
-def _settle_worker() -> None:
-    gc.freeze()
-
-
-def _render_in_worker(drawing: Drawing) -> dict[str, bytes]:
-    _settle_worker()
-    return _render(drawing)
-
-
-def render(drawings: Sequence[Drawing]) -> list[dict[str, bytes]]:
+def render(drawings: Sequence[Drawing], cores: int) -> list[dict[str, bytes]]:
     """The files of each drawing, by suffix."""
-    rows = sum(drawing.rows for drawing in drawings)
-    if (processes := min(usable_cores(), _MOST_PROCESSES, rows // _ROWS_FOR_A_PROCESS)) < 2:
-        with _old_objects_spared():
-            return list(map(_render, drawings))
-    with warnings.catch_warnings():
-        # joblib replaces a worker that has grown, which loses no work.
-        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-        return list(
-            joblib.Parallel(processes, backend="loky")(map(joblib.delayed(_render_in_worker), drawings))
-        )
+    processes = min(cores, _MOST_PROCESSES, sum(drawing.rows for drawing in drawings) // _ROWS_FOR_A_PROCESS)
+    if processes < 2 or multiprocessing.current_process().daemon:  # a daemon may have no children
+        return list(map(_files, drawings))
+    from joblib.externals import loky
+
+    # A file of the user's, such as random.py, must not stand in for a library there.
+    with loky.ProcessPoolExecutor(processes - 1, env={"PYTHONSAFEPATH": "1"}) as pool:
+        queue = [(drawing, pool.submit(_files, drawing)) for drawing in drawings]
+        # The others work from the front, and this process from the back.
+        own = {drawing.name: _files(drawing) for drawing, future in reversed(queue) if future.cancel()}
+        return [own.get(drawing.name) or future.result() for drawing, future in queue]

@@ -11,7 +11,7 @@ import pandas as pd
 from samplerbench.reports.contents import Contents
 
 if TYPE_CHECKING:  # drawing is slow to import, and the numbers need none
-    from samplerbench.reports.sections import Drawing
+    from samplerbench.reports.rendering import Drawing
     from samplerbench.reports.style import ReportFigure
 
 

@@ -1,47 +1,25 @@
 """The section of a target or a claim: its tables, and its figures, which are drawn on demand."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
-
-import numpy as np
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from samplerbench.claims.results import joined
 from samplerbench.reports import target_tables, verdict_tables
 from samplerbench.reports.costs import Costs
+from samplerbench.reports.curves import bias_curves, error_curves
 from samplerbench.reports.draw_figures import draws_figure, modes_figure
-from samplerbench.reports.error_figures import Cost, Curve, bias_figure, drawable, error_figure
+from samplerbench.reports.error_figures import Cost, bias_figure, error_figure
 from samplerbench.reports.potential_figure import potential_figure
 from samplerbench.reports.profile_figure import profile_figure
+from samplerbench.reports.rendering import Drawing
 from samplerbench.reports.standings import Standings
-from samplerbench.reports.style import ReportFigure, Styles, house_style, rows_of_methods
+from samplerbench.reports.style import Styles
 from samplerbench.reports.table import Table
 from samplerbench.reports.tuning_figure import tuning_figure
 from samplerbench.reports.tuning_table import tuning_table
 from samplerbench.reports.verdict_figures import drawn_series, finding_figure
 from samplerbench.reports.verdict_tables import Judged
 from samplerbench.studies.tuning.record import NEARLY_AS_GOOD
-
-
-class Drawing(NamedTuple):
-    name: str  # of its files
-    caption: str
-    function: Callable[..., ReportFigure]
-    arguments: tuple[Any, ...]  # all that the figure depends on
-    suffix: str = "svg"  # of the image in the page
-
-    @property
-    def rows(self) -> int:
-        """Of panels, roughly. A figure of methods takes their styles last."""
-        styles = self.arguments[-1]
-        return len(rows_of_methods(styles)) if isinstance(styles, dict) else 1
-
-    @property
-    def suffixes(self) -> tuple[str, str]:
-        return self.suffix, "pdf"
-
-    def figure(self) -> ReportFigure:
-        with house_style():
-            return self.function(*self.arguments)
 
 
 class Part(NamedTuple):
@@ -59,13 +37,16 @@ def _own(styles: Styles, names: Iterable[str]) -> Styles:
 def _errors(standings: Standings, styles: Styles, clock: str | None) -> list[Drawing]:
     cost: Cost = "evaluations" if clock is None else "seconds"
     timed = standings.timed_curves
-    curves = drawable(standings.curves if clock is None else timed[timed["clock"] == clock], cost)
+    curves = error_curves(standings.curves if clock is None else timed[timed["clock"] == clock], cost)
     name = f"{standings.stem}_error-by-{cost}" + (
         "" if clock is None else target_tables.clock_suffix(standings, clock)
     )
-    caption = f"Error against {cost}{f' ({clock})' * bool(clock)}, with 95% bands and the floor in grey."
+    caption = f"Error against {cost}"
+    if len(standings.clocks) > 1 and clock:
+        caption += f" ({clock})"
+    caption += ", from exact laws." if standings.by_exact_laws else ", with 95% bands and the floor in grey."
     own = _own(styles, (method for by_method in curves.values() for method in by_method))
-    return [Drawing(name, caption, error_figure, (curves, cost, own))] * bool(curves)
+    return [Drawing(name, caption, error_figure, (curves, cost, own))] if curves else []
 
 
 def _draws(standings: Standings, styles: Styles) -> list[Drawing]:
@@ -90,7 +71,7 @@ def _draws(standings: Standings, styles: Styles) -> list[Drawing]:
     modes = Drawing(
         f"{stem}_modes", caption, modes_figure, (target_plot.get("modes"), shares, _own(styles, shares))
     )
-    return [draws] * bool(draws_plots) + [modes] * bool(shares)
+    return [drawing for drawing, data in ((draws, draws_plots), (modes, shares)) if data]
 
 
 def _tuning(standings: Standings, styles: Styles) -> list[Drawing]:
@@ -108,7 +89,7 @@ def _tuning(standings: Standings, styles: Styles) -> list[Drawing]:
     if any(each.parameters[1:] for each in tuned.values()):
         caption += " Points without a line belong to a search over several parameters."
     drawing = Drawing(f"{standings.stem}_tuning", caption, tuning_figure, (tuned, _own(styles, tuned)))
-    return [drawing] * bool(tuned)
+    return [drawing] if tuned else []
 
 
 def _filled(parts: Iterable[Part]) -> list[Part]:
@@ -117,15 +98,7 @@ def _filled(parts: Iterable[Part]) -> list[Part]:
 
 
 def _bias_curves(standings: Standings, styles: Styles) -> list[Drawing]:
-    curves: dict[str, dict[str, Curve]] = {}
-    for name, repeats in standings.contest.bias_curves.items():
-        for metric, columns in next(iter(repeats.values())).items():
-            cost, value, low, high = np.array(columns)
-            level, plain = np.zeros(len(cost)), np.zeros(len(cost), bool)
-            if cost[0] > 0:
-                curves.setdefault(metric, {})[name] = Curve(
-                    cost, value, low, high, level, plain, False, False
-                )
+    curves = bias_curves(standings.contest.bias_curves)
     levels = {metric: standings.bias_accuracy(metric) for metric in curves}
     caption = "b² against evaluations in the first repeat, with 95% bands. The dotted line is the accuracy."
     arguments = (curves, levels, _own(styles, standings.contest.bias_curves))

@@ -15,7 +15,6 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from samplerbench.reports.leaderboard import is_baseline
 from samplerbench.reports.words import printable
 
 # From seaborn's palette for colour-blind readers.
@@ -34,6 +33,10 @@ class Style(NamedTuple):
     marker: str
     line: str = "-"
 
+    @property
+    def is_baseline(self) -> bool:
+        return not self.marker
+
     def line_2d(self, x: Any, y: Any) -> Line2D:
         return Line2D(x, y, lw=1, ls=self.line, color=self.colour, marker=self.marker, ms=3.3, mew=0)
 
@@ -41,14 +44,13 @@ class Style(NamedTuple):
 Styles = Mapping[str, Style]
 
 
-def method_styles(algorithms: Sequence[str]) -> Styles:
+def method_styles(compared: Sequence[str], baselines: Sequence[str]) -> Styles:
     """A colour and a marker for each method, kept throughout a report."""
     markers = list(MARKERS)
-    compared = [name for name in algorithms if not is_baseline(name)]
     styles = {
         name: Style(COLOURS[k % len(COLOURS)], markers[k % len(markers)]) for k, name in enumerate(compared)
     }
-    return styles | {name: Style(INK, "", ":") for name in algorithms if name not in styles}
+    return styles | dict.fromkeys(baselines, Style(INK, "", ":"))
 
 
 @contextmanager
@@ -157,7 +159,7 @@ def log_ticks(axis: Axis) -> None:
 def rows_of_methods(styles: Styles) -> list[list[str]]:
     """The methods in even groups, within which no colour comes twice. The baseline joins each."""
     rows: list[list[str]] = []
-    compared = [name for name in styles if not is_baseline(name)]
+    compared = [name for name, style in styles.items() if not style.is_baseline]
     size = math.ceil(len(compared) / max(1, math.ceil(len(compared) / len(COLOURS))))
     for name in compared:
         if (

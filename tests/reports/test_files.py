@@ -3,6 +3,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -180,7 +181,23 @@ def test_the_printed_study_plans_the_same_cells():
 @pytest.mark.slow
 def test_worker_processes_draw_the_same_files(folder, rows, monkeypatch):
     drawings = Report([folder(rows("a", 1.0), rows("b", 2.0))]).drawings
-    alone = rendering.render(drawings)
+    alone = rendering.render(drawings, cores=1)
     monkeypatch.setattr(rendering, "_ROWS_FOR_A_PROCESS", 1)
-    monkeypatch.setattr(rendering, "usable_cores", lambda: 2)
-    assert rendering.render(drawings) == alone
+    assert rendering.render(drawings, cores=2) == alone
+
+
+def test_a_process_that_only_draws_imports_no_heavy_library():
+    modules = [
+        "rendering",
+        "error_figures",
+        "draw_figures",
+        "tuning_figure",
+        "profile_figure",
+        "verdict_figures",
+    ]
+    code = (
+        "".join(f"import samplerbench.reports.{name}; " for name in modules)
+        + "import sys; print(*sys.modules)"
+    )
+    imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not {"pandas", "numba", "scipy"} & set(imported.split())

@@ -58,10 +58,10 @@ def follow(tmp_path, monkeypatch):
     """Runs a page's recipe elsewhere, with only the files that the page holds."""
     defined = dict(DEFINED)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(output, "render", lambda drawings: [blank(each) for each in drawings])
+    monkeypatch.setattr(output, "render", lambda drawings, _: [blank(each) for each in drawings])
 
     def blank(drawing):
-        return dict.fromkeys(drawing.suffixes, b'<svg width="9pt">')
+        return dict.fromkeys((drawing.suffix, "pdf"), b'<svg width="9pt">')
 
     def run(folder):
         recipe = Path(folder, "report.html").read_text(encoding="utf-8").partition("<h2>How to repeat it")[2]
