@@ -52,7 +52,9 @@ def _accuracy(standings: Standings) -> Iterable[str]:
         for metric in ranked_by(standings)[:1]:
             if metric in BIASES:
                 level = number(standings.bias_accuracy(metric))
-                yield f"the accuracy is {level} in {_spelled_out(metric)}. Warm-up is not counted."
+                yield f"the accuracy to reach is {level} in {_spelled_out(metric)}. Warm-up is not counted."
+            else:
+                yield "no b² was measured. The cost is that of one effective draw, which cannot show a bias."
         return
     judged = {row["metric"] for row in records(standings.reach_evaluations)}
     levels: dict[str, list[str]] = {}
@@ -62,11 +64,11 @@ def _accuracy(standings: Standings) -> Iterable[str]:
         elif judges_optimisers(metric):
             level = "the tolerance"
         else:
-            level = "twice the floor (the score of exact draws)"
+            level = "twice the floor (the error that exact draws show)"
         levels.setdefault(level, []).append(metric)
     if levels:
         told = [f"{level} in {listing(metrics)}" for level, metrics in levels.items()]
-        yield f"the accuracy is {listing(told)}."
+        yield f"the accuracy to reach is {listing(told)}."
 
 
 def what_is_measured(targets: Sequence[Standings], names: Names) -> list[str]:
@@ -86,7 +88,7 @@ def legend(costs: Costs) -> dict[str, str]:
         (TIE, TIE in outcomes, "no method is clearly cheaper"),
         ("×?", UNSURE in outcomes, "perhaps reached: the estimate is within the accuracy, its interval not"),
         (NOT_REACHED, NOT_REACHED in outcomes, "the error is still too large at the end of the budget"),
-        (CANNOT_TELL, CANNOT_TELL in outcomes, "the scores are too noisy to say if it was reached"),
+        (CANNOT_TELL, CANNOT_TELL in outcomes, "the scores are too uncertain to say"),
         ("diverged", "diverged" in outcomes, "a chain blew up"),
         ("not counted", "not counted" in outcomes, "it never called the target"),
         (OWN_MARK, bool(costs.own), "your own method"),

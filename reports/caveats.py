@@ -3,10 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from samplerbench.reports.leaderboard import is_baseline
-from samplerbench.reports.long_table import ranked_by
 from samplerbench.reports.standings import Standings
 from samplerbench.reports.words import listing
-from samplerbench.studies.study import BY_ESS
 
 Names = Mapping[str, str]  # the short name of each target, by its label
 
@@ -26,8 +24,6 @@ def _instrument(standings: Standings) -> Iterable[str]:
         yield "the errors come from exact laws, and have no sampling noise."
     if any(row["lower_bound"] and row["status"] == "ok" for row in standings.scores):
         yield "some scores are lower bounds, so a method may have an error that they cannot see."
-    if standings.is_long and ranked_by(standings) == [BY_ESS]:
-        yield "no b² was measured. The cost is that of one effective draw, which cannot show a bias."
     if not standings.is_long and "b2" in standings.metrics:
         yield 'b2 is that of the ensemble\'s positions. That of methods papers needs regime = "long".'
 

@@ -60,9 +60,12 @@ def _long_arrivals(standings: Standings) -> list[Row]:
     board = board[board["metric"] == metrics[0]].drop(columns=["rank", "worst_rank"])
     board = board[~board["algorithm"].map(is_baseline).astype(bool)]
     rows = records(board.join(places(board, ["target"])))
+    disagreeing = _disagreeing(standings)
     for row in rows:
         cost = row["cost"] if row["metric"] in BIASES else 1 / row["value"] if row["value"] else math.nan
-        if cost < math.inf:
+        if row["metric"] not in BIASES and row["algorithm"] in disagreeing:
+            cost, reached = math.inf, CANNOT_TELL  # the ESS of such chains may be far too high
+        elif cost < math.inf:
             reached = "yes" if row["most"] < math.inf or row["interacting"] else CANNOT_TELL
         else:  # even exact draws might miss an accuracy that lies under the floor
             reached = CANNOT_TELL if row["floor"] > standings.bias_accuracy(row["metric"]) else "no"
@@ -83,13 +86,13 @@ def _outcome(row: Row) -> str:
     return BEHIND if row["rank"] > 1 else BEST if row["worst_rank"] == 1 else TIE
 
 
+def _disagreeing(standings: Standings) -> set[str]:
+    return {row["algorithm"] for row in standings.scores if row["metric"] == "r-hat" and is_unmixed(row)}
+
+
 def _unmixed(standings: Standings) -> set[str]:
-    return {
-        row["algorithm"]
-        for row in standings.scores
-        if row["status"] == "ok"
-        and (is_unmixed(row) if row["metric"] == "r-hat" else row["metric"] == "divergences" and row["value"])
-    }
+    divergent = (row for row in standings.scores if row["metric"] == "divergences" and row["value"] > 0)
+    return _disagreeing(standings) | {row["algorithm"] for row in divergent}
 
 
 def costs_on(standings: Standings) -> list[Cost]:

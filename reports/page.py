@@ -74,7 +74,8 @@ def _estimators(standings: Standings) -> dict[str, str]:
     told = {}
     for metric in standings.metrics:
         if rows := [row for row in standings.scores if row["metric"] == metric and row["status"] == "ok"]:
-            parts = (part.partition(", from ")[0] for row in rows for part in row["note"].split("; "))
+            noted = [] if standings.is_long else rows  # whose notes are about one method each
+            parts = (part.partition(", from ")[0] for row in noted for part in row["note"].split("; "))
             # Such intervals have been replaced by those from the repeats.
             notes = joined((part for part in parts if not part.startswith("the particles interact")), "; ")
             told[metric] = joined((row["method"] for row in rows), "; ") + (f" ({notes})" if notes else "")

@@ -66,8 +66,13 @@ def render(drawings: Sequence[Drawing], cores: int) -> list[dict[str, bytes]]:
     from joblib.externals import loky
 
     # A file of the user's, such as random.py, must not stand in for a library there.
-    with loky.ProcessPoolExecutor(processes - 1, env={"PYTHONSAFEPATH": "1"}) as pool:
-        queue = [(drawing, pool.submit(_files, drawing)) for drawing in drawings]
-        # The others work from the front, and this process from the back.
-        own = {drawing.name: _files(drawing) for drawing, future in reversed(queue) if future.cancel()}
-        return [own.get(drawing.name) or future.result() for drawing, future in queue]
+    pool = loky.ProcessPoolExecutor(processes - 1, env={"PYTHONSAFEPATH": "1"})
+    try:
+        futures = [pool.submit(_files, drawing) for drawing in drawings]
+        # The others work from the front. This process works from the back, and never waits for them.
+        return [
+            future.result() if future.done() and future.exception() is None else _files(drawing)
+            for drawing, future in zip(drawings[::-1], futures[::-1], strict=True)
+        ][::-1]
+    finally:
+        pool.shutdown(kill_workers=True)

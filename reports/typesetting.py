@@ -6,7 +6,6 @@ from fractions import Fraction
 from functools import cache
 from typing import NamedTuple
 
-from samplerbench.claims.quantity import quantity_named
 from samplerbench.claims.results import Result
 from samplerbench.core.errors import Error
 
@@ -79,6 +78,8 @@ def _latex(node: ast.expr, tight: bool = False) -> str:
 
 def measured_as(result: Result) -> str:
     """The orders and the bound that were put to the test, between $ signs. Empty if there are none."""
+    from samplerbench.claims.quantity import quantity_named  # slow to import, and most pages have no claim
+
     orders = {
         each.variable: each.claimed
         for each in result.findings

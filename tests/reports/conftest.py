@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 from samplerbench.core.seeds import derive_seed
+from samplerbench.reports import output
+from samplerbench.reports.rendering import Drawing
 from samplerbench.reports.sources import StudyFolder
 
 BUDGETS = [2**k for k in range(11)]
@@ -88,3 +90,12 @@ def rows():
 @pytest.fixture(scope="session")
 def folder():
     return _folder
+
+
+@pytest.fixture
+def blank_figures(monkeypatch):
+    """Spares a test of something else the time of drawing."""
+    monkeypatch.setattr(
+        Drawing, "files", lambda drawing: dict.fromkeys((drawing.suffix, "pdf"), b'<svg width="9pt">')
+    )
+    monkeypatch.setattr(output, "usable_cores", lambda: 1)

@@ -51,7 +51,7 @@ def test_a_few_sentences_say_who_wins_and_what_is_measured(made):
         "fast is cheapest on t.",
         "On v, no method reaches the accuracy. slow ends with the best scores.",
     ]
-    assert made.measured == ["The accuracy is 0.02 in w2.", "Here w2 is the 2-Wasserstein distance."]
+    assert made.measured == ["The accuracy to reach is 0.02 in w2.", "Here w2 is the 2-Wasserstein distance."]
     assert "*: your own method" in made.answer
 
 
@@ -115,3 +115,15 @@ def test_exact_laws_are_named_and_drawn_without_a_floor(folder, rows):
 def test_a_failure_is_told_with_its_cause(folder, rows):
     made = Report([folder(rows("a", 1.0), rows("b", np.nan, status="failed", note="KeyError: 3"))])
     assert "b failed on t: KeyError: 3" in made.answer
+
+
+def long_rows(rows, name, ess, r_hat):
+    scores = rows(name, ess, metric="ess-per-evaluation"), rows(name, r_hat, metric="r-hat", width=0.001)
+    return [row | {"floor": np.nan} for metric in scores for row in metric]
+
+
+def test_long_chains_without_b2_cost_an_effective_draw_unless_they_disagree(folder, rows):
+    methods = {"quick": (0.5, 1.0), "slow": (0.05, 1.0), "stuck": (0.01, 1.5)}
+    made = Report([folder(*(long_rows(rows, name, *each) for name, each in methods.items()), regime="long")])
+    assert [row[1] for row in made.summaries["costs"].text] == ["best", "10×", "cannot tell!", "2"]
+    assert "The cost is that of one effective draw" in made.answer

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 import tomllib
 from pathlib import Path
 
@@ -179,11 +180,19 @@ def test_the_printed_study_plans_the_same_cells():
 
 
 @pytest.mark.slow
-def test_worker_processes_draw_the_same_files(folder, rows, monkeypatch):
+def test_other_processes_draw_the_same_files(folder, rows, monkeypatch):
     drawings = Report([folder(rows("a", 1.0), rows("b", 2.0))]).drawings
-    alone = rendering.render(drawings, cores=1)
+    alone, drawn_here = rendering.render(drawings, cores=1), []
+
+    def slowly(drawing, files=rendering.Drawing.files):
+        drawn_here.append(drawing.name)
+        time.sleep(20)  # lets the other process start, even on a busy machine
+        return files(drawing)
+
+    monkeypatch.setattr(rendering.Drawing, "files", slowly)
     monkeypatch.setattr(rendering, "_ROWS_FOR_A_PROCESS", 1)
     assert rendering.render(drawings, cores=2) == alone
+    assert drawn_here == [drawings[-1].name]
 
 
 def test_a_process_that_only_draws_imports_no_heavy_library():

@@ -13,7 +13,6 @@ import samplerbench as sb
 from samplerbench.cli.app import main
 from samplerbench.core.component import DEFINED
 from samplerbench.core.installed import forget_since
-from samplerbench.reports import output
 
 PLUGIN = """
 import numpy as np
@@ -54,14 +53,10 @@ def save(files):
 
 
 @pytest.fixture
-def follow(tmp_path, monkeypatch):
+def follow(tmp_path, monkeypatch, blank_figures):
     """Runs a page's recipe elsewhere, with only the files that the page holds."""
     defined = dict(DEFINED)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(output, "render", lambda drawings, _: [blank(each) for each in drawings])
-
-    def blank(drawing):
-        return dict.fromkeys((drawing.suffix, "pdf"), b'<svg width="9pt">')
 
     def run(folder):
         recipe = Path(folder, "report.html").read_text(encoding="utf-8").partition("<h2>How to repeat it")[2]
