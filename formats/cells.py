@@ -24,22 +24,14 @@ def is_number(cell: str) -> bool:
     )
 
 
-def _as_number(cell: str, decimal: str) -> float | None:
-    if decimal == ",":
+def _as_number(written: object, decimal: str) -> float | None:
+    cell = str(written).strip()
+    # Where only a part of a long column has text, pandas has made floats of the rest.
+    if decimal == "," and isinstance(written, str):
         cell = cell.translate(str.maketrans(",.", ".,"))
     if _NUMBER.fullmatch(plain := _THOUSANDS.sub("", cell)):
         return float(plain.replace("−", "-"))
     return np.nan if cell.lower() in _MISSING else _WORDS.get(cell.lower())
-
-
-def _coded(column: np.ndarray) -> tuple[list[str], Indices]:
-    import pandas as pd  # slow to import, and arrays need none of it
-
-    codes, cells = pd.factorize(column, use_na_sentinel=False)
-    words = np.array([str(cell).strip() for cell in cells], dtype=object)
-    words[pd.isna(cells)] = ""
-    merged, words = pd.factorize(words)
-    return words.tolist(), merged[codes]
 
 
 @dataclass
@@ -63,14 +55,13 @@ class Table:
             return column.astype(np.float64, copy=False)
         if column.dtype != object:
             raise Error(f"Column {name} holds {column.dtype}, not numbers. Choose others with --columns.")
-        cells, codes = _coded(column)
-        numbers = [_as_number(cell, self.decimal) for cell in cells]
+        numbers = [_as_number(cell, self.decimal) for cell in column]
         if None not in numbers:
-            return np.array(numbers)[codes]
-        cell, row = cells[at := numbers.index(None)], int((codes == at).argmax())
+            return np.array(numbers)
+        cell = str(column[row := numbers.index(None)]).strip()
         if cell == name:
             remedy = "The header is repeated there: give each chain as a file of its own."
-        elif re.fullmatch(r"[-+−]?[0-9][0-9.,']*", cell):
+        elif re.fullmatch(r"[-+−]?[0-9][0-9.,'\u00a0\u202f]*", cell):
             remedy = (
                 f"The file's decimal mark is {self.decimal!r}: use it throughout, and group no thousands."
             )
@@ -101,7 +92,13 @@ class Table:
 
     def coded(self, position: int) -> tuple[list[str], Indices]:
         """The distinct cells of a column as text, "" for a missing one, and each row's place among them."""
-        return _coded(self.load([position])[0])
+        import pandas as pd  # slow to import, and arrays need none of it
+
+        codes, cells = pd.factorize(self.load([position])[0], use_na_sentinel=False)
+        merged, words = pd.factorize(
+            np.array(["" if pd.isna(cell) else str(cell).strip() for cell in cells], object)
+        )
+        return words.tolist(), merged[codes]
 
     def without_first(self, rows: int) -> "Table":
         return replace(

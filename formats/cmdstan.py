@@ -8,6 +8,7 @@ import numpy as np
 
 from samplerbench.core.errors import Error
 from samplerbench.formats.axes import ROWS, refuse_other_axes
+from samplerbench.formats.cells import Table
 from samplerbench.formats.delimited import parse_table
 from samplerbench.formats.names import counted
 from samplerbench.formats.reader import Contents, Request
@@ -40,12 +41,12 @@ def _saved(settings: dict[str, str], key: str) -> int | None:
     return -(-int(count) // max(int(thin), 1)) if count.isdecimal() and thin.isdecimal() else None
 
 
-def _warmup_rows(text: Text, settings: dict[str, str]) -> int:
+def _warmup_rows(text: Text, settings: dict[str, str], table: Table) -> int:
     ends = [number for number, line in text.comments.items() if "adaptation terminated" in line.lower()]
     if len(ends) > 1:
         raise Error(f"It holds {len(ends)} runs, one after another. Give each chain as a file of its own.")
     if ends:
-        return max(int(np.searchsorted(text.numbers, ends[0])) - 1, 0)  # less the header
+        return max(table.rows - int(np.count_nonzero(text.numbers > ends[0])), 0)
     if settings.get("save_warmup") not in ("1", "true") or settings.get("algorithm") == "fixed_param":
         return 0
     # With adaptation off, nothing marks the end of the warm-up. RStan calls the setting `warmup`.
@@ -77,8 +78,9 @@ def _warmup_of_fit(text: Text, rows: int, request: Request) -> int:
             "warm-up draws. Put the fit beside it, or give their number, which may be 0, as --burn."
         )
     fitted = read_text(fit)
-    warmup = _warmup_rows(fitted, _settings(fitted))
-    if rows == (draws := len(fitted.numbers) - 1 - warmup):
+    table = parse_table(fitted)
+    warmup = _warmup_rows(fitted, _settings(fitted), table)
+    if rows == (draws := table.rows - warmup):
         return 0
     if rows != draws + warmup:
         raise Error(f"It has {rows:,} rows, but its fit, {fit}, has {draws:,} draws. One may be cut off.")
@@ -93,20 +95,21 @@ def _holds_gradients(header: list[str]) -> bool:
 
 def read_cmdstan(text: Text, request: Request) -> Contents:
     settings = _settings(text)
-    method, rows = settings.get("method", "sample"), len(text.numbers) - 1
+    method = settings.get("method", "sample")
     if method in _WITHOUT_DRAWS:
         raise Error(f"It comes from Stan's method {method!r}, which makes no draws. Run `sample`.")
     refuse_other_axes(request.axes, ROWS)
+    table = parse_table(text, separator=request.separator)
     if method == "variational":
         skip, note = 1, "the first row, which is the mean, left out"
     else:
         generated = method == "generate_quantities"
-        skip = _warmup_of_fit(text, rows, request) if generated else _warmup_rows(text, settings)
+        skip = _warmup_of_fit(text, table.rows, request) if generated else _warmup_rows(text, settings, table)
         note = f"{counted(skip, 'warm-up draw')} left out"
-    if rows <= skip:
+    if table.rows <= skip:
         raise Error(f"It ends at line {text.numbers[-1]:,}, before its draws begin. The run may be cut off.")
 
-    table = parse_table(text, separator=request.separator).without_first(skip)
+    table = table.without_first(skip)
     if _holds_gradients(header := table.header or []) or header == ["iter", "time_in_seconds", "ELBO"]:
         raise Error(
             "It is Stan's diagnostic_file, which records the sampler's workings. Give the output file."

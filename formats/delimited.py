@@ -104,15 +104,7 @@ def _read_rows(text: Text, first_row: int, separator: str, decimal: str, width: 
         )
     if len(frame) < 10_000 and all(kind.kind in "fiub" for kind in set(frame.dtypes)):
         return list(frame.to_numpy(np.float64).T)  # a copy, but cheaper here than a Series for each column
-    # Where only a part of a long column has text, pandas has made floats of the rest.
-    return [
-        (column.map(lambda cell: _as_written(cell, decimal)) if column.dtype == object else column).to_numpy()
-        for _, column in frame.items()
-    ]
-
-
-def _as_written(cell: object, decimal: str) -> str:
-    return cell if isinstance(cell, str) else str(cell).replace(".", decimal).replace("nan", "")
+    return [column.to_numpy() for _, column in frame.items()]
 
 
 def _refuse_cut_number(text: Text, separator: str, top: list[str]) -> None:

@@ -106,7 +106,8 @@ def read_netcdf(posterior: h5py.Group, statistics: h5py.Group | None, request: R
     if axes.chains and shape[0] == 1:
         values = values[0]
     notes = ["group posterior" if posterior.name != "/" else "variables at the root"]
-    notes += [f"read as {axes}"] * (request.axes is not None)
+    if request.axes is not None:
+        notes.append(f"read as {axes}")
     ours = str(posterior.attrs.get("inference_library")) == "samplerbench"
     contents = Contents(axes.arrange(values), columns, "ArviZ netCDF", notes + weights.notes, labelled=ours)
     if weights.logs is not None:

@@ -1,17 +1,14 @@
-"""NumPy's .npy and .npz. Headers are checked before any data is read, and nothing is ever unpickled."""
+"""NumPy's .npy and .npz. Nothing is ever unpickled."""
 
-import math
 import tokenize
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import IO
 
 import numpy as np
-from numpy.lib import format as npy
 
 from samplerbench.core.arrays import Array, as_floats
 from samplerbench.core.errors import Error
@@ -29,52 +26,30 @@ _NAMES_FOR_DRAWS = ("draws", "samples", "chain", "chains", "positions", "points"
 _LONGEST_AXES = 100  # bytes
 
 
-class _Stored:
-    """An array in a file of `size` bytes, known by its header until it is loaded."""
-
-    def __init__(self, name: str, opener: Callable[[], AbstractContextManager[IO[bytes]]], size: int) -> None:
-        self.name, self._opener = name, opener
-        with self._opened() as file:
-            # Version 3 differs from 2 only in the encoding of field names.
-            read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-            self.shape, _, self.dtype = read(file)
-            self.bytes = math.prod(self.shape) * self.dtype.itemsize
-            self.end = file.tell() + self.bytes
-        self._size = size
-
-    @contextmanager
-    def _opened(self) -> Iterator[IO[bytes]]:
-        try:
-            with self._opener() as file:
-                yield file
-        except (ValueError, SyntaxError, tokenize.TokenError) as error:
-            raise Error(f"{self.name} is cut off or damaged ({error}). Save it again.") from None
-
-    def load(self) -> np.ndarray:
-        if self.dtype.hasobject:
+def _load(file: IO[bytes], size: int, name: str) -> np.ndarray:
+    """The next array of a file of `size` bytes."""
+    limits.require_numbers(size // 8)
+    try:
+        array = np.lib.format.read_array(file, allow_pickle=False)
+    except (ValueError, SyntaxError, MemoryError, OverflowError, tokenize.TokenError) as error:
+        if "allow_pickle" in str(error):
             raise Error(
-                f"{self.name} holds pickled Python objects, which are never loaded, since they can run code. "
+                f"{name} holds pickled Python objects, which are never loaded, since they can run code. "
                 "Save an array of floats, with chains of one length."
-            )
-        limits.require_numbers(max(math.prod(self.shape), self.bytes // 8))
-        if self.end > self._size:
-            raise Error(
-                f"{self.name} is cut off: shape {self.shape} takes {self.end:,} bytes, and there are "
-                f"{self._size:,}. Save it again."
-            )
-        with self._opened() as file:
-            return npy.read_array(file, allow_pickle=False)
+            ) from None
+        raise Error(f"{name} is cut off or damaged ({error}). Save it again.") from None
+    limits.require_numbers(array.size)
+    return array
 
-    def floats(self) -> Array:
-        return as_floats(self.load(), self.name)
 
-    def as_axes(self) -> Axes | None:
-        """The axes that this array names, if it is text such as "chain,draw,dim"."""
-        if self.dtype.kind != "U" or self.bytes > _LONGEST_AXES:
-            return None
-        # As bytes, since NumPy cannot turn a damaged character into text.
-        items = (item.tobytes().replace(b"\0", b"") for item in self.load().reshape(-1, 1))
-        return parse_axes([item.decode(errors="replace") for item in items])
+def _as_axes(array: np.ndarray) -> Axes | None:
+    """The axes that an array names, if it is text such as "chain,draw,dim"."""
+    if array.dtype.kind != "U" or array.nbytes > _LONGEST_AXES:
+        return None
+    # As bytes, since NumPy cannot turn a damaged character into text.
+    return parse_axes(
+        [item.tobytes().replace(b"\0", b"").decode(errors="replace") for item in array.reshape(-1, 1)]
+    )
 
 
 def _read_records(records: np.ndarray, kind: str, request: Request) -> Contents:
@@ -89,7 +64,7 @@ def _read_records(records: np.ndarray, kind: str, request: Request) -> Contents:
 
 
 def _read_array(
-    stored: _Stored,
+    stored: np.ndarray,
     kind: str,
     request: Request,
     own_axes: Axes | None,
@@ -97,8 +72,8 @@ def _read_array(
     names: list[str] | None = None,
 ) -> Contents:
     if stored.dtype.names and log_weights is None:
-        return _read_records(stored.load(), kind, request)
-    array = stored.floats()
+        return _read_records(stored, kind, request)
+    array = as_floats(stored, "Its array")
     if not array.size:
         raise Error(f"It has no draws: its shape is {array.shape}.")
     if own_axes:
@@ -128,22 +103,17 @@ def _read_array(
 
 
 def read_npy(path: Path, request: Request) -> Contents:
-    @contextmanager
-    def opened_at(offset: int) -> Iterator[IO[bytes]]:
-        with path.open("rb") as file:
-            file.seek(offset)
-            yield file
-
-    size = path.stat().st_size
-    stored, own_axes = _Stored("Its array", partial(opened_at, 0), size), None
-    if stored.end < size and not stored.dtype.hasobject:
-        own_axes = _Stored("What follows its array", partial(opened_at, stored.end), size).as_axes()
-        if own_axes is None:
+    size, own_axes = path.stat().st_size, None
+    with path.open("rb") as file:
+        stored = _load(file, size, "Its array")
+        if (left := size - file.tell()) and not (
+            own_axes := _as_axes(_load(file, left, "What follows its array"))
+        ):
             raise Error("It holds several arrays, saved one after another. Stack them, and save one array.")
     return _read_array(stored, "NumPy array", request, own_axes)
 
 
-def _leading_axes(arrays: Mapping[str, _Stored], given: Axes | None) -> Axes:
+def _leading_axes(arrays: Mapping[str, np.ndarray], given: Axes | None) -> Axes:
     """The axes that all variables begin with, followed by `dim` for the rest."""
     if given:
         return Axes((*(name for name in given.order if name != "dim"), "dim"), given.chains)
@@ -157,7 +127,9 @@ def _leading_axes(arrays: Mapping[str, _Stored], given: Axes | None) -> Axes:
     )
 
 
-def _read_variables(arrays: Mapping[str, _Stored], request: Request, log_weights: Array | None) -> Contents:
+def _read_variables(
+    arrays: Mapping[str, np.ndarray], request: Request, log_weights: Array | None
+) -> Contents:
     """One array for each variable, as `numpy.savez(path, **samples)` writes them."""
     axes = _leading_axes(arrays, request.axes)
     count = len(axes.order) - 1 - bool(axes.chains)
@@ -166,7 +138,7 @@ def _read_variables(arrays: Mapping[str, _Stored], request: Request, log_weights
         shapes = listed(f"{name} {stored.shape}" for name, stored in arrays.items())
         raise Error(f"Its arrays are not draws of one length: {shapes}. Name the array of draws 'draws'.")
     variables = [
-        Variable(name, [range(length) for length in stored.shape[count:]], stored.floats)
+        Variable(name, [range(length) for length in stored.shape[count:]], partial(as_floats, stored, name))
         for name, stored in arrays.items()
     ]
     values, columns = gather(variables, shape, request)
@@ -175,38 +147,45 @@ def _read_variables(arrays: Mapping[str, _Stored], request: Request, log_weights
     notes = [f"an array for each variable, read as {axes}"]
     contents = Contents(axes.arrange(values), columns, "NumPy archive", notes, log_weights, labelled=False)
     if flags := next(filter(marks_divergences, arrays), None):
-        contents.divergent = axes.arrange_weights(arrays[flags].floats(), values.shape) > 0
+        contents.divergent = axes.arrange_weights(as_floats(arrays[flags], flags), values.shape) > 0
     return contents
 
 
 def read_npz(archive: zipfile.ZipFile, members: list[zipfile.ZipInfo], request: Request) -> Contents:
-    arrays = {}
-    for member in members:
-        name = member.filename.removesuffix(".npy")
-        arrays[name] = _Stored(f"Its array {name!r}", partial(archive.open, member), member.file_size)
-    # Weights that name no array are a column of the array of draws.
-    of_arrays = request if request.weights in (NO_WEIGHTS, *arrays) else replace(request, weights=None)
-    weights = find_weights(arrays, lambda name: arrays[name].floats(), of_arrays)
-    if weights.name is not None:
-        if request.weights not in (None, NO_WEIGHTS, weights.name):
-            raise Error(f"Its array {weights.name!r} holds weights too. Leave out --weights.")
-        del arrays[weights.name]
-    own_axes = arrays.pop("axes").as_axes() if "axes" in arrays else None
-    names = arrays.pop("names").load().ravel().astype(str).tolist() if "names" in arrays else None
-    # A single number is a setting of the run.
-    arrays = {name: stored for name, stored in arrays.items() if stored.shape or stored.dtype.hasobject}
+    stored = {member.filename.removesuffix(".npy"): member for member in members}
 
-    candidates = [name for name in arrays if name.lower() in _NAMES_FOR_DRAWS and len(arrays[name].shape) > 1]
-    candidates = ["draws"] if "draws" in arrays else list(arrays) if len(arrays) == 1 else candidates
-    if len(candidates) == 1:
-        stored = arrays.pop(candidates[0])
-        contents = _read_array(stored, "NumPy archive", request, own_axes, weights.logs, names)
-        if arrays:
-            contents.notes.append(f"{listed(arrays)} left out")
-    elif candidates or not arrays or "arr_0" in arrays:
-        held = listed(member.filename.removesuffix(".npy") for member in members)
-        raise Error(f"It is not clear which of its arrays ({held}) holds the draws. Name that one 'draws'.")
+    @cache
+    def load(name: str) -> np.ndarray:
+        with archive.open(stored[name]) as file:
+            return _load(file, stored[name].file_size, f"Its array {name!r}")
+
+    # Weights that name no array are a column of the array of draws.
+    of_arrays = request if request.weights in (NO_WEIGHTS, *stored) else replace(request, weights=None)
+    weights = find_weights(stored, lambda name: as_floats(load(name), f"Its array {name!r}"), of_arrays)
+    if weights.name is not None and request.weights not in (None, NO_WEIGHTS, weights.name):
+        raise Error(f"Its array {weights.name!r} holds weights too. Leave out --weights.")
+    own_axes = _as_axes(load("axes")) if "axes" in stored else None
+    names = load("names").ravel().astype(str).tolist() if "names" in stored else None
+    rest = [name for name in stored if name not in (weights.name, "axes", "names")]
+
+    candidates = (
+        ["draws"]
+        if "draws" in rest
+        else [name for name in rest if name.lower() in _NAMES_FOR_DRAWS and load(name).ndim > 1]
+    )
+    if not candidates:
+        limits.require_numbers(sum(member.file_size for member in members) // 8)
+        rest = [name for name in rest if load(name).ndim]  # a single number is a setting of the run
+    if len(candidates or rest) == 1:
+        rest.remove(chosen := (candidates or rest)[0])
+        contents = _read_array(load(chosen), "NumPy archive", request, own_axes, weights.logs, names)
+        if rest:
+            contents.notes.append(f"{listed(rest)} left out")
+    elif candidates or not rest or "arr_0" in rest:
+        raise Error(
+            f"It is not clear which of its arrays ({listed(stored)}) holds the draws. Name that one 'draws'."
+        )
     else:
-        contents = _read_variables(arrays, request, weights.logs)
+        contents = _read_variables({name: load(name) for name in rest}, request, weights.logs)
     contents.notes += weights.notes
     return contents

@@ -23,6 +23,11 @@ def test_warmup_is_left_out(flag, warmup, marker, points, saved):
     assert "constrained scale" in draws.reading
 
 
+def test_a_title_is_no_row_of_the_warmup(points, saved):
+    draws = sb.read_draws(saved("My fit\n" + stan_csv(points, 10, save_warmup=1)))
+    np.testing.assert_array_equal(draws.values[0], points[10:])
+
+
 def test_thinning_rounds_up(points, saved):
     text = stan_csv(points, 4, marker=False, save_warmup=1, num_warmup=10, thin=3, num_samples=106)
     np.testing.assert_array_equal(sb.read_draws(saved(text)).values[0], points[4:])

@@ -113,7 +113,7 @@ def test_arrays_saved_one_after_another(points, saved, refusal):
     assert "several arrays" in refusal(saved(saved(points).read_bytes() * 2, "twice.npy"))
 
 
-def test_the_declared_size_is_refused_before_reading(saved, refusal, tmp_path):
+def test_a_header_that_promises_far_more_than_the_file_holds(saved, refusal, tmp_path):
     header = io.BytesIO()
     np.lib.format.write_array_header_1_0(
         header, {"descr": "<f8", "fortran_order": False, "shape": (10**10, 2)}
@@ -121,7 +121,15 @@ def test_the_declared_size_is_refused_before_reading(saved, refusal, tmp_path):
     with zipfile.ZipFile(tmp_path / "huge.npz", "w") as archive:
         archive.writestr("draws.npy", header.getvalue())
     for path in (saved(header.getvalue(), "huge.npy"), tmp_path / "huge.npz"):
-        assert "20,000,000,000 numbers, and the limit is" in refusal(path)
+        assert "cut off" in refusal(path)
+
+
+def test_the_size_is_refused_before_reading(points, saved, archived, refusal, monkeypatch):
+    paths = saved(points), archived(draws=points)
+    monkeypatch.setattr("samplerbench.formats.limits.NUMBERS", 100)
+    monkeypatch.setattr(np.lib.format, "read_array", None)
+    for path in paths:
+        assert "the limit is 100" in refusal(path)
 
 
 def test_which_array_holds_the_draws(points, archived, refusal):
