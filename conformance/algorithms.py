@@ -40,7 +40,7 @@ class _Errors(NamedTuple):
     typical: float  # the root mean square error of one run
 
 
-def _away(target: Target) -> NormalLaw:
+def _distant_start(target: Target) -> NormalLaw:
     """Two standard deviations off, or the target's own start where that may leave its support."""
     constrained = {"mirror map", "proximal map"} & target.offers or target.free is not target
     if target.truth.mean is None or target.truth.variance is None or constrained:
@@ -110,10 +110,10 @@ def _keeps_target(algorithm: Algorithm, target: Target, seed: int) -> Iterator[F
     steps = _length(algorithm, algorithm.conformance.steps)
     yield _within("keeps the target", _errors(algorithm, target, "target", steps, seed))
     if "step" in algorithm.parameters:
-        bold = algorithm.replace(step=algorithm.conformance.large_step)
+        at_large_step = algorithm.replace(step=algorithm.conformance.large_step)
         yield _within(
             "keeps the target at a large step",
-            _errors(bold, target, "target", algorithm.conformance.steps, seed),
+            _errors(at_large_step, target, "target", algorithm.conformance.steps, seed),
         )
 
 
@@ -131,7 +131,9 @@ def _bias_vanishes(algorithm: Algorithm, target: Target, seed: int) -> Iterator[
 
 def _improves_with_particles(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
     few, many = (
-        _errors(algorithm, target, _away(target), algorithm.conformance.approach, seed, chains).typical
+        _errors(
+            algorithm, target, _distant_start(target), algorithm.conformance.approach, seed, chains
+        ).typical
         for chains in (8, 256)
     )
     yield Finding("32 times the particles halve the error", many < few / 2, f"from {few:.4f} to {many:.4f}")
@@ -145,7 +147,9 @@ def _excess(target: Target, x: Array) -> float:
 def _minimises(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
     excess = _excess(
         target,
-        sample(algorithm, target, chains=64, evaluations=2000, start=_away(target), seed=seed).positions,
+        sample(
+            algorithm, target, chains=64, evaluations=2000, start=_distant_start(target), seed=seed
+        ).positions,
     )
     yield Finding("minimises V", excess < 1e-3, f"V − V* is {excess:.2g} after 2,000 evaluations")
 
@@ -170,7 +174,7 @@ def _basics(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding
             target,
             chains=256,
             steps=_length(algorithm, algorithm.conformance.approach),
-            start=_away(target),
+            start=_distant_start(target),
             seed=seed,
         )
         for _ in range(2)
@@ -202,8 +206,8 @@ _CHECKS: dict[Promise, Callable[[Algorithm, Target, int], Iterator[Finding]]] = 
 
 def _has_accept_step(algorithm: Algorithm, target: Target, seed: int) -> bool:
     """Whether it reads V, and at a large step leaves some chains where they were."""
-    bold = algorithm.replace(step=algorithm.conformance.large_step).prepared(target)
-    chains = Chains(bold, target, target.draw(256, seed), seed)
+    at_large_step = algorithm.replace(step=algorithm.conformance.large_step).prepared(target)
+    chains = Chains(at_large_step, target, target.draw(256, seed), seed)
     if isinstance(ensemble := chains.ensemble, ExternalEnsemble):
         ensemble.keep = 2
         ensemble.spend(_length(algorithm, AMPLE_BUDGET))
@@ -222,7 +226,7 @@ def _promise_of(algorithm: Algorithm, target: Target, seed: int) -> Promise:
 
 def _findings(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
     if is_users(algorithm):
-        start = start_points(_away(target), target, 256, seed)
+        start = start_points(_distant_start(target), target, 256, seed)
         yield side_effects_finding(algorithm_faults(algorithm.prepared(target), target, start))
         if algorithm.kind != "external":
             yield compilation_finding(sample(algorithm, target, steps=1, chains=256).not_compiled, ("step",))

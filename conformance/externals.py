@@ -1,4 +1,4 @@
-"""What the harness must take on trust from a sampler that owns its loop."""
+"""Checks of an external sampler, whose loop the engine cannot see into."""
 
 from collections.abc import Iterator
 

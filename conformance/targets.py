@@ -6,7 +6,7 @@ from samplerbench.conformance.finding import Finding, compilation_finding
 from samplerbench.conformance.silent_faults import changed_arguments, is_users
 from samplerbench.conformance.target_checks import constants, draws, evaluation, facts, structure
 from samplerbench.conformance.target_checks.evidence import Check, Evidence, verdict
-from samplerbench.conformance.target_checks.subject import Subject
+from samplerbench.conformance.target_checks.subject import TargetUnderTest
 from samplerbench.core.arrays import as_count
 from samplerbench.core.errors import Error
 from samplerbench.core.registry import resolve
@@ -43,11 +43,11 @@ def check_target(target: TargetSpec, seed: int = 0) -> list[Finding]:
         raise Error(
             f"Targets are checked in up to {LARGEST_DIM:,} dimensions. Lower the dim of {target.spec}."
         )
-    findings = _findings(Subject(target, seed))
+    findings = _findings(TargetUnderTest(target, seed))
     if is_users(target) and findings[0].passed:
         findings.append(_compilation(target.free))
     if target.free is not target:
-        on_free_scale = _findings(Subject(target.free, seed))
+        on_free_scale = _findings(TargetUnderTest(target.free, seed))
         findings += [found._replace(check=f"{found.check}, on the free scale") for found in on_free_scale]
     return findings
 
@@ -62,7 +62,7 @@ def _compilation(target: Target) -> Finding:
     )
 
 
-def _findings(subject: Subject) -> list[Finding]:
+def _findings(subject: TargetUnderTest) -> list[Finding]:
     findings = []
     for name, check in _CHECKS.items():
         if (finding := _run(name, check, subject)) is not None:
@@ -73,7 +73,7 @@ def _findings(subject: Subject) -> list[Finding]:
     return findings
 
 
-def _run(name: str, check: Check, subject: Subject) -> Finding | None:
+def _run(name: str, check: Check, subject: TargetUnderTest) -> Finding | None:
     try:
         with np.errstate(all="ignore"):
             evidence = check(subject)
@@ -82,12 +82,12 @@ def _run(name: str, check: Check, subject: Subject) -> Finding | None:
     return None if evidence is None else Finding(name, *verdict(evidence))
 
 
-def _check_side_effects(subject: Subject) -> list[Evidence] | None:
+def _check_side_effects(subject: TargetUnderTest) -> list[Evidence] | None:
     faults = changed_arguments(subject.target, subject.starts) if is_users(subject.target) else []
     return [Evidence(False, f"It {fault}") for fault in faults] or None
 
 
-def _check_factors(subject: Subject) -> list[Evidence] | None:
+def _check_factors(subject: TargetUnderTest) -> list[Evidence] | None:
     """The factors must make up the target, and the first, middle and last must be sound targets."""
     if (factors := subject.factors) is None:
         return None
@@ -95,7 +95,7 @@ def _check_factors(subject: Subject) -> list[Evidence] | None:
     if all(item.holds for item in evidence):
         for index in sorted({0, len(factors) // 2, len(factors) - 1}):
             line = factors[index].target
-            lone = Subject(line, subject.seed)
+            lone = TargetUnderTest(line, subject.seed)
             found = [_run(name, check, lone) for name, check in _CHECKS.items() if name != "factors"]
             faults = [f"{one.check} ({one.detail})" for one in found if one and not one.passed]
             outcome = f"fails {', '.join(faults)}" if faults else "passes"

@@ -1,1 +1,1 @@
-"""Interfaces, noise, shared numerics, the registry and the driver."""
+"""The interfaces of targets, algorithms and metrics, their registry, and basics that all folders use."""

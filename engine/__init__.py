@@ -1,1 +1,1 @@
-"""The ways in which an algorithm's chains are held and stepped."""
+"""Runs an algorithm on a target. `driver` is the way in, and `compiling` chooses how chains are stepped."""

@@ -42,7 +42,7 @@ class Setup:
 
 
 class Usage(NamedTuple):
-    """What the steps so far have drawn on."""
+    """What the steps so far have used."""
 
     normals: int = 0  # for a chain
     uniforms: int = 0
@@ -155,7 +155,7 @@ class Ensemble(ABC):
             self.on_progress()
 
     def spend(self, budget: float) -> None:
-        """Step while a step as dear as the last still fits the mean budget. The first is always taken."""
+        """Step for as long as a step that costs what the last did fits the budget. One is always taken."""
         while self._idle < _IDLE_STEPS:
             before = self.evaluations
             room = budget * (1 + 1e-12) - before
@@ -178,9 +178,9 @@ class OwnEnsemble(Algorithm):
         raise NotImplementedError
 
 
-def spans(chains: int, lanes: int) -> Iterator[tuple[int, int]]:
-    """The first chain of each block, and the one after its last."""
-    return ((first, min(first + lanes, chains)) for first in range(0, chains, lanes))
+def spans(count: int, size: int) -> Iterator[tuple[int, int]]:
+    """The start and the stop of each block, when `count` items are cut into blocks of `size`."""
+    return ((first, min(first + size, count)) for first in range(0, count, size))
 
 
 @cache

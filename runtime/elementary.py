@@ -131,7 +131,7 @@ def _tanh(x: Value) -> Value:
     return x.code.intrinsic("copysign", e / (e + 2.0), x)
 
 
-def _wave(name: str, x: Value) -> Value:
+def _sine_or_cosine(name: str, x: Value) -> Value:
     """sin x or cos x, from x = kπ/2 + r with |r| ≤ π/4. The C library takes angles too large for that."""
     shifted = multiply_add(x, 2 / math.pi, ROUNDER)
     rest, quarter = x, shifted.bits_as(INTEGER) + int(name == "cos")
@@ -158,7 +158,7 @@ def _intrinsic(name: str) -> Callable[..., Value]:
 
 _WRITTEN_OUT: dict[str, Callable[[Value], Value]] = {
     **{"exp": _exp, "expm1": _expm1, "log": _log, "log1p": _log1p, "tanh": _tanh},
-    **{name: partial(_wave, name) for name in ("sin", "cos")},
+    **{name: partial(_sine_or_cosine, name) for name in ("sin", "cos")},
 }
 _OPERATIONS: dict[str, Callable[..., Value]] = {
     **{"add": operator.add, "subtract": operator.sub, "multiply": operator.mul, "divide": operator.truediv},

@@ -1,4 +1,4 @@
-"""Groups the nodes of a trace into passes. A pass is one nest of loops, whose nodes meet in registers."""
+"""Groups the nodes of a trace into passes. A pass is one nest of loops, with values in registers."""
 
 import heapq
 from collections import defaultdict
@@ -9,8 +9,8 @@ from itertools import pairwise
 from samplerbench.runtime.elementary import cost_of
 from samplerbench.tracing.graph import REDUCTIONS, Loop, Node, Shape, ancestors
 
-# A node that is read, and how: None for the element that is being computed, or else something that is
-# equal only between accesses to the same elements in the same order.
+# A node that is read, with its pattern of access. None means that element i is read to compute element i.
+# Any other two patterns are equal only if they visit the same elements in the same order.
 Read = tuple[Node, object]
 
 _LONGEST_PASS = 120  # instructions. A longer one is cut between evaluations, so that its parts repeat
@@ -33,7 +33,7 @@ class Pass:
 
 
 @dataclass(eq=False)
-class Single:
+class Standalone:
     """A node that runs by itself: noise, a call of Python, an empty array or a loop."""
 
     node: Node
@@ -47,7 +47,7 @@ class Body:
     """One round of a loop."""
 
     loop: Loop
-    parts: list[Pass | Single]
+    parts: list[Pass | Standalone]
     outer: list[Node]  # what it reads of the code around it
 
 
@@ -60,8 +60,10 @@ def access_of(node: Node) -> object:
 
 def _domain(node: Node) -> Shape | None:
     """What its pass loops over."""
-    if node.op == "update" or node.op in REDUCTIONS:
-        return node.args[node.op == "update"].shape
+    if node.op == "update":
+        return node.args[1].shape  # that of the value which is written
+    if node.op in REDUCTIONS:
+        return node.args[0].shape
     return node.shape if node.is_elementwise else None
 
 
@@ -115,7 +117,7 @@ class Fusion:
                 *((arg, (node, k)) for k, arg in enumerate(first)),
                 *((arg, _ELSEWHERE) for arg in others),
             ]
-        args = node.args[node.op == "update" :]
+        args = node.args[1:] if node.op == "update" else node.args
         own = [(node.args[0], access_of(node))] if node.op == "update" else []
         return [*own, *(read for arg in args for read in self._through(arg, _domain(node)))]
 
@@ -138,10 +140,10 @@ class Fusion:
                 reads[node] = self._reads(node, bodies.get(node))
                 waiting += (source for source, _ in reads[node])
 
-        parts: list[Pass | Single] = []
+        parts: list[Pass | Standalone] = []
         for group in _groups(reads, draws):
             if (shape := _domain(first := group[0])) is None:
-                parts.append(Single(first, reads[first], bodies.get(first), results[first]))
+                parts.append(Standalone(first, reads[first], bodies.get(first), results[first]))
                 continue
             summed = next((node.detail for node in group if node.op in REDUCTIONS), ())
             members = set(group)

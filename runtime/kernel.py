@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from llvmlite import ir
 
 from samplerbench.runtime import noise
-from samplerbench.runtime.fusion import Body, Fusion, Pass, Single
+from samplerbench.runtime.fusion import Body, Fusion, Pass, Standalone
 from samplerbench.runtime.jit import MachineCode
 from samplerbench.runtime.memory import Copy, Memory
 from samplerbench.runtime.passes import PassWriter
@@ -148,7 +148,7 @@ class _Writer:
         with self._code.loop(rounds, going=None if body.loop.going is None else going) as counter:
             self._write_body(body, counter)
 
-    def _write_call(self, part: Single) -> None:
+    def _write_call(self, part: Standalone) -> None:
         code, row_of = self._code, self.memory.row_of
         status = code.call(self._python, len(self.call_sites), result=INTEGER)
         with code.when(Value(code, status, INTEGER).differs(DONE)):

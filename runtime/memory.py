@@ -7,7 +7,7 @@ the place of one that is no longer needed wherever it can, so that a step stays 
 from collections import defaultdict
 from typing import NamedTuple
 
-from samplerbench.runtime.fusion import Body, Pass, Single, access_of
+from samplerbench.runtime.fusion import Body, Pass, Standalone, access_of
 from samplerbench.runtime.noise import STREAM_ROWS
 from samplerbench.tracing.graph import Node
 
@@ -36,7 +36,9 @@ class Memory:
         self.row_of = {variable: self._take(variable.size) for variable in body.loop.variables}
         self.stream_row = {kind: self._take(STREAM_ROWS) for kind in streams}
         self.state_rows = self.rows
-        self.copies: dict[Pass | Single | Body, list[Copy]] = defaultdict(list)  # before a part; after a body
+        self.copies: dict[Pass | Standalone | Body, list[Copy]] = defaultdict(
+            list
+        )  # before a part; after a body
         self._plan(body)
 
     def _size(self, node: Node) -> int:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from samplerbench.conformance.target_checks.evidence import ROUNDING, Evidence
-from samplerbench.conformance.target_checks.subject import Subject
+from samplerbench.conformance.target_checks.subject import TargetUnderTest
 from samplerbench.core.arrays import Array, with_shape
 
 _LARGEST_HESSIAN = 200
@@ -19,7 +19,9 @@ class _Secants(NamedTuple):
     rounding: Array
 
 
-def _secants(subject: Subject, centres: Array, directions: Array, distance: float | Array) -> _Secants:
+def _secants(
+    subject: TargetUnderTest, centres: Array, directions: Array, distance: float | Array
+) -> _Secants:
     half = directions * (distance / 2 / np.linalg.norm(directions, axis=1))[:, None]
     x, y, target = centres + half, centres - half, subject.target
     inside = np.isfinite(target.potential(x.copy()) + target.potential(y.copy())) & (x != y).any(axis=1)
@@ -32,7 +34,7 @@ def _secants(subject: Subject, centres: Array, directions: Array, distance: floa
     return _Secants(along, size, 1e-7 * size + ROUNDING * largest / length)
 
 
-def _extreme_directions(subject: Subject, points: Array, stiffest: bool) -> tuple[Array, Array]:
+def _extreme_directions(subject: TargetUnderTest, points: Array, stiffest: bool) -> tuple[Array, Array]:
     """Leading points, and at each the direction of the greatest or least curvature as far as it is found."""
     dim = subject.target.dim
     if dim > _LARGEST_HESSIAN:
@@ -48,7 +50,7 @@ def _extreme_directions(subject: Subject, points: Array, stiffest: bool) -> tupl
     return points, np.linalg.eigh(hessians)[1][:, :, -1 if stiffest else 0]
 
 
-def _search(subject: Subject, distances: Array) -> _Secants:
+def _search(subject: TargetUnderTest, distances: Array) -> _Secants:
     """Pairs at these distances around the probes, along axes, diagonals, chords and extreme directions."""
     probes, rng, dim = subject.probes, subject.rng("pairs"), subject.target.dim
     axes = np.arange(dim) == rng.permutation(max(dim, len(probes)))[: len(probes), None] % dim
@@ -63,11 +65,11 @@ def _search(subject: Subject, distances: Array) -> _Secants:
     return _Secants(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def _all_distances(subject: Subject) -> Array:
+def _all_distances(subject: TargetUnderTest) -> Array:
     return np.geomspace(1e-4 * subject.scale.min(), 10 * subject.scale.max(), 6)
 
 
-def check_convexity(subject: Subject) -> list[Evidence] | None:
+def check_convexity(subject: TargetUnderTest) -> list[Evidence] | None:
     m, radius = subject.target.m, subject.target.R
     if m is None and radius is None:
         return None
@@ -83,7 +85,7 @@ def check_convexity(subject: Subject) -> list[Evidence] | None:
     return [Evidence(holds, f"m = {m or 0:g}, and {least} is {found.along.min(initial=np.inf):.6g}")]
 
 
-def check_smoothness(subject: Subject) -> list[Evidence] | None:
+def check_smoothness(subject: TargetUnderTest) -> list[Evidence] | None:
     if (bound := subject.target.L) is None:
         return None
     if not subject.has_gradient:
@@ -94,7 +96,7 @@ def check_smoothness(subject: Subject) -> list[Evidence] | None:
     return [Evidence(holds, f"L = {bound:g}, and {steepest}")]
 
 
-def check_pl(subject: Subject) -> list[Evidence] | None:
+def check_pl(subject: TargetUnderTest) -> list[Evidence] | None:
     target = subject.target
     if (pl := target.pl) is None or (target.R == 0 and pl == target.m):  # strong convexity implies it
         return None
@@ -108,7 +110,7 @@ def check_pl(subject: Subject) -> list[Evidence] | None:
     return [Evidence(bool(least >= pl * (1 - 1e-7)), f"pl = {pl:g}, and {found}")]
 
 
-def check_curvature(subject: Subject) -> list[Evidence] | None:
+def check_curvature(subject: TargetUnderTest) -> list[Evidence] | None:
     """It promises no bound. But if typical points are twice as stiff, the default steps are unsafe."""
     curvature = subject.target.curvature
     if curvature is None or curvature == subject.target.L:
@@ -121,7 +123,7 @@ def check_curvature(subject: Subject) -> list[Evidence] | None:
     return [Evidence(holds, f"curvature = {curvature:g}, and the largest at a typical draw is {typical:.4g}")]
 
 
-def check_minimiser(subject: Subject) -> list[Evidence] | None:
+def check_minimiser(subject: TargetUnderTest) -> list[Evidence] | None:
     """No point nearby, no probe and no descent from the lowest probes may do better."""
     from scipy.optimize import minimize
 

@@ -10,13 +10,13 @@ from samplerbench.conformance.target_checks.evidence import (
     average_to_zero,
     critical_score,
 )
-from samplerbench.conformance.target_checks.subject import Subject
+from samplerbench.conformance.target_checks.subject import TargetUnderTest
 from samplerbench.core.arrays import Array
 from samplerbench.metrics.estimation.effective import effective_points
 from samplerbench.metrics.estimation.samples import make_sample
 
 
-def check_draws(subject: Subject) -> list[Evidence] | None:
+def check_draws(subject: TargetUnderTest) -> list[Evidence] | None:
     if not subject.has_draws:
         return None
     target, x = subject.target, subject.draws
@@ -32,7 +32,7 @@ def check_draws(subject: Subject) -> list[Evidence] | None:
     return evidence + _marginals(subject)
 
 
-def check_reference_draws(subject: Subject) -> list[Evidence] | None:
+def check_reference_draws(subject: TargetUnderTest) -> list[Evidence] | None:
     """Stein identities on the free scale, which has no edge, with the draws thinned until independent."""
     if "reference draws" not in (target := subject.target).offers:
         return None
@@ -63,7 +63,7 @@ def _stein(gradient: Array, bounded: Array) -> Evidence:
     return average_to_zero("Stein identities", np.hstack(identities))
 
 
-def _shifts(subject: Subject) -> Iterator[Array]:
+def _shifts(subject: TargetUnderTest) -> Iterator[Array]:
     """Moves that are likely to carry one mode onto another."""
     pilot = subject.pilot - subject.pilot.mean(axis=0)
     widest = subject.rng("shifts").standard_normal(subject.target.dim)
@@ -77,7 +77,7 @@ def _shifts(subject: Subject) -> Iterator[Array]:
         yield from pilot[:8] - pilot[8:16]
 
 
-def _balance(subject: Subject, potential: Array) -> Evidence:
+def _balance(subject: TargetUnderTest, potential: Array) -> Evidence:
     """As much mass flows forwards through a map as backwards, if moves are accepted by Barker's rule.
 
     Stein identities hold for any mixture of far-apart modes. A shift from one mode to another does not.
@@ -104,7 +104,7 @@ def _balance(subject: Subject, potential: Array) -> Evidence:
     return average_to_zero("balance of shifts and stretches", flows * busy)
 
 
-def _marginals(subject: Subject) -> list[Evidence]:
+def _marginals(subject: TargetUnderTest) -> list[Evidence]:
     """The Dvoretzky–Kiefer–Wolfowitz bound, against quadrature."""
     if (grid := subject.grid) is None:
         return []

@@ -3,7 +3,7 @@
 import numpy as np
 
 from samplerbench.conformance.target_checks.evidence import ROUNDING, Evidence, agree
-from samplerbench.conformance.target_checks.subject import SPECIAL_PROBES, Subject
+from samplerbench.conformance.target_checks.subject import SPECIAL_PROBES, TargetUnderTest
 from samplerbench.core.arrays import Array
 
 _HESSIAN_NUMBERS = 4 * 10**6
@@ -15,7 +15,7 @@ def _same(first: Array, second: Array) -> bool:
     return bool(np.allclose(first, second, rtol=0, atol=1e-9 * size, equal_nan=True))
 
 
-def check_potential(subject: Subject) -> list[Evidence]:
+def check_potential(subject: TargetUnderTest) -> list[Evidence]:
     """V is a function of each point alone. Outside the support it may be +∞ or NaN."""
     x = subject.starts
     together = subject.target.potential(x.copy())
@@ -27,7 +27,7 @@ def check_potential(subject: Subject) -> list[Evidence]:
     ]
 
 
-def check_gradient(subject: Subject) -> list[Evidence] | None:
+def check_gradient(subject: TargetUnderTest) -> list[Evidence] | None:
     """Central differences along random directions. Each point is judged at the step that suits it best."""
     if not subject.has_gradient:
         return None
@@ -54,7 +54,7 @@ def _at_best_step(what: str, declared: Array, found: Array, tolerance: Array) ->
     return agree(what, declared[inside], found[best][inside], tolerance[best][inside])
 
 
-def check_hessian(subject: Subject) -> list[Evidence] | None:
+def check_hessian(subject: TargetUnderTest) -> list[Evidence] | None:
     """uᵀ∇²V w against central differences of uᵀ∇V along w, for random u and w. Asymmetry fails too."""
     target = subject.target
     if "hessian" not in target.offers or target.dim**2 > _HESSIAN_NUMBERS:

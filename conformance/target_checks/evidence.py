@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import bdtr, bdtrc, ndtri
 
-from samplerbench.conformance.target_checks.subject import Subject
+from samplerbench.conformance.target_checks.subject import TargetUnderTest
 from samplerbench.core.arrays import Array
 
 FALSE_ALARMS = 1e-6  # for one comparison, however many numbers it holds
@@ -20,7 +20,7 @@ class Evidence(NamedTuple):
 
 
 # None: the target declares nothing for this check. An empty list: it does, but nothing can test it.
-Check = Callable[[Subject], list[Evidence] | None]
+Check = Callable[[TargetUnderTest], list[Evidence] | None]
 
 
 def verdict(evidence: list[Evidence]) -> tuple[bool, str]:

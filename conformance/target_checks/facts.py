@@ -13,7 +13,7 @@ from samplerbench.conformance.target_checks.evidence import (
     critical_score,
     match_shares,
 )
-from samplerbench.conformance.target_checks.subject import Subject
+from samplerbench.conformance.target_checks.subject import TargetUnderTest
 from samplerbench.core.arrays import Array, with_shape
 from samplerbench.core.target import Target
 
@@ -21,7 +21,7 @@ _TAILS = np.array([1e-9, 1e-6, 1e-4, 1e-3, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.49]
 _LEAST_OVERLAP = 100  # draws
 
 
-def check_normaliser(subject: Subject) -> list[Evidence] | None:
+def check_normaliser(subject: TargetUnderTest) -> list[Evidence] | None:
     if (declared := subject.target.truth.log_normaliser) is None:
         return None
     evidence = _bridge(subject, declared) if subject.has_draws else []
@@ -36,7 +36,7 @@ def check_normaliser(subject: Subject) -> list[Evidence] | None:
     return evidence
 
 
-def _bridge(subject: Subject, declared: float) -> list[Evidence]:
+def _bridge(subject: TargetUnderTest, declared: float) -> list[Evidence]:
     """Bennett's bridge between the draws and a fitted Gaussian, if the two overlap."""
     from scipy.optimize import brentq
 
@@ -66,7 +66,7 @@ def _bridge(subject: Subject, declared: float) -> list[Evidence]:
     return [agree("by bridge sampling", declared, found, critical_score(1) * error + 1e-9)]
 
 
-def _of_factors(subject: Subject, fact: Callable[[Target], ArrayLike | None]) -> Array | None:
+def _of_factors(subject: TargetUnderTest, fact: Callable[[Target], ArrayLike | None]) -> Array | None:
     """A fact of each coordinate's factor, along the last axis, if every factor has it."""
     if subject.factors is None:
         return None
@@ -79,7 +79,7 @@ def _of_factors(subject: Subject, fact: Callable[[Target], ArrayLike | None]) ->
     return np.hstack([np.asarray(value) for value in values])[..., factor_of]
 
 
-def check_mean(subject: Subject) -> list[Evidence] | None:
+def check_mean(subject: TargetUnderTest) -> list[Evidence] | None:
     """Draws are the last resort here and for the variance: a rare, distant mode may be absent from them."""
     if subject.target.truth.mean is None:
         return None
@@ -94,7 +94,7 @@ def check_mean(subject: Subject) -> list[Evidence] | None:
     return evidence
 
 
-def check_variance(subject: Subject) -> list[Evidence] | None:
+def check_variance(subject: TargetUnderTest) -> list[Evidence] | None:
     if subject.target.truth.variance is None:
         return None
     variance, evidence = with_shape(subject.target.truth.variance, (subject.target.dim,), "The variance"), []
@@ -109,7 +109,7 @@ def check_variance(subject: Subject) -> list[Evidence] | None:
     return evidence
 
 
-def check_quantiles(subject: Subject) -> list[Evidence] | None:
+def check_quantiles(subject: TargetUnderTest) -> list[Evidence] | None:
     if "quantiles" not in (target := subject.target).offers:
         return None
     levels = np.append(_TAILS, 1 - _TAILS[::-1])
@@ -139,7 +139,7 @@ def check_quantiles(subject: Subject) -> list[Evidence] | None:
     return evidence
 
 
-def check_modes(subject: Subject) -> list[Evidence] | None:
+def check_modes(subject: TargetUnderTest) -> list[Evidence] | None:
     target, weights = subject.target, subject.target.truth.mode_weights
     if weights is None and "modes" not in target.offers:
         return None

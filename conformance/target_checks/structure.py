@@ -3,11 +3,11 @@
 import numpy as np
 
 from samplerbench.conformance.target_checks.evidence import Evidence, agree
-from samplerbench.conformance.target_checks.subject import Subject
+from samplerbench.conformance.target_checks.subject import TargetUnderTest
 from samplerbench.core.target import Factor
 
 
-def check_gaussian_form(subject: Subject) -> list[Evidence] | None:
+def check_gaussian_form(subject: TargetUnderTest) -> list[Evidence] | None:
     if (form := subject.target.structure.gaussian_form) is None:
         return None
     offsets, evidence = subject.probes - form.mean, []
@@ -23,7 +23,7 @@ def check_gaussian_form(subject: Subject) -> list[Evidence] | None:
     return [*evidence, agree("the quadratic and V", quadratic, found, 1e-8 * (1 + abs(base) + quadratic))]
 
 
-def check_product(subject: Subject, factors: tuple[Factor, ...]) -> list[Evidence]:
+def check_product(subject: TargetUnderTest, factors: tuple[Factor, ...]) -> list[Evidence]:
     target, x = subject.target, subject.probes
     covered = np.sort(np.concatenate([factor.coordinates for factor in factors]))
     if not np.array_equal(covered, np.arange(target.dim)) or any(line.dim != 1 for line, _ in factors):

@@ -13,7 +13,7 @@ from samplerbench.core.target import Factor, Target
 SPECIAL_PROBES = 5  # at most: three centres, the mean and the minimiser
 
 
-class Subject:
+class TargetUnderTest:
     def __init__(self, target: Target, seed: int) -> None:
         self.target, self.seed = target, seed
         self.has_draws = "exact draws" in target.offers
@@ -43,7 +43,7 @@ class Subject:
 
     @cached_property
     def pilot(self) -> Array:
-        """Typical points, independent of `draws`, by which tests are aimed. Failing draws, the start."""
+        """Typical points, independent of `draws`, that tell a test where to look; or else the starts."""
         if self.has_draws:
             return self.target.draw(max(self.n // 4, 1_000), derive_seed(self.seed, "pilot"))
         return self.starts

@@ -7,7 +7,7 @@ from samplerbench.core.start import start_points
 from samplerbench.core.target import Target
 
 _CHAINS, _STEPS = 16, 200
-_AIMING = 8  # rounds of power iteration before the first step
+_POWER_ITERATIONS = 8  # rounds of power iteration before the first step
 _NUDGE = 1e-6
 
 
@@ -24,7 +24,7 @@ def pilot_curvature(target: Target) -> float:
     """
     rng, x = np.random.default_rng(0), start_points(None, target, _CHAINS, 0)
     change, largest = rng.standard_normal(x.shape), np.zeros(_CHAINS)
-    for index in range(-_AIMING, _STEPS):
+    for index in range(-_POWER_ITERATIONS, _STEPS):
         nudged, gradient = np.split(
             target.gradient(np.vstack([x + _NUDGE * change / _lengths(change), x])), 2
         )

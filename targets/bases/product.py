@@ -105,15 +105,15 @@ class WellProduct(Product):
         return self.ridges
 
     @property
-    def parted_coordinates(self) -> int:
+    def region_coordinates(self) -> int:
         return min(self.dim, int(np.log2(_MOST_REGIONS) / np.log2(len(self.ridges) + 1)))
 
     def mode_of(self, x: Array) -> Indices:
-        wells = np.searchsorted(self.ridges, self.as_points(x)[:, : self.parted_coordinates])
-        return wells @ (len(self.ridges) + 1) ** np.arange(self.parted_coordinates)
+        wells = np.searchsorted(self.ridges, self.as_points(x)[:, : self.region_coordinates])
+        return wells @ (len(self.ridges) + 1) ** np.arange(self.region_coordinates)
 
     @property
     def mode_weights(self) -> Array:
         wells = np.diff([0.0, *map(self.table.mass_below, self.ridges), 1.0])
-        weights: Array = np.prod(np.meshgrid(*[wells] * self.parted_coordinates), axis=0).ravel()
+        weights: Array = np.prod(np.meshgrid(*[wells] * self.region_coordinates), axis=0).ravel()
         return weights

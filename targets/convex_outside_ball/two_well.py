@@ -51,7 +51,7 @@ class TwoWell(WellProduct):
         return padded_factors(self, self.stiffness)
 
     @property
-    def parted_coordinates(self) -> int:
+    def region_coordinates(self) -> int:
         return 1
 
     @property

@@ -7,7 +7,7 @@ from pydantic import Field
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.bias_coordinate import BiasCoordinate
 from samplerbench.core.target import NormalLaw, Target
-from samplerbench.targets.bases.cells import Cells
+from samplerbench.targets.bases.plane_grid import PlaneGrid
 
 # A, a, b, c, x₀, y₀ of each term, from Müller and Brown (1979).
 _TERMS = np.array(
@@ -53,8 +53,8 @@ class MullerBrown(Target):
         return np.column_stack([np.sum(terms * slope, axis=1) for slope in slopes])
 
     @cached_property
-    def _cells(self) -> Cells:
-        return Cells(self, _CORNER, _CELL, _CELLS, self._concavity)
+    def _cells(self) -> PlaneGrid:
+        return PlaneGrid(self, _CORNER, _CELL, _CELLS, self._concavity)
 
     def _concavity(self, centres: Array) -> float:
         return _MOST_CONCAVE / self.temperature

@@ -108,8 +108,8 @@ class WellsAndNormals(WellProduct):
         return (float(self.well.stationary_points[1]),)
 
     @property
-    def parted_coordinates(self) -> int:
-        return min(self.dim // 2, super().parted_coordinates)
+    def region_coordinates(self) -> int:
+        return min(self.dim // 2, super().region_coordinates)
 
     @property
     def minimiser(self) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 from samplerbench.core.arrays import Array
 from samplerbench.core.moments import Moments
 from samplerbench.core.target import Target
-from samplerbench.targets.bases.cells import Cells
+from samplerbench.targets.bases.plane_grid import PlaneGrid
 from samplerbench.targets.posteriors.model import Model, numbered
 from samplerbench.targets.posteriors.posterior import Posterior
 from samplerbench.targets.posteriors.transforms import POSITIVE
@@ -99,8 +99,8 @@ _SCALES = _LogScales(dim=2)
 
 
 @cache
-def _cells() -> Cells:
-    return Cells(_SCALES, _CORNER, _CELL, _CELLS, _SCALES.concavity)
+def _cells() -> PlaneGrid:
+    return PlaneGrid(_SCALES, _CORNER, _CELL, _CELLS, _SCALES.concavity)
 
 
 @cache

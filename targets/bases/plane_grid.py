@@ -10,7 +10,7 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.target import Target
 
 
-class Cells:
+class PlaneGrid:
     """Facts come from the midpoint rule, and draws from rejection under a bound on each cell."""
 
     def __init__(
