@@ -150,14 +150,14 @@ def one_line(prose):
 
 def heading(item):
     """The word "class" keeps the anchors of `Target` and `target` apart."""
-    name = f"sb.{item.__name__}" if is_exported(item) else item.__name__
+    name = f"`sb.{item.__name__}`" if is_exported(item) else f"`{item.__name__}`"
     return f"class {name}" if inspect.isclass(item) else name
 
 
 def section(item):
-    parts = [f"### {escaped(heading(item))}"]
+    parts = [f"### {heading(item)}"]
     if not inspect.isclass(item):
-        return [*parts, f"`{call(heading(item), item)}`", *description(item)]
+        return [*parts, f"`sb.{call(item.__name__, item)}`", *description(item)]
     short, long = [], []
     for name, member in members(item).items():
         if member is None or name in described_names(item):
@@ -172,7 +172,7 @@ def section(item):
 
 
 def link(item):
-    anchor = heading(item).lower().replace(".", "").replace(" ", "-")
+    anchor = re.sub("[.`]", "", heading(item).lower()).replace(" ", "-")
     return f"[`{item.__name__}`](#{anchor})"
 
 

@@ -65,5 +65,5 @@ Traced.handlers |= {
     np.count_nonzero: lambda array, axis=None, *, keepdims=False: reduce("sum", array != 0, axis, keepdims),
     np.linalg.vector_norm: lambda x, *, axis=None, keepdims=False, ord=2: _norm(x, ord, axis, keepdims),
     np.std: lambda *arguments, **options: np.sqrt(_var(*arguments, **options)),
-    np.trace: lambda array, **axes: reduce("sum", np.diagonal(array, **axes), -1),
+    np.trace: lambda array, **axes: np.sum(np.diagonal(array, **axes), -1),
 }
