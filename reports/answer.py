@@ -73,8 +73,6 @@ def _accuracy(standings: Standings) -> Iterable[str]:
 
 def what_is_measured(targets: Sequence[Standings], names: Names) -> list[str]:
     accuracies = on_targets(((each.label, clause) for each in targets for clause in _accuracy(each)), names)
-    if len(accuracies) == 1:
-        accuracies = [re.sub("^On every target, the", "The", accuracies[0])]
     metrics = dict.fromkeys(metric for each in targets if not each.is_long for metric in each.metrics)
     spelled = [f"{metric} is the {_IN_FULL[metric]}" for metric in metrics if metric in _IN_FULL]
     return [*accuracies, f"Here {listing(spelled)}."] if spelled else accuracies

@@ -25,7 +25,7 @@ def _instrument(standings: Standings) -> Iterable[str]:
     if any(row["lower_bound"] and row["status"] == "ok" for row in standings.scores):
         yield "some scores are lower bounds, so a method may have an error that they cannot see."
     if not standings.is_long and "b2" in standings.metrics:
-        yield 'b2 is that of the ensemble\'s positions. That of methods papers needs regime = "long".'
+        yield 'the b2 is that of the ensemble\'s positions. That of methods papers needs regime = "long".'
 
 
 def _unused_metrics(standings: Standings) -> Iterable[str]:
@@ -35,13 +35,13 @@ def _unused_metrics(standings: Standings) -> Iterable[str]:
         and not standings.is_long
         and (unused := [metric for metric in standings.metrics if metric not in scored])
     ):
-        yield f"{listing(unused)} could not be measured."
+        yield f"the study could not measure {listing(unused)}."
 
 
 def _over_budget(standings: Standings) -> Iterable[str]:
     over = {row["algorithm"] for row in standings.scores if row["off_budget"] and row["evaluations"] > 0}
     if over and not standings.is_long:
-        yield f"{listing(sorted(over))} spent more than the budget."
+        yield f"the budget was exceeded by {listing(sorted(over))}."
 
 
 def _edges(standings: Standings) -> Iterable[str]:
@@ -65,7 +65,9 @@ def on_targets(clauses: Iterable[tuple[str, str]], names: Names) -> list[str]:
     for label, clause in clauses:
         places.setdefault(clause, []).append(names[label])
     return [
-        f"On {'every target' if len(found) == len(names) > 1 else listing(found, 6)}, {clause}"
+        clause[0].upper() + clause[1:]
+        if len(found) == len(names)  # it holds on all of them
+        else f"On {listing(found, 6)}, {clause}"
         for clause, found in places.items()
     ]
 

@@ -35,15 +35,15 @@ def summary_of_costs(standings: Standings, clock: str) -> tuple[list[str], list[
             ranked(marked(entries.cost(seconds), name, standings), seconds),
         ]
         row = [name, *costs, ranked(marked(entries.score(score), name, standings), score)]
-        rows.append(
-            row
-            + [", ".join(map(choice_in_words, tuned.parameters if tuned else ())) or "–"]
-            * bool(standings.contest.tunings)
-        )
+        if standings.contest.tunings:
+            row.append(", ".join(map(choice_in_words, tuned.parameters if tuned else ())) or "–")
+        rows.append(row)
     headers = [
         "algorithm",
         "evaluations to the accuracy",
         "seconds to the accuracy",
         f"{lead} after {number(time, 2)} s",
     ]
-    return headers + ["tuned (nearly as good)"] * bool(standings.contest.tunings), rows
+    if standings.contest.tunings:
+        headers.append("tuned (nearly as good)")
+    return headers, rows

@@ -27,13 +27,16 @@ def score(row: Row | None) -> Entry:
         return NOTHING
     if row["status"] != "ok":
         return _trouble(row["status"])
+    if row["at_floor"] and row["floor"] == 0:  # an exact law has no floor
+        return Entry("0", 0.0, "good")
     if row["at_floor"]:
         reached = "no error seen" if row["lower_bound"] else "at floor"
         reached = "converged" if judges_optimisers(row["metric"]) else reached
         return Entry(f"{reached} ({number(row['floor'], 2)})", row["floor"], "good")
-    text = "≥" * row["lower_bound"] + number(row["value"])
+    text = ("≥" if row["lower_bound"] else "") + number(row["value"])
     has_interval = not math.isnan(row["low"]) and math.isfinite(row["value"])
-    return Entry(f"{text} {_interval(row)}" if has_interval else text, row["value"])
+    is_exact = number(row["low"]) == number(row["high"]) and str(row.get("method")).startswith("exact law")
+    return Entry(f"{text} {_interval(row)}" if has_interval and not is_exact else text, row["value"])
 
 
 def cost(row: Row | None) -> Entry:
@@ -48,7 +51,7 @@ def cost(row: Row | None) -> Entry:
     if row["status"] != "ok":
         return _trouble(row["status"])
     if not math.isnan(row["value"]):
-        doubt = "perhaps " * (row["reached"] != "yes")
+        doubt = "" if row["reached"] == "yes" else "perhaps "
         return Entry(f"{doubt}{rounded(row['value'])} {_interval(row, rounded)}", row["value"])
     return (
         Entry("not reached", math.inf, "muted")

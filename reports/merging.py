@@ -73,7 +73,7 @@ def _differences(contest: Contest, conditions: Mapping[str, Any], folder: StudyF
         for label, code in each.code("metrics").items()
     )
     differing = [name for name, value in conditions.items() if contest.conditions[name] != value]
-    return differing + ["metric's code"] * other_metric
+    return [*differing, "metric's code"] if other_metric else differing
 
 
 def _contest_for(folder: StudyFolder, entry: Mapping[str, Any], rivals: list[Contest]) -> Contest:
@@ -157,7 +157,7 @@ def _with_clock(folder: StudyFolder) -> pd.DataFrame:
     """Seconds compare only within one `clock`: a kind of machine and a number of threads."""
     frame = folder.frame
     threads = frame["threads"].map(
-        {n: f", {n:g} thread{'s' * (n != 1)}" for n in frame["threads"].dropna().unique().tolist()}
+        {n: f", {n:g} thread{'' if n == 1 else 's'}" for n in frame["threads"].dropna().unique().tolist()}
     )
     clock = frame["machine"].fillna("").astype(str) + threads.fillna("").astype(str)
     return frame.assign(folder=folder.name, clock=clock)

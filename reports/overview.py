@@ -101,10 +101,11 @@ def tuning_facts(folder: StudyFolder) -> str:
     metrics = listing(list(dict.fromkeys(name for each in tuned for name in each.metric.split(", "))))
     seconds = sum(each.seconds for each in folder.tunings)
     budgets = sum(each.evaluations for each in tuned) / len(tuned) / folder.study["evaluations"]
+    effort = f", and on average {number(budgets, 2)} times a method's budget" if budgets else ""
     return (
         f"Parameters that the study leaves out were tuned on {metrics}, with up to {folder.study['trials']} "
-        f"trials for each method and target, on other seeds than these. That took {number(seconds, 2)} s, "
-        f"and on average {number(budgets, 2)} times a method's budget."
+        f"trials for each method and target, on other seeds than these. That took {number(seconds, 2)} s"
+        f"{effort}."
     )
 
 

@@ -172,7 +172,8 @@ def claim_parts(claim: Judged) -> list[Part]:
     ]
     return _filled(
         [
-            Part("", drawings, [verdict_tables.verdicts(claim)]),
+            Part("", [], [verdict_tables.verdicts(claim)]),
+            Part("", drawings, []),
             Part("The worst potentials found", potentials, [verdict_tables.potentials(claim)]),
             Part("The measured points", [], [verdict_tables.points(claim)], folded=True),
         ]

@@ -78,7 +78,7 @@ class Standings:
         told = listing(
             [f"{metric} ≤ {number(levels[metric])}" for metric in self.metrics if metric in levels]
         )
-        return told + " (by lower bounds)" * any(row["lower_bound"] for row in rows)
+        return f"{told} (by lower bounds)" if any(row["lower_bound"] for row in rows) else told
 
     @cached_property
     def clocks(self) -> list[str]:

@@ -147,7 +147,7 @@ def _with_exponent(value: float, _: object) -> str:
 def log_ticks(axis: Axis) -> None:
     """Call it once the limits are set."""
     low, high = axis.get_view_interval()
-    ticks = LogLocator(subs=(1, 2, 5) if high < 60 * low else (1,), numticks=7).tick_values(low, high)
+    ticks = LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,), numticks=7).tick_values(low, high)
     if len(inside := [tick for tick in ticks if low <= tick <= high]) < 2:
         inside = [float(f"{low * (high / low) ** share:.3g}") for share in (0.2, 0.8)]
     axis.set_minor_locator(NullLocator())

@@ -44,29 +44,29 @@ def _rank_header(standings: Standings) -> str:
 
 def by_evaluations(standings: Standings) -> Table:
     lead, scores = standings.lead, by_key(standings.scores, "algorithm", "metric")
-    show_spent = any(row["off_budget"] for row in standings.scores)
+    headers = [_rank_header(standings), "algorithm", *standings.metrics]
+    if has_floor := not standings.by_exact_laws:
+        headers.append(f"evaluations to {'converge' if judges_optimisers(lead) else 'floor'}")
+    if show_spent := any(row["off_budget"] for row in standings.scores):
+        headers.append("spent")
     rows = []
     for name in standings.methods:
         own = scores.get((name, lead))
         row = [entries.place(own), entries.method(name)]
         row += [entries.score(scores.get((name, metric))) for metric in standings.metrics]
-        cost = own["evaluations_to_floor"] if own and not is_baseline(name) else math.nan
-        row.append(entries.quantity(cost, ",.0f"))
-        rows.append(row + [_spent(own) if own else NOTHING] * show_spent)
-    goal = "converge" if judges_optimisers(lead) else "floor"
+        if has_floor:
+            cost = own["evaluations_to_floor"] if own and not is_baseline(name) else math.nan
+            row.append(entries.quantity(cost, ",.0f"))
+        if show_spent:
+            row.append(_spent(own) if own else NOTHING)
+        rows.append(row)
     return Table(
         f"{standings.stem}_by-evaluations",
         f"Error after {standings.contest.conditions['budget']:,} evaluations for a chain",
         standings.board[
             [*_RANKED, "metric_rank", *_SCORE, "evaluations", "evaluations_to_floor", "off_budget", "repeats"]
         ],
-        [
-            _rank_header(standings),
-            "algorithm",
-            *standings.metrics,
-            f"evaluations to {goal}",
-            *["spent"] * show_spent,
-        ],
+        headers,
         rows,
     )
 
@@ -94,7 +94,7 @@ def by_seconds(standings: Standings, clock: str) -> Table:
     time, several = number(timed[0]["time"], 2), len(standings.clocks) > 1
     return Table(
         f"{standings.stem}_by-seconds{clock_suffix(standings, clock)}",
-        f"Error after {time} s, when the quickest has spent its budget" + f" ({clock})" * several,
+        f"Error after {time} s, when the quickest has spent its budget" + (f" ({clock})" if several else ""),
         frame[[*_RANKED, *_SCORE, "time", "seconds", "clock"]].assign(
             overhead=[standings.overheads.get(row["algorithm"], "") for row in timed]
         ),
@@ -175,7 +175,7 @@ def modes(standings: Standings) -> Table:
     return Table(
         f"{standings.stem}_modes",
         "Share of the final draws in each mode, in the first repeat"
-        + f" (the first {shown} modes)" * (shown < len(truth)),
+        + (f" (the first {shown} modes)" if shown < len(truth) else ""),
         pd.DataFrame(lines, columns=["target", "algorithm", "mode", "share", "weight"]),
         ["algorithm", *(f"mode {k + 1}" for k in range(shown))],
         rows if shares else [],

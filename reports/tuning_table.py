@@ -14,8 +14,10 @@ _EFFORT = ["metric", "trials", "evaluations", "seconds", "note"]
 
 
 def choice_in_words(found: Searched) -> str:
-    near = f" ({_span(found.good_low, found.good_high).text})" * (found.good_low < found.good_high)
-    return f"{found.name}={number(found.value)}{near}{' on the edge' * found.on_edge}"
+    told = f"{found.name}={number(found.value)}"
+    if found.good_low < found.good_high:
+        told += f" ({_span(found.good_low, found.good_high).text})"
+    return f"{told} on the edge" if found.on_edge else told
 
 
 def _span(low: float, high: float) -> Entry:
@@ -32,7 +34,9 @@ def tuning_table(standings: Standings) -> Table:
         spent = [entries.quantity(tuned.evaluations, ",.0f"), entries.quantity(tuned.seconds)]
         for k, found in enumerate(tuned.parameters):
             lines.append((standings.label, name, *found.model_dump().values(), *effort))
-            remark = " ".join(filter(None, ("On the edge." * found.on_edge, "" if k else tuned.note)))
+            remark = " ".join(
+                filter(None, ("On the edge." if found.on_edge else "", "" if k else tuned.note))
+            )
             choice = [
                 Entry(found.name),
                 entries.quantity(found.value),

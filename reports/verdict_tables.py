@@ -168,6 +168,8 @@ def sentences(claims: Sequence[Judged]) -> list[str]:
         elif "inconclusive" in words:
             rest.setdefault("Inconclusive, in whole or in part", []).append(result.claim)
     upheld = len(claims) - len(violated) - sum(map(len, rest.values()))
+    if len(claims) == upheld == 1:
+        return [f"The claim “{claims[0].result.claim}” held in every case that was measured."]
     verb = "are" if violated[1:] else "is"
     head = f"Of {counted(len(claims), 'claim')}, {len(violated) or 'none'} {verb} violated"
     head += f", and {upheld} held in every case that was measured." if upheld else "."

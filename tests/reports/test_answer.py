@@ -40,7 +40,7 @@ def test_a_winner_is_named_exactly_when_its_interval_is_clear(folder, rows, erro
 def test_lower_bounds_are_marked(folder, rows):
     assert "lower bound" not in Report([folder(rows("a", 1e-4), rows("b", 9e-4))]).answer
     made = Report([folder(rows("a", 1e-4, lower_bound=True), rows("b", 2.0, lower_bound=True))])
-    assert "On t, some scores are lower bounds" in made.answer
+    assert "Some scores are lower bounds" in made.answer
     for table in made.all_tables:
         if table.name in ("t_by-evaluations", "t_by-seconds"):
             assert [row[2] for row in table.text] == ["no error seen (0.001)", "≥2 [1.9, 2.1]"]
@@ -69,14 +69,14 @@ def test_a_method_arrives_when_every_metric_says_so(folder, rows):
 def test_a_score_at_its_floor_has_reached_twice_the_floor_however_wide_its_interval(folder, rows):
     study = folder(rows("a", 5e-4, width=9))
     assert Report([study]).tables["costs"]["outcome"].item() == "best"
-    assert "no method surely reaches" in Report([study], 0.0011).answer
+    assert "No method surely reaches" in Report([study], 0.0011).answer
 
 
 def test_a_metric_that_judges_nobody_holds_nobody_back(folder, rows):
     skipped = rows("a", np.nan, metric="kl", status="skipped", floor=np.nan, budgets=[1024])
     made = Report([folder(rows("a", 1e-4), skipped)], 0.1)
     assert made.tables["costs"]["outcome"].item() == "best"
-    assert "On t, kl could not be measured." in made.answer
+    assert "The study could not measure kl." in made.answer
     assert made.leaderboard["evaluations_to_floor"][0] == 1
 
 
@@ -102,7 +102,7 @@ def test_a_time_lies_in_its_bracket_though_a_shorter_run_took_longer(folder, row
 def test_a_method_that_spent_more_does_not_win(folder, rows):
     made = Report([folder(rows("fair", 1.0), rows("other", 2.0), rows("greedy", 0.1, evaluations=1e5))])
     assert final_winner(made.targets[0]) is None
-    assert "greedy spent more than the budget" in made.answer
+    assert "budget was exceeded by greedy" in made.answer
 
 
 def test_the_cost_of_an_accuracy_is_that_of_the_known_curve(folder, rows):

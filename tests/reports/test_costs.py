@@ -107,6 +107,8 @@ def test_exact_laws_are_named_and_drawn_without_a_floor(folder, rows):
     made = Report([folder(*curves, accuracy={"w2": 0.02})])
     assert "On t, the errors come from exact laws" in made.answer
     assert made.summaries["costs"].text[1][:2] == ["b", "10×"]
+    (final,) = (table for table in made.all_tables if table.name == "t_by-evaluations")
+    assert final.text[0] == ["1", "a", "5.86e-05"]
     by_law, by_draws = (made.figures[f"{target}_error-by-evaluations"].axes[0] for target in "tu")
     assert (len(by_law.patches), len(by_draws.patches)) == (0, 1)
     assert by_law.get_ylim()[0] < costing(3)(1024)

@@ -10,13 +10,13 @@ from samplerbench.reports.report import Report
 
 NO_SCORE = {"floor": np.nan, "seconds": np.nan, "evaluations": np.nan, "steps": np.nan, "budgets": [8]}
 CASES = {
-    "only exact draws": ([("exact", 0.0, {})], "no method has a score"),
+    "only exact draws": ([("exact", 0.0, {})], "No method has a score"),
     "all failed": ([("a", np.nan, NO_SCORE | {"status": "failed"})], "a failed on t"),
     "all diverged": ([("a", np.inf, {"status": "diverged", "floor": np.nan})], "diverged: a chain blew up"),
     "infinite score": ([("a", np.inf, {}), ("b", 1.0, {})], "b ends with the best scores"),
     "no floor or interval": (
         [("a", 1.0, {"floor": np.nan, "width": np.nan}), ("b", 2.0, {"floor": np.nan, "width": np.nan})],
-        "no method surely reaches the accuracy.\n",
+        "No method surely reaches the accuracy",
     ),
     "zeros": ([("a", 0.0, {"floor": 0.0}), ("b", 0.0, {"floor": 0.0})], "cannot tell"),
     "one checkpoint": (
@@ -41,7 +41,7 @@ def test_odd_results(folder, rows, methods, told, tmp_path, capsys):
     made = Report([folder(*(rows(name, error, **changes) for name, error, changes in methods))])
     print_report(made, made.write(tmp_path), details=True)
     printed = capsys.readouterr().out
-    assert told in made.answer + "\n"
+    assert told in made.answer
     assert " nan" not in printed
 
 
