@@ -37,6 +37,16 @@ def _all_scores(results: pd.DataFrame, contests: Sequence[Contest]) -> pd.DataFr
     return pd.concat([rows, *further]).drop_duplicates([*CURVE, "seed", "checkpoint"]) if further else rows
 
 
+def _tuned_on_draws(contests: Sequence[Contest]) -> set[tuple[str, str]]:
+    """By target and method."""
+    return {
+        (contest.label, name)
+        for contest in contests
+        for name, tuning in contest.tunings.items()
+        if tuning.parameters and contest.conditions["instrument"] != "law"
+    }
+
+
 def costs_of(
     results: pd.DataFrame, contests: Sequence[Contest], averaged: pd.DataFrame, accuracy: "pd.Series[float]"
 ) -> pd.DataFrame:
@@ -47,13 +57,14 @@ def costs_of(
     ends = rows.groupby("curve").tail(1)
     is_sound = (ends["outcome"] == "ok").groupby([ends["target"], ends["algorithm"]]).all()
     methods, scores = is_sound.groupby("target").sum(), _all_scores(results, contests)
-    tables, costs = tables_of(scores, CURVE), []
+    tables, tuned, costs = tables_of(scores, CURVE), _tuned_on_draws(contests), []
     for target, metric, name, level, outcome in ends[[*CURVE, "accuracy", "outcome"]].to_numpy():
         if outcome != "ok":
             costs.append(_UNKNOWN)
             continue
         curve, aim = ErrorCurve.of(tables[target, metric, name]), Accuracy(level, judges_optimisers(metric))
-        costs.append(Crossing(curve, aim, widening(methods[target])).cost)
+        cost = Crossing(curve, aim, widening(methods[target])).cost
+        costs.append(cost.with_luck_of_tuning() if (target, name) in tuned else cost)
     table = pd.DataFrame(costs, pd.MultiIndex.from_frame(ends[CURVE]), list(Cost._fields), dtype=float)
     repeats = scores.drop_duplicates(["target", "algorithm", "seed"]).groupby(["target", "algorithm"]).size()
     table["repeats"] = ends.join(repeats.rename("all"), on=["target", "algorithm"])["all"].to_numpy()

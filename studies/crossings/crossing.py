@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -12,6 +12,7 @@ from samplerbench.core.arrays import Array, Mask
 from samplerbench.metrics.estimation.calibrated import Z95
 from samplerbench.studies.crossings.curve import ErrorCurve
 from samplerbench.studies.study import FLOORS_IN_ACCURACY
+from samplerbench.studies.tuning.record import NEARLY_AS_GOOD
 
 ERROR_RATE = 0.05  # of parting any two methods of equal cost on one target
 LOOKS = 3  # a contest is judged after the planned repeats, and at most twice more
@@ -51,9 +52,20 @@ class Cost(NamedTuple):
     missed: bool  # the last score is surely above the accuracy
 
     @classmethod
-    def of_all(cls, costs: Iterable["Cost"]) -> "Cost":
+    def of_all(cls, costs: Iterable[Self]) -> Self:
         """A method has arrived when every metric has."""
         return cls(*map(max, zip(*costs, strict=True)))
+
+    def with_luck_of_tuning(self) -> Self:
+        """Another search might have chosen settings that are `NEARLY_AS_GOOD`, which no repeat shows."""
+
+        def margin(ratio: float) -> float:
+            return math.exp(math.hypot(math.log(ratio), math.log(NEARLY_AS_GOOD)))
+
+        if not 0 < self.value < math.inf:
+            return self._replace(low=self.low / NEARLY_AS_GOOD, least=self.least / NEARLY_AS_GOOD)
+        low = self.value / margin(self.value / self.low) if self.low else 0.0
+        return self._replace(low=low, least=low, high=self.value * margin(self.high / self.value))
 
 
 def _after_last(events: Mask) -> int:

@@ -16,6 +16,8 @@ COLUMNS = ("checkpoint", "evaluations", "steps", "value", "low", "high", "floor"
 # The part of one score's variance that no repeat averages out: all are compared with the same draws of the
 # target, which are eight times as many, and are calibrated on the same 39 exact samples.
 _SHARED_VARIANCE = 1 / 8
+# From this many repeats on, their spread is a sharper measure of the noise than a score's cautious interval.
+_MANY_REPEATS = 5
 
 
 def tables_of(rows: pd.DataFrame, by: list[str]) -> dict[Any, Array]:
@@ -58,9 +60,9 @@ class ErrorCurve(NamedTuple):
             spread = np.sqrt(mean((value - centre[place]) ** 2) * repeats / (repeats - 1))
             below, above = mean(value - low), mean(high - value)
             above = np.where(np.isfinite(above), above, below)  # an interval without an upper end is mirrored
-            # Without an interval, the spread between repeats stands for the noise, or else the floor.
+            # The intervals of interacting particles are too narrow. With one repeat, the floor is the noise.
             unstated = np.where(repeats > 1, stdtrit(repeats - 1.0, 0.975) * spread, np.abs(floors))
-            is_stated = np.isfinite(below) & ~interacting.astype(bool).any()
+            is_stated = np.isfinite(below) & (repeats < _MANY_REPEATS) & ~interacting.astype(bool).any()
             below, above = (
                 np.where(is_stated, np.fmax(side, Z95 * spread), unstated) for side in (below, above)
             )

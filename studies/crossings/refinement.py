@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.arrays import Array
 from samplerbench.studies.crossings.crossing import LOOKS, Accuracy, Cost, Crossing, widening
 from samplerbench.studies.crossings.curve import ErrorCurve
@@ -15,6 +16,9 @@ WORTH_DECIDING = 1.2  # two costs that are surely nearer than this factor get no
 _FINEST = 1.02  # no sampled cost is located more finely than this factor, even where the error jumps
 _EXACT = 1e-3  # of the accuracy. Scores with less noise are cheap, and are followed to the very step
 _PARTS_IF_EXACT = 8
+# An error that oscillates may pass the accuracy and come back. It is watched up to this multiple of its cost,
+# at checkpoints that are at most this factor apart.
+_WATCHED, _WATCH_SPACING = 1.7, 1.2
 
 
 class Request(NamedTuple):
@@ -22,6 +26,11 @@ class Request(NamedTuple):
 
     repeats: range
     budgets: dict[str, list[int]]  # rising, by metric
+
+
+def may_oscillate(algorithm: Algorithm) -> bool:
+    """Whether it may carry momentum, and so swing through its target."""
+    return algorithm.velocity_variance is not None or algorithm.promise == "minimises"
 
 
 def repeats_at_looks(planned: int, most: int) -> list[int]:
@@ -35,6 +44,8 @@ class Contender:
 
     scores: dict[str, Array]  # by metric
     repeats: int
+    may_oscillate: bool
+    is_tuned: bool  # on noisy scores
     has_failed: bool = False  # in a further run, so it gets no more
     asked: set[tuple[str, int]] = field(default_factory=set)  # metrics and budgets; some may have no score
 
@@ -43,6 +54,11 @@ class Contender:
         self.asked |= {(metric, budget) for metric, each in request.budgets.items() for budget in each}
         for metric, table in scores.items():
             self.scores[metric] = np.vstack([self.scores[metric], table])
+
+
+def _between(start: float, end: float, parts: int) -> list[int]:
+    inner = np.geomspace(max(start, 1), end, parts + 1)[1:-1]
+    return [budget for budget in map(round, inner.tolist()) if start < budget < end]
 
 
 def _budgets_before(crossing: Crossing, index: int) -> list[int]:
@@ -54,8 +70,20 @@ def _budgets_before(crossing: Crossing, index: int) -> list[int]:
     end, is_exact = curve.budget[index], curve.noise[index] < _EXACT * crossing.level
     if curve.steps[index] - steps <= 1 or (end <= _FINEST * start and not is_exact):
         return []
-    inner = np.geomspace(max(start, 1), end, (_PARTS_IF_EXACT if is_exact else 2) + 1)[1:-1]
-    return [budget for budget in map(round, inner.tolist()) if start < budget < end]
+    return _between(start, end, _PARTS_IF_EXACT if is_exact else 2)
+
+
+def _budgets_after(crossing: Crossing) -> Iterator[int]:
+    """Those that would show the error rising again."""
+    curve = crossing.curve
+    for index in range(crossing.late + 1, len(curve.budget)):
+        start, end = curve.budget[index - 1 : index + 1]
+        is_exact = curve.noise[index] < _EXACT * crossing.level
+        if start >= (last := _WATCHED * curve.budget[crossing.late]):
+            return
+        parts = math.ceil(math.log(end / start, _FINEST if is_exact else _WATCH_SPACING))
+        if curve.steps[index] - curve.steps[index - 1] > 1:
+            yield from (budget for budget in _between(start, end, parts) if budget < last)
 
 
 class Standing:
@@ -67,12 +95,14 @@ class Standing:
             metric: Crossing(ErrorCurve.of(contender.scores[metric]), accuracy, widening(methods))
             for metric, accuracy in accuracies.items()
         }
-        self.cost = Cost.of_all(each.cost for each in crossings.values())
+        costs = [each.cost for each in crossings.values()]
+        self.cost = Cost.of_all(map(Cost.with_luck_of_tuning, costs) if contender.is_tuned else costs)
+        self._least = Cost.of_all(costs).least
         # A metric that has surely arrived before another has no say in the cost.
         self._binding = {
             metric: each
             for metric, each in crossings.items()
-            if each.cost.high >= self.cost.least and not self.cost.missed
+            if each.cost.high >= self._least and not self.cost.missed
         }
 
     def _request(self, repeats: range, budgets: Mapping[str, list[int]]) -> Request | None:
@@ -82,8 +112,10 @@ class Standing:
     def finer_checkpoints(self) -> Request | None:
         def near(crossing: Crossing) -> Iterator[int]:
             for index in {crossing.early, crossing.middle, crossing.late} - {len(crossing.curve.cost)}:
-                if crossing.curve.cost[index] >= self.cost.least:
+                if crossing.curve.cost[index] >= self._least:
                     yield from _budgets_before(crossing, index)
+            if self.contender.may_oscillate and not _budgets_before(crossing, crossing.late):
+                yield from _budgets_after(crossing)
 
         budgets = {
             metric: [budget for budget in near(crossing) if (metric, budget) not in self.contender.asked]
@@ -95,7 +127,9 @@ class Standing:
         """At the checkpoints within the interval, and at the one on either side of it."""
         done, budgets = self.contender.repeats, {}
         for metric, crossing in self._binding.items():
-            first = max(int(np.searchsorted(crossing.curve.cost, self.cost.least)) - 1, 0)
+            if crossing.cost.low == crossing.cost.high:  # it is known to the step
+                continue
+            first = max(int(np.searchsorted(crossing.curve.cost, self._least)) - 1, 0)
             budgets[metric] = crossing.curve.budget[first : crossing.late + 1].astype(int).tolist()
         return self._request(range(done, next((count for count in looks if count > done), done)), budgets)
 

@@ -15,7 +15,13 @@ from samplerbench.studies.cell_files import SCHEMA
 from samplerbench.studies.crossings.crossing import Accuracy, default_accuracy
 from samplerbench.studies.crossings.curve import COLUMNS, ErrorCurve, tables_by_metric, tables_of
 from samplerbench.studies.crossings.record import Refinement
-from samplerbench.studies.crossings.refinement import Contender, Request, next_requests, repeats_at_looks
+from samplerbench.studies.crossings.refinement import (
+    Contender,
+    Request,
+    may_oscillate,
+    next_requests,
+    repeats_at_looks,
+)
 from samplerbench.studies.execution.backlog import Backlog
 from samplerbench.studies.execution.messages import Job
 from samplerbench.studies.plan import StudyPlan
@@ -28,7 +34,7 @@ _READ = pa.schema(SCHEMA.field(name) for name in ("algorithm", "metric", "status
 class _Contest:
     """The methods on one target, once all their cells are done. `cells` holds each method's, by its label."""
 
-    def __init__(self, cells: Mapping[str, Sequence[Cell]], table: pa.Table) -> None:
+    def __init__(self, cells: Mapping[str, Sequence[Cell]], table: pa.Table, tuned: set[str]) -> None:
         rows, first = table.to_pandas(), next(iter(cells.values()))[0]
         broken = set(rows["algorithm"][rows["status"].isin(["failed", "diverged"])])
         scores = tables_of(rows[rows["status"] == "ok"], ["algorithm", "metric"])
@@ -41,7 +47,12 @@ class _Contest:
             if floors and (level := first.accuracy_of(metric) or default_accuracy(floor, is_tolerance)):
                 self.accuracies[metric.label] = Accuracy(level, is_tolerance)
         self.contenders = {
-            name: Contender({metric: scores[name, metric] for metric in self.accuracies}, len(own))
+            name: Contender(
+                {metric: scores[name, metric] for metric in self.accuracies},
+                len(own),
+                may_oscillate(own[0].algorithm.item),
+                name in tuned and not first.by_law,
+            )
             for name, own in cells.items()
             if own[0].algorithm.item.name != BASELINE
             and self.accuracies
@@ -128,7 +139,9 @@ class Refiner:
         if label not in self._contests:
             cells = {name: [self._cells[place] for place in own] for name, own in places.items()}
             rows = self._rows_of(place for own in places.values() for place in own)
-            self._contests[label] = _Contest(cells, pa.concat_tables(rows))
+            tunings = {name: self._backlog.tuning_of(own[0]) for name, own in cells.items()}
+            tuned = {name for name, tuning in tunings.items() if tuning and tuning.parameters}
+            self._contests[label] = _Contest(cells, pa.concat_tables(rows), tuned)
         jobs: list[Job] = []
         while not jobs and (requests := self._contests[label].requests()):
             for name, request in requests.items():

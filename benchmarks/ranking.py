@@ -1,0 +1,184 @@
+"""How often a study tells a sampler from itself, names the cheaper of two, and covers the exact cost.
+
+python benchmarks/ranking.py [--seeds 3] [--copies 8] [--chains 512] [CASE ...]
+
+Each case enters one sampler several times, with independent seeds. Every two copies then meet in a contest,
+which is refined and repeated as in a study. Contests that share a copy are not independent. To set a known
+ratio of costs, one copy is charged that many times its evaluations.
+"""
+
+import argparse
+import math
+from collections import Counter
+from itertools import combinations, permutations
+
+import numpy as np
+import pandas as pd
+
+from samplerbench.studies.cell_runner import CellRunner
+from samplerbench.studies.crossings.crossing import Accuracy, default_accuracy
+from samplerbench.studies.crossings.curve import ErrorCurve, tables_by_metric
+from samplerbench.studies.crossings.refinement import (
+    Contender,
+    Request,
+    Standing,
+    may_oscillate,
+    next_requests,
+    repeats_at_looks,
+)
+from samplerbench.studies.exact_laws import LawScorer, why_no_law
+from samplerbench.studies.plan import make_plan
+
+CASES = {  # an algorithm, a target, and whether each copy is tuned, on seeds of its own
+    "ula": ("ula:step=0.02", "gaussian:dim=5,condition=4", False),
+    "baoab": ("baoab:step=0.2", "log-cosh:dim=1", False),
+    "mala": ("mala:step=0.1", "double-well:beta=2", False),
+    "nuts": ("nuts", "two-well:dim=2", False),
+    "ula-at-the-accuracy": ("ula:step=0.5", "gaussian:dim=2,condition=1", False),
+    "birth-death": ("birth-death", "two-gaussians", False),
+    "mala-tuned": ("mala", "gaussian:dim=10,condition=10", True),
+    "ula-tuned": ("ula", "log-cosh:dim=2", True),
+    "hmc-tuned": ("hmc", "double-well:beta=2", True),
+}
+RATIOS = (1.15, 1.3, 1.5, 2.0)
+FAR_BEHIND = 8.0
+
+
+class Copy:
+    """One entry of the study. Each of its scores is worked out once, whatever the contest."""
+
+    def __init__(self, cell, runner, tuning):
+        self.cell, self._runner, self._rows = cell, runner, {}
+        self.tuning = tuning
+
+    def scores(self, request, charge=1.0):
+        """Empty if a run went wrong."""
+        rows = []
+        for repeat in request.repeats:
+            missing = {
+                metric: [budget for budget in budgets if (repeat, metric, budget) not in self._rows]
+                for metric, budgets in request.budgets.items()
+            }
+            if any(missing.values()):
+                found = self._runner.refine(
+                    self.cell, self.tuning, Request(range(repeat, repeat + 1), missing)
+                )
+                if found.note:
+                    return {}
+                self._rows |= {(repeat, row["metric"], row["checkpoint"]): row for row in found.rows}
+            rows += [
+                self._rows[repeat, name, budget] for name, each in request.budgets.items() for budget in each
+            ]
+        return tables_by_metric(row | {"evaluations": charge * row["evaluations"]} for row in rows)
+
+    def planned(self, charge=1.0):
+        study = self.cell.study
+        return self.scores(Request(range(study.repeats), dict.fromkeys(study.metrics, study.budgets)), charge)
+
+    def contender(self, charge):
+        oscillates = may_oscillate(self.cell.algorithm.item)
+        return Contender(self.planned(charge), self.cell.study.repeats, oscillates, self.tuning is not None)
+
+
+def contest(entries, accuracies):
+    """The `Cost` of each entry, which is a copy with its charge."""
+    study = entries[0][0].cell.study
+    contenders = {k: copy.contender(charge) for k, (copy, charge) in enumerate(entries)}
+    looks = repeats_at_looks(study.repeats, study.most_repeats)
+    while requests := next_requests(contenders, accuracies, looks):
+        for k, request in requests.items():
+            contenders[k].add(request, scores := entries[k][0].scores(request, entries[k][1]))
+            contenders[k].has_failed = not scores
+    return [Standing(each, accuracies, len(entries)).cost for each in contenders.values()]
+
+
+def exact_cost(copy, accuracies):
+    """The evaluations from which the exact law stays within every accuracy. NaN if it has no law."""
+    cell = copy.cell
+    if why_no_law([cell]):
+        return math.nan
+    algorithm = cell.algorithm.item.replace(**(copy.tuning.chosen if copy.tuning else {}))
+    law = LawScorer(algorithm.prepared(cell.target.item), cell.target.item, cell.start)
+
+    def is_within(step):
+        return all(
+            law.at_step(each.item, step).value <= accuracies[each.label].level for each in cell.metrics
+        )
+
+    step = law.steps_within(cell.study.evaluations)
+    if not is_within(step):
+        return math.inf
+    while step > 1 and is_within(step - 1):
+        step -= 1
+    return step * law.step_cost
+
+
+def copies_of(case, seed, count, chains):
+    """Those that do not blow up, and the accuracies that a report would choose."""
+    spec, target, tune = case
+    algorithms = [{"spec": spec, "label": f"copy {k}"} for k in range(count)]
+    settings = {"chains": chains, "evaluations": 512, "checkpoints": 9, "seed": seed, "tune": tune}
+    cells = make_plan({"algorithms": algorithms, "targets": [target], **settings}).cells
+    runner = CellRunner(cells[0])
+    copies = []
+    for cell in cells[:: cells[0].study.repeats]:
+        if (copy := Copy(cell, runner, runner.tune(cell) if tune else None)).planned():
+            copies.append(copy)
+    floors = {
+        metric: np.median([ErrorCurve.of(copy.planned()[metric]).floor[-1] for copy in copies])
+        for metric in cells[0].study.metrics
+    }
+    return copies, {
+        metric: Accuracy(default_accuracy(floor, False), False) for metric, floor in floors.items()
+    }
+
+
+def are_apart(costs):
+    return min(cost.high for cost in costs) < max(cost.least for cost in costs)
+
+
+def trials(case, seed, count, chains):
+    """The name and the outcome of each."""
+    copies, accuracies = copies_of(case, seed, count, chains)
+    for pair in combinations(copies, 2):
+        yield "two copies parted", are_apart(contest([(copy, 1.0) for copy in pair], accuracies))
+    costs = contest([(copy, 1.0) for copy in copies], accuracies)
+    yield "any of all parted", are_apart(costs)
+    # In a field of six, whose other four are far behind.
+    for ratio in RATIOS:
+        for cheap, dear in list(permutations(copies, 2))[:: len(copies) // 2]:
+            first, second, *_ = contest([(cheap, 1.0), (dear, ratio), *[(dear, FAR_BEHIND)] * 4], accuracies)
+            yield f"named at {ratio}", first.high < second.least
+    exact = {}
+    for copy, other in zip(copies, np.roll(copies, 1), strict=True):
+        if (settings := str(copy.tuning and copy.tuning.chosen)) not in exact:
+            exact[settings] = exact_cost(copy, accuracies)
+        if not math.isnan(truth := exact[settings]):
+            cost = contest([(copy, 1.0), (other, 1.0)], accuracies)[0]
+            yield "covered", cost.low <= truth <= cost.high
+
+
+def measure(case, seeds, count, chains):
+    """By the name of a trial, how often it came true, and how often it was made."""
+    outcomes = Counter(trial for seed in seeds for trial in trials(case, seed, count, chains))
+    return {
+        name: (outcomes[name, True], outcomes[name, True] + outcomes[name, False]) for name, _ in outcomes
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=list(CASES))
+    for option, default in {"seeds": 3, "copies": 8, "chains": 512}.items():
+        parser.add_argument(f"--{option}", type=int, default=default)
+    options = parser.parse_args()
+    table = {}
+    for name in options.cases:
+        counts = measure(CASES[name], range(options.seeds), options.copies, options.chains)
+        table[name] = {trial: f"{hits} of {made}" for trial, (hits, made) in counts.items()}
+        print(name, table[name], flush=True)
+    print(pd.DataFrame(table).T.fillna("").to_string())
+
+
+if __name__ == "__main__":
+    main()
