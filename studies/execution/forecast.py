@@ -58,7 +58,8 @@ def time_briefly(cell: Cell, runner: CellRunner) -> Forecast:
     trial = (
         warm.rest + seconds(study.budgets, 0)
         if is_long
-        else seconds(study.tuning_budgets, len(cell.tuning_metrics))
+        # A trial is scored about twice, and most are stopped early.
+        else seconds([study.evaluations // 2] * 2, len(cell.tuning_metrics))
     )
     return Forecast(
         cell=warm.rest + control + seconds(study.budgets, len(cell.metrics)),

@@ -9,15 +9,14 @@ from typing import NamedTuple
 
 from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.arrays import Array
-from samplerbench.core.failure import RAISED
 from samplerbench.core.metric import Metric, Sample
 from samplerbench.core.target import Target
-from samplerbench.engine.checkpoints import AMPLE_BUDGET
-from samplerbench.engine.driver import Chains, Run
+from samplerbench.engine.checkpoints import checkpoints
+from samplerbench.engine.driver import Chains
 from samplerbench.metrics.estimation.samples import make_sample
 from samplerbench.metrics.optimisation.optimality import Optimality
 from samplerbench.metrics.scorer import Scorer
-from samplerbench.studies.study import FLOORS_IN_ACCURACY
+from samplerbench.studies.crossings.crossing import default_accuracy
 from samplerbench.studies.tuning.record import NEARLY_AS_GOOD
 from samplerbench.studies.tuning.search import STOPPED, Attempt
 
@@ -52,32 +51,22 @@ class _Path:
         self.costs: dict[int, float] = {}  # the evaluations of a chain at each checkpoint that was visited
         self.evaluations = 0.0  # of all visits
 
-    def _run_to(self, checkpoint: int) -> Run:
+    def sample_at(self, checkpoint: int) -> Sample:
+        """The start, where the budget buys nothing."""
         if self.is_external:  # which begins again for each budget
             self._paid = 0.0
         elif checkpoint < self._reached:
             self._chains, self._paid = self._begin(), 0.0
-        self._chains.ensemble.spend(self._budgets[checkpoint])
-        run = self._chains.snapshot()
-        self.evaluations += run.evaluations - self._paid
-        self._reached, self._paid = checkpoint, run.evaluations
-        if run.diverged.any():
-            raise _BlewUpError
-        return run
-
-    def sample_at(self, checkpoint: int) -> Sample:
-        """The start, where the budget buys nothing."""
-        budget = self._budgets[checkpoint]
-        try:
-            run = self._run_to(checkpoint)
-        except RAISED:
-            if not self.is_external or budget >= min(AMPLE_BUDGET, self._budgets[-1]):
-                raise
-        else:
-            if run.evaluations <= _OVERSPEND * self._budgets[-1]:
+        budget, whole = self._budgets[checkpoint], self._budgets[-1]
+        self._reached, self.costs[checkpoint] = checkpoint, 0.0
+        for _, run in checkpoints(self._chains, [budget], to_the_end=budget == whole):
+            self.evaluations += run.evaluations - self._paid
+            self._paid = run.evaluations
+            if run.diverged.any():
+                raise _BlewUpError
+            if run.evaluations <= _OVERSPEND * whole:
                 self.costs[checkpoint] = run.evaluations or budget
                 return make_sample(run.draws, None if run.log_weights is None else run.log_weights[:, None])
-        self.costs[checkpoint] = 0.0
         return make_sample(self._start[:, None])
 
 
@@ -106,8 +95,7 @@ class Objective:
     def accuracy(self, metric: Metric) -> float:
         """The report's, for a metric that has been read. It is 0 with no floor and none named."""
         floor = self._floors[metric]
-        usual = floor if isinstance(metric, Optimality) else FLOORS_IN_ACCURACY * floor
-        return max(self._named[metric] or usual, floor)
+        return max(self._named[metric] or default_accuracy(floor, isinstance(metric, Optimality)), floor)
 
     def miss(self, metric: Metric, error: float) -> float:
         """How far the error lies above the accuracy less half a floor, under which a report is sure of it."""
@@ -189,9 +177,9 @@ class _Trial:
                 share = max(share, math.log(before / accuracy) / math.log(before / min(after, accuracy)))
         return (1 - share) * math.log(costs[arrival - 1]) + share * math.log(costs[arrival])
 
-    def _misses(self, checkpoints: list[int]) -> list[float]:
+    def _misses(self, late: list[int]) -> list[float]:
         return [
-            self._objective.miss(metric, fmean(self._read(metric, k).value for k in checkpoints))
+            self._objective.miss(metric, fmean(self._read(metric, k).value for k in late))
             for metric in self._objective.metrics
         ]
 

@@ -27,6 +27,7 @@ _RANGE_POINTS = 5  # across a declared range
 _FINEST = 1 / 8  # doublings; closer values differ by less than their noise
 _CONFIRMING_SHARE = 6  # one trial in so many is kept for reruns
 _RUNS_TO_CONFIRM = 3
+_LUCK = 0.05  # about what the best single run gains by chance
 _REFUTED = math.log(1.3)  # a rise in the best loss, after which the search closes in again
 _CLEARANCE = 0.8  # doublings, a factor of 1.7, that a wary search keeps from a step that blew up
 _ALIKE = 2.5  # doublings within which another parameter does not make that step safe
@@ -43,7 +44,7 @@ class Search:
         self._loss = loss
         self._stopped_by: dict[Point, float] = {}
         self._explore(self._proposals(), trials - trials // _CONFIRMING_SHARE)
-        while len(self.history) < trials and len(self._runs[best := self._best()]) < _RUNS_TO_CONFIRM:
+        while len(self.history) < trials and len(self._runs[best := self._favourite()]) < _RUNS_TO_CONFIRM:
             if (before := self.losses[best]) == math.inf:
                 break
             self._try(best)
@@ -52,8 +53,15 @@ class Search:
 
     def _explore(self, points: Iterator[Point], trials: int) -> None:
         while len(self.history) < trials and (point := next(points, None)) is not None:
+            point = next((each for each in self._runs if self._differ_by_rounding(each, point)), point)
             if point not in self._runs or self._was_stopped_unfairly(point):
                 self._try(point)
+
+    def _differ_by_rounding(self, first: Point, second: Point) -> bool:
+        return all(
+            a == b if axis.whole else abs(axis.position(a) - axis.position(b)) < _FINEST / 4
+            for axis, a, b in zip(self.axes, first, second, strict=True)
+        )
 
     def _was_stopped_unfairly(self, point: Point) -> bool:
         """Whether the point that beat it has since been refuted."""
@@ -101,6 +109,11 @@ class Search:
     def _best(self) -> Point:
         losses = self.losses
         return min(losses, key=losses.__getitem__)
+
+    def _favourite(self) -> Point:
+        """A point that has been rerun keeps its place unless a single run is clearly better."""
+        losses = self.losses
+        return min(losses, key=lambda point: losses[point] + (_LUCK if len(self._runs[point]) == 1 else 0))
 
     def _moved(self, point: Point, distances: dict[int, float]) -> Point:
         return tuple(
