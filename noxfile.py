@@ -96,9 +96,11 @@ def newest(session: nox.Session) -> None:
     session.run("pytest", "-m", "extras and slow", "tests/algorithms/test_libraries.py")  # every adapter
 
 
-@nox.session(default=False, python=NEWEST_PYTHON)
+@nox.session(default=False)
 def models(session: nox.Session) -> None:
     """Targets from PyMC and Stan. Stan needs BridgeStan's source at $BRIDGESTAN, make and a C++ compiler."""
+    if "BRIDGESTAN" not in os.environ:  # or Stan's tests would be skipped, and the session would pass
+        session.error("Set BRIDGESTAN to BridgeStan's source. docs/models.md says how to get it.")
     session.install("-e", ".[jax,pymc,stan]", *nox.project.dependency_groups(project(), "test"))
     session.run(
         "pytest",

@@ -530,7 +530,7 @@ class ModelTarget(FunctionTarget):
         free = FunctionTarget.build(
             model.free_dim, potential=model.free_potential, gradient=model.free_gradient
         )
-        vars(free)["name"] = self.name
+        vars(free).update(name=self.name, compiled_model=model)
         if model.log_density is not None:
             vars(free)["jax_log_density"] = partial(_given, model.log_density)
         return free

@@ -216,7 +216,10 @@ class TracedTarget(TargetView):
         if may_inline and self._functions.is_traced(name, graph.chains, arguments):
             return as_rows(graph, function(*map(np.copy, arguments)), shape)
         call = Call(
-            name, partial(_ask, function, [a.dtype for a in arguments]), tuple(a.own_shape for a in arguments)
+            name,
+            partial(_ask, function, [a.dtype for a in arguments]),
+            tuple(a.own_shape for a in arguments),
+            _native_density(function),
         )
         nodes = (graph.stored(node, node.shape) for node in (graph.active, *(a.node for a in arguments)))
         return Tracer.of(graph, graph.new("call", tuple(nodes), squeezed(shape), "f", call), shape)
@@ -232,6 +235,13 @@ class TracedTarget(TargetView):
 
 def _is_users_function(value: object) -> bool:
     return callable(value) and bool(Reach((value,)).users_code)
+
+
+def _native_density(method: Any) -> Any:
+    """That of a PyMC or Stan model, if this is a method of its own target."""
+    owner = getattr(method, "__self__", None)
+    model = vars(owner).get("compiled_model") if isinstance(owner, Target) else None
+    return None if model is None else model.native_density
 
 
 def _ask(function: Callable[..., Array], dtypes: list[Any], *arguments: Array) -> Array:

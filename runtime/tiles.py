@@ -146,7 +146,12 @@ class Tiles:
             memory, first = (state, first) if first < state.shape[1] else (scratch, first - state.shape[1])
             return memory[:, first : first + node.size].swapaxes(0, 1)
 
-        answers = [_answer(site, self._nodes[site.node], rows, chains) for site in self._kernel.call_sites]
+        sites = [(site, self._nodes[site.node]) for site in self._kernel.call_sites]
+        # A native density always finds the gradient too, which would slow a step that wants none.
+        gradients = [node for _, node in sites if node.detail.native and node.detail.name == "gradient"]
+        real = min(chains, len(tiles) * self.lanes)
+        latest = np.full((real, 2 * gradients[0].size + 1), np.nan) if gradients else None
+        answers = [_answer(site, node, rows, chains, latest) for site, node in sites]
 
         def python(site: int) -> int:
             try:
@@ -160,14 +165,20 @@ class Tiles:
 
 
 def _answer(
-    site: CallSite, node: Node, rows: Callable[[int, Node], Array], chains: int
+    site: CallSite, node: Node, rows: Callable[[int, Node], Array], chains: int, latest: Array | None
 ) -> Callable[[], None]:
     """Python is asked about the chains that are active, and gets arrays of its own."""
     (active,), *arguments = map(rows, site.argument_rows, node.args)
-    out, (_, function, shapes) = rows(site.result_row, node), node.detail
+    out, (name, function, shapes, native) = rows(site.result_row, node), node.detail
+    if native and latest is not None:
+        natively = native.answerer(name, active[None], arguments[0], out, latest)
+    else:
+        natively = None
     real = (np.arange(active.size) < chains).reshape(active.shape)
 
     def answer() -> None:
+        if natively and natively():  # if it fails, Python tells a rejection from an error
+            return
         asked = real & (active != 0)
         if count := np.count_nonzero(asked):
             whole = count == asked.size

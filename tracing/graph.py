@@ -67,6 +67,7 @@ class Call(NamedTuple):
     name: str
     function: Callable[..., Array]
     shapes: tuple[Shape, ...]  # of the other arguments, with their axes of length 1
+    native: Any = None  # a `NativeDensity` that gives the same values sooner
 
 
 @dataclass(eq=False, slots=True, repr=False)

@@ -5,14 +5,17 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Error
 
-_LOCK = threading.Lock()  # the functions that PyTensor and BridgeStan compile serve one thread at a time
+if TYPE_CHECKING:
+    from samplerbench.runtime.numba.native_density import NativeDensity
+
+LOCK = threading.Lock()  # the functions that PyTensor and BridgeStan compile serve one thread at a time
 
 
 class CompiledModel(ABC):
@@ -26,6 +29,11 @@ class CompiledModel(ABC):
     numbers_per_point = 0.0  # so that no call of it is taken for NumPy code that is worth tracing
     fingerprint = ""  # of what the model reads from files
     log_density: Callable[[Any], Any] | None = None  # of one free point, if the model is in JAX
+
+    @cached_property
+    def native_density(self) -> "NativeDensity | None":
+        """The log density and its gradient on the free scale, if they can be called by their address."""
+        return None
 
     def __getstate__(self) -> dict[str, Any]:
         kind = type(self)
@@ -73,7 +81,7 @@ class CompiledModel(ABC):
 def by_row(function: Callable[[Array], Any], points: Array, *shape: int) -> Array:
     """Apply a function of one point, whose result has this shape."""
     values = np.empty((len(points), *shape))
-    with _LOCK:
+    with LOCK:
         for k, point in enumerate(np.array(points, order="C")):
             values[k] = function(point)
     return values

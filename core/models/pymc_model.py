@@ -5,7 +5,7 @@ from typing import Any
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Error
 from samplerbench.core.extras import require_libraries
-from samplerbench.core.models.model import CompiledModel, by_row, coordinate_names, refuse_discrete
+from samplerbench.core.models.model import LOCK, CompiledModel, by_row, coordinate_names, refuse_discrete
 
 
 class PyMCModel(CompiledModel):
@@ -30,10 +30,15 @@ class PyMCModel(CompiledModel):
         self.free_dim = sum(map(math.prod, self._free_shapes))
 
     def _compile(self, outputs: list[Any], natural: bool = False, gradient: bool = False) -> Any:
-        """A function of one flat point, in place of the model's free or natural variables."""
+        """A function of one flat point, in place of the model's free or natural variables.
+
+        With `gradient`, it gives the one output followed by its gradient.
+        """
         import pymc
         import pytensor.tensor as pt
+        from pytensor.compile import SharedVariable
         from pytensor.graph.replace import graph_replace
+        from pytensor.graph.traversal import graph_inputs
 
         variables, shapes = (self._natural, self._shapes) if natural else (self._free, self._free_shapes)
         point, first, pieces = pt.dvector("point"), 0, {}
@@ -41,14 +46,43 @@ class PyMCModel(CompiledModel):
             piece, first = point[first : first + math.prod(shape)].reshape(shape), first + math.prod(shape)
             pieces[variable] = variable.type.filter_variable(piece.astype(variable.dtype))
         flat = graph_replace(pt.concatenate([each.ravel() for each in outputs]), pieces, strict=False)
-        if gradient:
-            flat = pt.grad(pymc.pytensorf.rewrite_pregrad(flat.sum()), point)
-        return pymc.compile([point], flat, on_unused_input="ignore")
+        if not gradient:
+            return pymc.compile([point], flat, on_unused_input="ignore")
+        # The model's data become constants, so that the point is the machine code's only argument.
+        data = [each for each in graph_inputs([flat]) if isinstance(each, SharedVariable)]
+        constants = {each: each.type.filter_variable(pt.constant(each.get_value())) for each in data}
+        value = pymc.pytensorf.rewrite_pregrad(graph_replace(flat.sum(), constants, strict=False))
+        both = pt.concatenate([value[None], pt.grad(value, point)]).astype("float64")
+        return pymc.compile([point], both, mode="NUMBA")
 
     @cached_property
     def _potential_and_gradient(self) -> list[Any]:
         """Both at once, and so before any clock starts."""
         return [self._compile([-self._model.logp()], gradient=wanted) for wanted in (False, True)]
+
+    @cached_property
+    def native_density(self) -> Any:
+        import numba
+
+        from samplerbench.runtime.numba.native_density import NativeDensity
+
+        both, dim = self._potential_and_gradient[1].vm.jit_fn, self.free_dim
+        word, numbers = numba.int64, numba.types.CPointer(numba.float64)
+
+        def log_density(
+            _: int, propto: int, jacobian: int, x: Any, value: Any, gradient: Any, error: int
+        ) -> int:
+            try:
+                (found,) = both(numba.carray(x, dim))
+            except Exception:
+                return 1
+            value[0] = -found[0]
+            for i in range(dim):
+                gradient[i] = -found[1 + i]
+            return 0
+
+        function = numba.cfunc(numba.int32(word, word, word, numbers, numbers, numbers, word))(log_density)
+        return NativeDensity(function.address, 0, LOCK, function)
 
     @cached_property
     def _plain_potential(self) -> Any:
@@ -70,7 +104,7 @@ class PyMCModel(CompiledModel):
         return by_row(self._potential_and_gradient[0], z, 1)[:, 0]
 
     def free_gradient(self, z: Array) -> Array:
-        return by_row(self._potential_and_gradient[1], z, self.free_dim)
+        return by_row(self._potential_and_gradient[1], z, 1 + self.free_dim)[:, 1:]
 
     def plain_potential(self, z: Array) -> Array:
         return by_row(self._plain_potential, z, 1)[:, 0]

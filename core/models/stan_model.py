@@ -1,3 +1,4 @@
+import ctypes
 import hashlib
 import json
 import os
@@ -14,7 +15,7 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Error, Unsupported
 from samplerbench.core.extras import require_libraries
 from samplerbench.core.files import user_path
-from samplerbench.core.models.model import CompiledModel, by_row
+from samplerbench.core.models.model import LOCK, CompiledModel, by_row
 
 FilePath = str | os.PathLike[str]
 
@@ -101,6 +102,14 @@ class StanModel(CompiledModel):
             return bridgestan.StanModel(library, self._data, warn=False)
         except RuntimeError as error:
             raise Error(f"The data do not fit {self._name}: {error}") from None
+
+    @cached_property
+    def native_density(self) -> Any:
+        from samplerbench.runtime.numba.native_density import NativeDensity  # which loads Numba
+
+        bridge = self._bridge
+        address = ctypes.cast(bridge.stanlib.bs_log_density_gradient, ctypes.c_void_p).value
+        return NativeDensity(address or 0, bridge.model, LOCK, bridge)
 
     def _each(self, function: Callable[[Array], Any], points: Array, rejected: float, *shape: int) -> Array:
         """Stan raises where a statement rejects the point, or an argument leaves its range."""

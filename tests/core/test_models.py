@@ -4,8 +4,10 @@ p ~ Dirichlet(2, 2, 2) with counts (5, 1, 3); rate ~ Gamma(2, 1) with Poisson co
 low ~ U(0, rate), whose support moves with rate. So p ~ Dirichlet(7, 3, 5) and rate ~ Gamma(11, 3).
 """
 
+import json
 import os
 import pickle
+import zipfile
 
 import cloudpickle
 import numpy as np
@@ -52,14 +54,18 @@ def in_pymc(_):
         rate = pm.Gamma("rate", 2.0, 1.0)
         pm.Uniform("low", 0.0, rate)
         pm.Multinomial("counts", 9, p, observed=COUNTS)
-        pm.Poisson("events", rate, observed=EVENTS)
+        pm.Poisson("events", rate, observed=pm.Data("seen", EVENTS))
     return sb.Target.from_pymc(model)
 
 
-def in_stan(folder, program=STAN, data=None):
+def require_stan():
     pytest.importorskip("bridgestan")
     if "BRIDGESTAN" not in os.environ:
         pytest.skip("BRIDGESTAN does not name BridgeStan's source")
+
+
+def in_stan(folder, program=STAN, data=None):
+    require_stan()
     (folder / "model.stan").write_text(program)
     return sb.Target.from_stan(folder / "model.stan", data=data or {"counts": COUNTS, "events": EVENTS})
 
@@ -90,6 +96,21 @@ def test_the_natural_scale_has_the_models_names_and_density(target):
     assert np.ptp(target.potential(x) + exact - np.log(x[:, 3])) < 1e-9
     outside = [[0.5, 0.5, 0.5, 1, 0.5], [0.2, 0.3, 0.5, -1, 0.5], [0.2, 0.3, 0.5, 1, 2]]
     assert np.isposinf(target.potential(outside)).all()
+
+
+def test_draws_that_a_file_has_rounded_stay_in_the_support(target):
+    x = exact_draws(50)
+    np.testing.assert_allclose(target.to_free(x.round(6)), target.to_free(x), atol=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sampler", ["nuts:step=0.3", "hmc:step=1.2"])  # whose long step Stan often rejects
+def test_a_call_by_address_equals_one_through_python(target, sampler):
+    free = target.free
+    wrapped = sb.Target.from_functions(free.dim, free.potential, free.gradient)
+    ours, plain = (sb.sample(sampler, each, chains=7, draws=8, start=0.5) for each in (free, wrapped))
+    np.testing.assert_allclose(ours.draws, plain.draws, atol=1e-8)
+    assert ours.evaluations == plain.evaluations
 
 
 def test_nuts_gives_the_closed_form(target):
@@ -149,3 +170,64 @@ def test_stans_rejections_and_faults_are_told_apart(tmp_path, monkeypatch):
     monkeypatch.setattr("bridgestan.compile.MAKE", "no-such-make")
     with pytest.raises(Unsupported, match="make and a C"):
         in_stan(tmp_path)
+
+
+SHIFTED = """
+data { real y; }
+parameters { real<lower=0> scale; vector[2] raw; }
+transformed parameters {
+  vector[2] effect = y + scale * cumulative_sum(raw);
+  vector[2] squares = square(raw);
+}
+model { scale ~ gamma(11, 3); raw ~ std_normal(); }
+"""
+
+
+def in_posteriordb(folder, columns):
+    """A database of one posterior, whose reference draws have another name and only these columns."""
+    require_stan()
+    rng = np.random.default_rng(0)
+    scale, raw = rng.gamma(11, 1 / 3, 2000), rng.standard_normal((2, 2000))
+    vectors = {"raw": raw, "effect": 5 + scale * raw.cumsum(axis=0), "squares": raw**2}
+    chain = {f"{name}[{k + 1}]": vectors[name][k].tolist() for name in columns for k in (1, 0)}
+    entry = {"data_name": "five", "model_name": "shifted", "reference_posterior_name": "other"}
+    for place, content in {
+        "posteriors/five-shifted.json": json.dumps(entry),
+        "models/stan/shifted.stan": SHIFTED,
+        "data/data/five.json.zip": json.dumps({"y": 5}),
+        "reference_posteriors/draws/draws/other.json.zip": json.dumps([chain | {"scale": scale.tolist()}]),
+    }.items():
+        (path := folder / place).parent.mkdir(parents=True, exist_ok=True)
+        if path.suffix == ".zip":
+            with zipfile.ZipFile(path, "w") as archive:
+                archive.writestr(path.stem, content)
+        else:
+            path.write_text(content)
+    return sb.target("posteriordb", posterior="five", folder=folder), np.column_stack([scale, *raw])
+
+
+@pytest.mark.models
+@pytest.mark.slow
+@pytest.mark.parametrize("columns", [["raw", "effect"], ["effect"]])
+def test_posteriordbs_draws_become_those_of_the_programs_parameters(tmp_path, columns):
+    target, parameters = in_posteriordb(tmp_path, columns)
+    assert target.names == ("scale", "raw[1]", "raw[2]")
+    np.testing.assert_allclose(target.truth.reference_draws[0], parameters, atol=1e-9)
+
+
+@pytest.mark.models
+@pytest.mark.slow
+@pytest.mark.parametrize("columns", [[], ["squares"]])
+def test_draws_that_do_not_determine_the_parameters_are_refused(tmp_path, columns):
+    with pytest.raises(sb.Error, match=r"other\.json\.zip: The draws lack raw"):
+        _ = in_posteriordb(tmp_path, columns)[0].truth.reference_draws
+
+
+@pytest.mark.models
+@pytest.mark.slow
+def test_a_stan_posterior_of_posteriordb_enters_a_study_of_long_chains(tmp_path):
+    study = {"regime": "long", "algorithms": ["nuts"], "chains": 4, "evaluations": 4000, "repeats": 1}
+    target = in_posteriordb(tmp_path, ["effect"])[0]
+    frame = sb.run(study | {"targets": [target.spec], "checkpoints": 1}, tmp_path / "out", workers=1)
+    assert set(frame["status"]) == {"ok"}
+    assert frame.query("metric == 'b2'")["value"].item() < 0.01
