@@ -65,6 +65,8 @@ class FreePosterior(Target):
 
     def __init__(self, natural: Posterior) -> None:
         vars(self).update(dim=natural.model.free_dim, natural=natural)
+        if isinstance(natural.model, CompiledModel):
+            vars(self)["compiled_model"] = natural.model
 
     @property
     def spec(self) -> str:

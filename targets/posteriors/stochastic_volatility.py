@@ -31,10 +31,10 @@ def _autoregression(phi: Array, shocks: Array, backwards: bool = False) -> Array
 
 
 class _Returns(Model):
-    """The free coordinates are μ, logit φ, log σ, h₁ and the later days' innovations over σ.
+    """The free coordinates are the mean of h, logit φ, log σ and the standardised innovations.
 
-    Given the path itself, or (h − μ)/σ, the three parameters could hardly move. The first day stays
-    centred, since its innovation would make a funnel as φ nears 1.
+    Given the path itself, or (h − μ)/σ, the three parameters could hardly move. The data fix the mean of h
+    and not μ, which would make a funnel with the first innovation as φ nears 1.
     """
 
     def __init__(self, returns: Array) -> None:
@@ -67,53 +67,56 @@ class _Returns(Model):
         by_h = pull + 0.5 * (1 - self._squares * np.exp(-h))
         return np.column_stack([mu - np.sum(pull, axis=1), by_phi, by_sigma, by_h])
 
-    @np.errstate(all="ignore")
     def to_free(self, x: Array) -> Array:
-        z, offsets = super().to_free(x), x[..., 3:] - x[..., :1]
+        z, phi = super().to_free(x), x[..., 1:2]
         sigma = np.where(x[..., 2:3] > 0, x[..., 2:3], 1.0)  # so that only σ is at fault if it is not
-        z[..., 4:] = (offsets[..., 1:] - x[..., 1:2] * offsets[..., :-1]) / sigma
+        with np.errstate(all="ignore"):
+            path = (x[..., 3:] - x[..., :1]) / sigma
+            z[..., 0] = np.mean(x[..., 3:], axis=-1)
+            z[..., 3:4] = np.sqrt(1 - phi**2) * path[..., :1]
+            z[..., 4:] = path[..., 1:] - phi * path[..., :-1]
         return z
 
-    def _offsets(self, z: Array) -> Array:
-        """h − μ."""
-        shocks = np.hstack([z[:, 3:4] - z[:, :1], np.exp(z[:, 2:3]) * z[:, 4:]])
-        return _autoregression(expit(z[:, 1:2]), shocks)
+    def _path(self, z: Array) -> tuple[Array, Array, Array]:
+        """μ as a column, h − μ, and the factor by which the first day's shock is wider than the others."""
+        phi, sigma = expit(z[:, 1:2]), np.exp(z[:, 2:3])
+        widening = 1 / np.sqrt(expit(-z[:, 1:2]) * (1 + phi))
+        offsets = _autoregression(phi, sigma * np.hstack([widening * z[:, 3:4], z[:, 4:]]))
+        return z[:, :1] - np.mean(offsets, axis=1, keepdims=True), offsets, widening
 
-    @np.errstate(all="ignore")
     def to_natural(self, z: Array) -> Array:
-        x, rows = super().to_natural(z), z.reshape(-1, self.free_dim)
-        x[..., 3:] = (rows[:, :1] + self._offsets(rows)).reshape(x[..., 3:].shape)
-        return x
+        rows = z.reshape(-1, self.free_dim)
+        with np.errstate(all="ignore"):
+            mu, offsets, _ = self._path(rows)
+            return np.hstack([mu, expit(rows[:, 1:2]), np.exp(rows[:, 2:3]), mu + offsets]).reshape(z.shape)
 
     def free_potential(self, z: Array) -> Array:
-        mu, logit, log_sigma, first = z[:, :4].T
-        phi, precision, h = expit(logit), np.exp(-2 * log_sigma), z[:, :1] + self._offsets(z)
-        of_phi = -_BETA[0] * log_expit(logit) - (_BETA[1] + 0.5) * log_expit(-logit) - 0.5 * np.log1p(phi)
-        of_sigma = (2 * _SHAPE + 1) * log_sigma + _SCALE * precision
-        squares = mu**2 + (1 - phi**2) * precision * (first - mu) ** 2 + np.sum(z[:, 4:] ** 2, axis=1)
-        return of_phi + of_sigma + 0.5 * (squares + np.sum(h + self._squares * np.exp(-h), axis=1))
+        (mu, offsets, _), logit, log_sigma = self._path(z), z[:, 1], z[:, 2]
+        of_phi = -_BETA[0] * log_expit(logit) - _BETA[1] * log_expit(-logit)
+        of_sigma = 2 * _SHAPE * log_sigma + _SCALE * np.exp(-2 * log_sigma)
+        h = mu + offsets
+        squares = mu[:, 0] ** 2 + np.sum(z[:, 3:] ** 2 + h + self._squares * np.exp(-h), axis=1)
+        return of_phi + of_sigma + 0.5 * squares
 
     def free_gradient(self, z: Array) -> Array:
-        mu, logit, log_sigma, first = z[:, :4].T
-        phi, precision, offsets = expit(logit), np.exp(-2 * log_sigma), self._offsets(z)
-        by_h = 0.5 * (1 - self._squares * np.exp(-(z[:, :1] + offsets)))
-        by_shock = _autoregression(expit(z[:, 1:2]), by_h, backwards=True)
-        by_innovation = np.exp(z[:, 2:3]) * by_shock[:, 1:]
-        pull = precision * (first - mu)
-        by_first = by_shock[:, 0] + (1 - phi**2) * pull
-        by_phi = np.sum(by_shock[:, 1:] * offsets[:, :-1], axis=1) - phi * pull * (first - mu)
-        by_logit = (1 - phi) * (phi * (by_phi - 0.5 / (1 + phi)) - _BETA[0]) + (_BETA[1] + 0.5) * phi
-        by_log_sigma = 2 * _SHAPE + 1 - 2 * _SCALE * precision - (1 - phi**2) * pull * (first - mu)
-        by_log_sigma = by_log_sigma + np.sum(by_innovation * z[:, 4:], axis=1)
-        by_mu = mu + np.sum(by_h, axis=1) - by_first
-        return np.column_stack([by_mu, by_logit, by_log_sigma, by_first, z[:, 4:] + by_innovation])
+        (mu, offsets, widening), phi, sigma = self._path(z), expit(z[:, 1:2]), np.exp(z[:, 2:3])
+        by_h = 0.5 * (1 - self._squares * np.exp(-(mu + offsets)))
+        by_level = mu + np.sum(by_h, axis=1, keepdims=True)
+        by_offset = by_h - by_level * (1 / len(self._squares))
+        by_shock = _autoregression(phi, by_offset, backwards=True)
+        by_phi = np.sum(by_shock[:, 1:] * offsets[:, :-1], axis=1, keepdims=True)
+        by_widening = by_shock[:, :1] * offsets[:, :1] * phi**2 / (1 + phi)
+        by_logit = (1 - phi) * (phi * by_phi - _BETA[0]) + _BETA[1] * phi + by_widening
+        by_log_sigma = 2 * _SHAPE - 2 * _SCALE / sigma**2 + np.sum(by_offset * offsets, axis=1, keepdims=True)
+        by_innovation = z[:, 3:] + sigma * np.hstack([widening * by_shock[:, :1], by_shock[:, 1:]])
+        return np.hstack([by_level, by_logit, by_log_sigma, by_innovation])
 
 
 class StochasticVolatility(Referenced, Posterior):
     """Daily returns whose log variance follows an autoregression, on seeded returns.
 
     yₜ ~ N(0, exp hₜ), and h is stationary with hₜ ~ N(μ + φ(hₜ₋₁ − μ), σ²). The priors are μ ~ N(0, 1),
-    φ ~ Beta(20, 1.5) and σ² ~ inverse gamma(2.5, 0.025). Chains move in h₁ and the later innovations. The
+    φ ~ Beta(20, 1.5) and σ² ~ inverse gamma(2.5, 0.025). Chains move in the innovations. The
     returns come from μ = 0, φ = 0.95 and σ = 0.25.
     """
 
