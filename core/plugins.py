@@ -14,6 +14,7 @@ from samplerbench.core.errors import Error
 from samplerbench.core.files import paths_from
 from samplerbench.core.installed import forget_since
 from samplerbench.core.metric import Metric
+from samplerbench.core.models.refused import RefusedModel, deferring_refusals
 from samplerbench.core.specs import normal_name
 from samplerbench.core.target import FunctionTarget, Target
 
@@ -62,15 +63,23 @@ def _execute(path: Path) -> types.ModuleType:
     return module
 
 
+def _define_refused(name: str, model: RefusedModel, module: types.ModuleType) -> None:
+    """A target that raises when a spec names it, so that a study skips only its cells."""
+    members = {"name": name, "__doc__": model.reason, "check": lambda _: model.refuse()}
+    type(name, (Target,), members | {"__module__": module.__name__})
+
+
 def load_plugin(path: str | Path) -> list[type[Component] | Component]:
     """Run a plug-in file and return what it defines. An unnamed target takes its variable's name."""
     before = dict(DEFINED)
     try:
-        with paths_from(Path(path).resolve().parent):
+        with paths_from(Path(path).resolve().parent), deferring_refusals():
             module = _execute(Path(path).resolve())
         for variable, value in vars(module).items():
             if isinstance(value, FunctionTarget) and value.name == Component.name:
                 value.register(normal_name(variable))
+            elif isinstance(value, RefusedModel):
+                _define_refused(normal_name(variable), value, module)
         added = {key: entry for key, entry in DEFINED.items() if not key[2] and before.get(key) is not entry}
         for role, name, _ in added:
             if name in registry.built_in(_KINDS[role]):

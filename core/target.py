@@ -7,7 +7,7 @@ would import each other.
 import inspect
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,7 @@ from samplerbench.core.mirror import MirrorMap
 from samplerbench.core.models.model import CompiledModel
 from samplerbench.core.models.numpyro_model import NumPyroModel
 from samplerbench.core.models.pymc_model import PyMCModel
+from samplerbench.core.models.refused import raise_or_defer
 from samplerbench.core.models.stan_model import FilePath, StanModel
 from samplerbench.core.nonsmooth import NonsmoothTerm
 from samplerbench.core.normal_law import FreeLaw, GaussianForm
@@ -224,7 +225,7 @@ class Target(Component):
         >>> sb.Target.from_numpyro(counts, np.array([3, 6])).names
         ('rate',)
         """
-        return ModelTarget.of(NumPyroModel(model, arguments, keywords))
+        return ModelTarget.compiled(NumPyroModel, model, arguments, keywords)
 
     @staticmethod
     def from_pymc(model: Any) -> "ModelTarget":
@@ -248,7 +249,7 @@ class Target(Component):
         >>> sb.Target.from_pymc(model).names
         ('rate',)
         """
-        return ModelTarget.of(PyMCModel(model))
+        return ModelTarget.compiled(PyMCModel, model)
 
     @staticmethod
     def from_stan(path: FilePath, data: FilePath | Mapping[str, Any] | None = None) -> "ModelTarget":
@@ -270,7 +271,7 @@ class Target(Component):
         --------
         >>> target = sb.Target.from_stan("counts.stan", data={"events": [3, 6]})  # doctest: +SKIP
         """
-        return ModelTarget.of(StanModel(path, data))
+        return ModelTarget.compiled(StanModel, path, data)
 
     def __init_subclass__(cls) -> None:
         for name in FUNCTIONS:
@@ -511,6 +512,13 @@ class ModelTarget(FunctionTarget):
 
     if TYPE_CHECKING:
         _model: ClassVar[CompiledModel]
+
+    @classmethod
+    def compiled(cls, language: Callable[..., CompiledModel], *arguments: Any) -> Self:
+        try:
+            return cls.of(language(*arguments))
+        except Unsupported as refusal:
+            return cast(Self, raise_or_defer(refusal))
 
     @classmethod
     def of(cls, model: CompiledModel, **facts: Any) -> Self:

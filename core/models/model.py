@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from samplerbench.core.arrays import Array
-from samplerbench.core.errors import Error
+from samplerbench.core.errors import Unsupported
 
 if TYPE_CHECKING:
     from samplerbench.runtime.numba.native_density import NativeDensity
@@ -97,7 +97,7 @@ def coordinate_names(shapes: Mapping[str, tuple[int, ...]]) -> tuple[str, ...]:
 
 
 def refuse_discrete(names: Iterable[str]) -> NoReturn:
-    raise Error(
+    raise Unsupported(
         f"The model has discrete latent variables ({', '.join(names)}), and targets are continuous. "
         "Sum them out of the likelihood."
     )

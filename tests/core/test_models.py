@@ -149,6 +149,31 @@ def test_numpyro_refuses_discrete_variables_and_subsampling():
         sb.Target.from_numpyro(subsampled)
 
 
+REFUSED = """
+import numpyro
+import samplerbench as sb
+
+discrete = sb.Target.from_numpyro(lambda: numpyro.sample("k", numpyro.distributions.Poisson(3.0)))
+uninstalled = sb.Target.from_stan("model.stan").with_reference("draws.csv")
+sound = sb.Target.from_functions(1, lambda x: x[:, 0] ** 2, lambda x: 2 * x)
+"""
+
+
+@pytest.mark.extras
+@pytest.mark.models
+def test_a_refused_model_in_a_plug_in_skips_only_its_own_cells(tmp_path, monkeypatch):
+    monkeypatch.setattr("samplerbench.core.extras._version", lambda name: None if "stan" in name else "1")
+    (plugin := tmp_path / "models.py").write_text(REFUSED)
+    study = {"regime": "long", "algorithms": ["mala:step=0.3"], "chains": 4, "evaluations": 500, "repeats": 1}
+    study |= {"plugins": [plugin], "targets": ["discrete", "uninstalled", "sound"], "metrics": ["r-hat"]}
+    rows = sb.run(study, tmp_path / "out", workers=1).groupby("target").last()
+    assert dict(rows["status"]) == {"discrete": "skipped", "uninstalled": "skipped", "sound": "ok"}
+    assert "discrete latent variables (k)" in rows["note"]["discrete"]
+    assert "needs bridgestan" in rows["note"]["uninstalled"]
+    with pytest.raises(Unsupported, match="discrete"):
+        sb.target("discrete")
+
+
 @pytest.mark.models
 @pytest.mark.slow
 def test_pymc_refuses_discrete_variables():
