@@ -1,7 +1,7 @@
 """A commit in an asv environment of its own, so that reruns alternate with no new install or compilation.
 
-`asv continuous` exits with 1 for a regression and for a broken build alike. This uses the classes behind it,
-which are not a public interface: check it when asv's version in constraints.txt changes.
+It uses the classes behind `asv continuous`; docs/benchmarks.md says why that command will not do. They are
+not a public interface: check this file when asv's version in constraints.txt changes.
 """
 
 import itertools

@@ -28,13 +28,20 @@ from samplerbench.studies.provenance import packages_behind, version_of
 _GLOBAL_GENERATORS = [vars(module)[name] for module, name in ((np.random.mtrand, "_rand"), (random, "_inst"))]
 
 
+def _names_in(code: CodeType) -> set[str]:
+    """Of the globals, attributes and imports of this code, and of the functions that it defines."""
+    return set(code.co_names).union(
+        *(_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType))
+    )
+
+
 def _globals_of(function: FunctionType) -> dict[str, object]:
     """Those that cloudpickle would send with it. To see which, copy a stand-in whose globals are all None."""
     code, space = function.__code__, function.__globals__
     cells = tuple(CellType() for _ in code.co_freevars)
     stand_in = FunctionType(code, dict.fromkeys(space) | {"__name__": "__main__"}, closure=cells)
-    names = pickle.loads(cloudpickle.dumps(stand_in)).__globals__.keys() & space.keys()
-    return {name: space[name] for name in sorted(names) if not name.startswith("__")}
+    sent = pickle.loads(cloudpickle.dumps(stand_in)).__globals__
+    return {name: space[name] for name in sorted(_names_in(code) & sent.keys() & space.keys())}
 
 
 def _members(space: type | ModuleType) -> dict[str, object]:
@@ -81,7 +88,6 @@ class _Hasher(pickle.Pickler):
         super().__init__(SimpleNamespace(write=self.hash.update), protocol=5)
         self.fast = True  # no memo, which depends on whether equal strings happen to be one object
         self._seen: dict[int, tuple[int, object]] = {}
-        self._prefixes = {""}  # of modules' names. The user's packages add theirs, for relative imports
 
     def _earlier(self, value: object) -> int | None:
         """The number of a value that has been met before, so that a cycle ends."""
@@ -95,9 +101,14 @@ class _Hasher(pickle.Pickler):
         enclosed = [cell.cell_contents for cell in function.__closure__ or () if cell != CellType()]
         if is_installed(module):
             return _library(module), code.co_qualname, enclosed
-        self._prefixes.update(accumulate(f"{package}." for package in module.split(".")[:-1]))
+        packages = [
+            "",
+            *accumulate(f"{package}." for package in module.split(".")[:-1]),
+        ]  # for `from . import`
+        names = (package + name for package in packages for name in sorted(_names_in(code)))
+        imported = list(filter(None, map(_module_named, names)))
         defaults = function.__defaults__, function.__kwdefaults__
-        return code, defaults, vars(function), enclosed, _globals_of(function)
+        return code, defaults, vars(function), enclosed, _globals_of(function), imported
 
     def _definition(self, value: FunctionType | type | ModuleType) -> object:
         if isinstance(value, type) and is_installed(value.__module__):
@@ -115,9 +126,7 @@ class _Hasher(pickle.Pickler):
             return [self._definition(value)]
         if isinstance(value, CodeType):  # without its file and lines
             arguments = value.co_varnames, value.co_argcount, value.co_kwonlyargcount
-            names = (prefix + name for prefix in sorted(self._prefixes) for name in value.co_names)
-            modules = list(filter(None, map(_module_named, names)))
-            return value.co_code, value.co_consts, value.co_names, value.co_exceptiontable, arguments, modules
+            return value.co_code, value.co_consts, value.co_names, value.co_exceptiontable, arguments
         if isinstance(value, set | frozenset):
             return ["set", *sorted(value, key=repr)]
         if type(value) is np.ndarray and not value.dtype.hasobject:

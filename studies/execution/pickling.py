@@ -28,7 +28,7 @@ from samplerbench.core.digests import files_digest
 from samplerbench.core.errors import Error
 from samplerbench.core.installed import Definition
 from samplerbench.core.plugins import load_plugin
-from samplerbench.studies.cell import Cell
+from samplerbench.studies.cell import Cell, Entry
 from samplerbench.studies.execution import user_modules
 from samplerbench.studies.execution.identity import object_digest
 from samplerbench.studies.execution.loaded_plugin import LoadedPlugin
@@ -120,27 +120,26 @@ def _user_modules_by_value() -> Iterator[None]:
         yield
 
 
+def _entries_of(plan: StudyPlan) -> Iterator[Entry[Any]]:
+    for cell in plan.cells:
+        yield from (cell.algorithm, cell.target, *cell.metrics, *cell.tuning_metrics)
+
+
 def _plugins_of(plan: StudyPlan) -> Iterator[tuple[Path | EntryPoint, LoadedPlugin]]:
     yield from plan.plugins.items()
+    if not any(entry.origin == "package" for entry in _entries_of(plan)):
+        return  # loading all installed plug-ins can be slow
     for point in installed.entry_points():
         package = installed.load(point)
-        yield (
-            point,
-            LoadedPlugin(
-                {each: object_digest(each, has_source=True) for each in package.components}, [], package.code
-            ),
-        )
+        digests = {each: object_digest(each, has_source=True) for each in package.components}
+        yield point, LoadedPlugin(digests, [], package.code)
 
 
 def pickle_cells(plan: StudyPlan) -> tuple[bytes, set[str]]:
     """Also gives the installed packages that a worker must have."""
-    items = {
-        entry.item
-        for cell in plan.cells
-        for entry in (cell.algorithm, cell.target, *cell.metrics, *cell.tuning_metrics)
-    }
+    items = {entry.item for entry in _entries_of(plan)}
     used, modules = {*items, *map(type, items)}, set[str]()
-    plugins, numbered = [], []
+    plugins, numbered = [], list[Definition]()
     with _user_modules_by_value():
         for source, plugin in _plugins_of(plan):
             definitions, copies = [each for each in plugin.defined if each in used], None

@@ -21,7 +21,7 @@ _CACHE_SUFFIXES = (".nbi", ".nbc", ".floor.npz")  # Numba's, and that of floors
 
 def digest_now(source: str) -> str:
     """Of a key of `Reads`."""
-    return path_digest(Path(source)) if Path(source).is_absolute() else package_digest(source)
+    return path_digest(Path(source)) if os.sep in source else package_digest(source)
 
 
 def _is_lookup() -> bool:
@@ -64,19 +64,21 @@ class _Watcher:
             self._own_packages = set()
         self._files: dict[str, Reads] = {}  # by origin, since code may keep what it read for a later cell
         self._written: set[str] = set()
+        self._folder = Path.cwd()
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self._origins or event not in _EVENTS or isinstance(arguments[0], int | None):
             return
         origins, self._origins = self._origins, []  # hashing opens files too
         try:
-            with suppress(TypeError, ValueError):  # no path, which the call itself will say
+            with suppress(TypeError, ValueError, OSError):  # no path, which the call itself will say
                 self._note(event, arguments, origins)
         finally:
             self._origins = origins
 
     def _note(self, event: str, arguments: tuple[Any, ...], origins: list[str]) -> None:
-        path = os.path.abspath(os.fsdecode(arguments[0]))  # noqa: PTH100 (a link may be pointed elsewhere)
+        given = os.fsdecode(arguments[0])
+        path = os.path.abspath(given)  # noqa: PTH100 (a link may be pointed elsewhere)
         if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
             if arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_CREAT):
                 self._written.add(path)
@@ -84,13 +86,15 @@ class _Watcher:
         elif event in ("os.listdir", "os.scandir") and _is_lookup():
             return
         if path.endswith(".pyc"):
-            path = importlib.util.source_from_cache(path)
-        unseen = [origin for origin in origins if path not in self._files.setdefault(origin, {})]
+            path = given = importlib.util.source_from_cache(path)
+        # A relative path stays so, since in a copy of the user's project it leads to another file.
+        source = path if Path(given).is_absolute() or Path.cwd() != self._folder else f".{os.sep}{given}"
+        unseen = [origin for origin in origins if source not in self._files.setdefault(origin, {})]
         covered = (*_SYSTEM_FOLDERS, *own_folders(), *installed_folders())
         if unseen and not f"{path}{os.sep}".startswith(covered) and not path.endswith(_CACHE_SUFFIXES):
             digest = path_digest(Path(path))
             for origin in unseen:
-                self._files[origin][path] = digest
+                self._files[origin][source] = digest
 
     @contextmanager
     def watching(self, origins: Iterable[str]) -> Iterator[None]:
@@ -125,7 +129,11 @@ class _Watcher:
         found: Reads = {}
         for origin in filter(None, origins):
             found |= self._packages | self._files.get(origin, {})
-        return {source: digest for source, digest in found.items() if source not in self._written}
+        return {
+            source: digest
+            for source, digest in found.items()
+            if os.path.normpath(self._folder / source) not in self._written
+        }
 
     @property
     def is_outdated(self) -> bool:

@@ -2,30 +2,21 @@
 
 import sys
 from collections.abc import Iterable, Mapping
-from functools import cache
 
 from samplerbench.core.digests import own_source_digest
 from samplerbench.core.errors import Error
-from samplerbench.studies.provenance import (
-    PACKAGES_THAT_MAKE_NUMBERS,
-    version_of,
-)
+from samplerbench.studies.provenance import PACKAGES_THAT_MAKE_NUMBERS, version_of
 
 
-@cache
-def _base() -> dict[str, str]:
-    return {
+def shared_versions(packages: Iterable[str]) -> dict[str, str]:
+    return {name: version_of(name) for name in (*PACKAGES_THAT_MAKE_NUMBERS, *packages)} | {
         "Python": f"{sys.version_info.major}.{sys.version_info.minor}",  # functions travel as bytecode
         "samplerbench source": own_source_digest(),
     }
 
 
-def shared_versions(libraries: Iterable[str]) -> dict[str, str]:
-    return _base() | {name: version_of(name) for name in (*PACKAGES_THAT_MAKE_NUMBERS, *libraries)}
-
-
 def require_versions(theirs: Mapping[str, str]) -> None:
-    ours = shared_versions(theirs.keys() - _base().keys())
+    ours = shared_versions(theirs)
     if other := [f"{name} {ours[name]}, not {theirs[name]}" for name in theirs if ours[name] != theirs[name]]:
         raise Error(
             f"It has {'; '.join(other)}. "

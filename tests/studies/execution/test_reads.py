@@ -1,5 +1,6 @@
 """A stored result is reused only if nothing that it read has changed."""
 
+import shutil
 import sys
 
 import filelock
@@ -38,6 +39,19 @@ def test_an_edited_data_file_redoes_its_cells_and_tuning_and_loses_none(bench, b
     assert bench.run(**study).equals(second)
     (bench.folder / "by").write_text("0")
     assert bench.run(**study).equals(first)
+
+
+@pytest.mark.parametrize("path", [DATA, "'by'"], ids=["beside the plug-in", "in the working folder"])
+def test_a_copy_of_a_project_goes_by_its_own_data(bench, monkeypatch, tmp_path_factory, path):
+    bench.plugin("shifted", f"x = x + (lambda: np.loadtxt({path}))()")
+    study = {"plugins": ["shifted.py"], "algorithms": ["shifted"]}
+    (bench.folder / "by").write_text("0")
+    monkeypatch.chdir(bench.folder)
+    first = bench.run(**study)
+    copy = shutil.copytree(bench.folder, tmp_path_factory.mktemp("elsewhere") / "copy")
+    (copy / "by").write_text("5")
+    monkeypatch.chdir(copy)
+    assert bench.run(copy / "out", **study)["value"].iloc[-1] > first["value"].iloc[-1] + 1
 
 
 def test_an_edited_hdf5_file_redoes_its_cells(bench):
