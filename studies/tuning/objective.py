@@ -183,6 +183,16 @@ class _Trial:
             for metric in self._objective.metrics
         ]
 
+    def _loss_without_arrival(self) -> float:
+        objective = self._objective
+        loss = math.log(objective.budgets[-1])
+        for metric in objective.metrics:
+            loss += objective.miss(metric, self._read(metric, self._last).error) / len(objective.metrics)
+            # A metric that has an accuracy can only add to the loss.
+            if loss > self._bound and not self._is_rerun and objective.accuracy(metric):
+                return STOPPED
+        return loss
+
     def loss(self) -> float:
         relapse: int | None = -1
         never, may_stop = math.log(self._objective.budgets[-1]), not self._is_rerun
@@ -190,10 +200,7 @@ class _Trial:
             if (arrival := self._first_accurate(relapse)) is None:
                 if may_stop and self._deadline < self._last:
                     return STOPPED
-                final = (
-                    self._objective.miss(m, self._read(m, self._last).error) for m in self._objective.metrics
-                )
-                return never + fmean(final)
+                return self._loss_without_arrival()
             if (log_cost := self._log_cost(arrival)) > self._bound and may_stop:
                 return STOPPED
             later = {min(arrival + gap, self._last) for gap in _LATER}

@@ -53,9 +53,11 @@ class Search:
 
     def _explore(self, points: Iterator[Point], trials: int) -> None:
         while len(self.history) < trials and (point := next(points, None)) is not None:
-            point = next((each for each in self._runs if self._differ_by_rounding(each, point)), point)
-            if point not in self._runs or self._was_stopped_unfairly(point):
+            if (point := self._known(point)) not in self._runs or self._was_stopped_unfairly(point):
                 self._try(point)
+
+    def _known(self, point: Point) -> Point:
+        return next((each for each in self._runs if self._differ_by_rounding(each, point)), point)
 
     def _differ_by_rounding(self, first: Point, second: Point) -> bool:
         return all(
@@ -134,16 +136,26 @@ class Search:
         def at(strides: int) -> Point:
             return self._moved(centre, {k: strides * _SCAN_STRIDE})
 
-        yield from (at(side * far) for far in range(1, _SCAN_REACH + 1) for side in (1, -1))
-        for side in (-1, 1):
-            for far in count(_SCAN_REACH):
-                edge, beyond, losses = at(side * far), at(side * (far + 1)), self.losses
-                others = min(loss for point, loss in losses.items() if point != edge)
-                # Steps that all blow up, or are all rejected, look alike; smaller ones may yet work.
-                lost = side < 0 and (others == math.inf or max(losses.values()) < others + MARGIN)
-                if beyond == edge or not (losses[edge] < others - MARGIN or lost):
-                    break
-                yield beyond
+        sides = [1, -1]
+        for far in count():
+            for side in tuple(sides):
+                edge, beyond = at(side * far), at(side * (far + 1))
+                if beyond != edge and self._may_gain_beyond(edge, side, within_reach=far < _SCAN_REACH):
+                    yield beyond
+                else:
+                    sides.remove(side)
+            if not sides:
+                return
+
+    def _may_gain_beyond(self, edge: Point, side: int, within_reach: bool) -> bool:
+        """Whether to try a longer step than this one, for `side` 1, or a shorter one, for -1."""
+        losses = self.losses
+        others = min((loss for point, loss in losses.items() if point != edge), default=math.inf)
+        if within_reach:  # a step past one that blew up does so too, and one under a slow one is slower
+            return others == math.inf or self._runs[edge] != [math.inf if side > 0 else STOPPED]
+        # Steps that all blow up, or are all rejected, look alike; smaller ones may yet work.
+        lost = side < 0 and (others == math.inf or max(losses.values()) < others + MARGIN)
+        return losses[edge] < others - MARGIN or lost
 
     def _scan_range(self, k: int) -> Iterator[Point]:
         centre, axis = self._best(), self.axes[k]
@@ -154,20 +166,26 @@ class Search:
 
     def _close_in(self) -> Iterator[Point]:
         """A pattern search. Moves of two parameters at once follow valleys such as step × leapfrog."""
-        indices = range(len(self.axes))
-        single = [{k: sign} for k in indices for sign in (1, -1)]
-        paired = [
-            {j: first, k: second}
-            for j, k in combinations(indices, 2)
-            for first, second in product((1, -1), repeat=2)
-        ]
-        radius = _SCAN_STRIDE / 2
-        while radius >= _FINEST:
+        indices, radius = list(range(len(self.axes))), _SCAN_STRIDE / 2
+        while indices and radius >= _FINEST:
             centre = self._best()
+            single = [{k: sign} for k in indices for sign in (1, -1)]
+            paired = [
+                {j: first, k: second}
+                for j, k in combinations(indices, 2)
+                for first, second in product((1, -1), repeat=2)
+            ]
             # The loss is far steeper in the first parameter, the step, so late trials go to that one.
             for direction in single + paired if radius > 1 / 2 else single:
                 yield self._moved(centre, {k: sign * radius for k, sign in direction.items()})
                 if self._best() != centre:
                     break
             else:
+                indices = [k for k in indices if not self._is_flat(centre, k, radius)]
                 radius /= 2
+
+    def _is_flat(self, centre: Point, k: int, radius: float) -> bool:
+        """Whether both neighbours along this axis are nearly as good, so that no point between gains much."""
+        losses = self.losses
+        neighbours = (self._known(self._moved(centre, {k: side * radius})) for side in (1, -1))
+        return all(losses[point] < losses[centre] + math.log(NEARLY_AS_GOOD) for point in neighbours)
