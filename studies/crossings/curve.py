@@ -1,14 +1,16 @@
 """One method's error in one metric against its cost, pooled over the repeats."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import stdtrit
 
 from samplerbench.core.arrays import Array
 from samplerbench.metrics.estimation.calibrated import Z95
+
+if TYPE_CHECKING:  # workers import this module, and start sooner without pandas
+    import pandas as pd
 
 # The columns of a table of scores, which has a row for each repeat and checkpoint.
 COLUMNS = ("checkpoint", "evaluations", "steps", "value", "low", "high", "floor", "interacting")
@@ -20,7 +22,7 @@ _SHARED_VARIANCE = 1 / 8
 _MANY_REPEATS = 5
 
 
-def tables_of(rows: pd.DataFrame, by: list[str]) -> dict[Any, Array]:
+def tables_of(rows: "pd.DataFrame", by: list[str]) -> dict[Any, Array]:
     """A table of scores for each group of these rows."""
     numbers = rows[list(COLUMNS)].to_numpy(float)
     return {key: numbers[places] for key, places in rows.groupby(by, sort=False).indices.items()}

@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import faulthandler
+import gc
 import multiprocessing
 import os
 import signal
@@ -48,6 +49,7 @@ def start(parent: int, messages: Connection) -> None:
     # loky would take kernels and floors for a leak, and replace the process. It has no option for that.
     process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     _reporter = SetUpReporter(messages)
+    gc.disable()  # until the libraries are imported: it would take a fifth of that time, and find nothing
 
 
 def import_ahead() -> None:
@@ -66,6 +68,9 @@ def load(order: Order, folder: Path, search_path: list[str], variables: dict[str
     from samplerbench.studies.execution.versions import require_versions
 
     global _runner
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
     os.chdir(folder)
     sys.path[:] = search_path
     os.environ.clear()

@@ -11,7 +11,8 @@ from samplerbench.studies.execution.reads import watcher
 from samplerbench.studies.execution.worker import perform
 from samplerbench.studies.plan import StudyPlan
 
-_START_SECONDS = 3.0  # about what a worker takes to start
+_START_SECONDS = 1.5  # about what a worker takes to start
+_JOBS_IN_A_TUNING = 16  # about as dear as its trials, and the cells that wait for it
 
 
 class LocalPool(Pool):
@@ -21,7 +22,7 @@ class LocalPool(Pool):
         super().__init__()
         self._order, self._gradual, self._unstarted = order, gradual, workers - 1
         self._starts: list[Future[Outcome]] = []  # of the workers after the first
-        self._began, self._submitted = 0.0, 0
+        self._began, self._submitted, self._is_tuned = 0.0, 0, False
         self._threads = ThreadPoolExecutor(workers, "samplerbench-worker")
         self._closed = threading.Event()
 
@@ -31,13 +32,15 @@ class LocalPool(Pool):
     def capacity(self, waiting: int) -> int:
         """A worker counts once it has loaded the study, so that no job waits for it to start."""
         if self._unstarted and self._submitted:
-            seconds_left = waiting * (time.monotonic() - self._began) / self._submitted
+            jobs = waiting * (_JOBS_IN_A_TUNING if self._is_tuned else 1)
+            seconds_left = jobs * (time.monotonic() - self._began) / self._submitted
             if seconds_left > _START_SECONDS or not self._gradual:
                 self._starts = [self._perform(Job("load", 0, None)) for _ in range(self._unstarted)]
                 self._unstarted = 0
         return 1 + sum(start.done() for start in self._starts)
 
     def submit(self, job: Job) -> None:
+        self._is_tuned |= job.task == "tune"
         if job.task != "load":
             self._began, self._submitted = self._began or time.monotonic(), self._submitted + 1
         self._perform(job).add_done_callback(lambda future: self.finished.put((job, future.result)))

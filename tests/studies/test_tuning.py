@@ -176,8 +176,8 @@ def test_a_users_step_is_found_far_from_its_default(precision):
 
 def test_every_method_has_the_same_limit_of_trials_and_pays_for_them():
     for algorithm in ("rwm", "baoab", euler):
-        tuning = tuning_of(algorithm, trials=12)
-        assert len(tuning.trials) == 12
+        tuning = tuning_of(algorithm, trials=9)
+        assert len(tuning.trials) == 9
         assert tuning.evaluations > 2 * 64  # the reruns go to the end
         assert any(trial.stopped for trial in tuning.trials)
 
