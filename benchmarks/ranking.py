@@ -4,19 +4,23 @@ python benchmarks/ranking.py [--seeds 3] [--copies 8] [--chains 512] [CASE ...]
 
 Each case enters one sampler several times, with independent seeds. Every two copies then meet in a contest,
 which is refined and repeated as in a study. Contests that share a copy are not independent. To set a known
-ratio of costs, one copy is charged that many times its evaluations.
+ratio of costs, one copy is charged that many times its evaluations. "Uncorrected" is a plain 5% test of each
+pair at each look, with no allowance for the luck of tuning.
 """
 
 import argparse
 import math
 from collections import Counter
-from itertools import combinations, permutations
+from contextlib import contextmanager
+from itertools import combinations
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 from samplerbench.studies.cell_runner import CellRunner
-from samplerbench.studies.crossings.crossing import Accuracy, default_accuracy
+from samplerbench.studies.crossings import refinement
+from samplerbench.studies.crossings.crossing import Accuracy, Cost, default_accuracy
 from samplerbench.studies.crossings.curve import ErrorCurve, tables_by_metric
 from samplerbench.studies.crossings.refinement import (
     Contender,
@@ -40,7 +44,7 @@ CASES = {  # an algorithm, a target, and whether each copy is tuned, on seeds of
     "ula-tuned": ("ula", "log-cosh:dim=2", True),
     "hmc-tuned": ("hmc", "double-well:beta=2", True),
 }
-RATIOS = (1.15, 1.3, 1.5, 2.0)
+RATIOS = (1.3, 1.5, 2.0)
 FAR_BEHIND = 8.0
 
 
@@ -137,20 +141,33 @@ def are_apart(costs):
     return min(cost.high for cost in costs) < max(cost.least for cost in costs)
 
 
+@contextmanager
+def uncorrected():
+    """Two intervals of 1.96/√2 standard errors are apart when a plain 5% test says so."""
+    with (
+        patch.object(refinement, "widening", lambda methods: math.sqrt(0.5)),
+        patch.object(Cost, "with_luck_of_tuning", lambda cost: cost),
+    ):
+        yield
+
+
 def trials(case, seed, count, chains):
     """The name and the outcome of each."""
     copies, accuracies = copies_of(case, seed, count, chains)
-    for pair in combinations(copies, 2):
-        yield "two copies parted", are_apart(contest([(copy, 1.0) for copy in pair], accuracies))
-    costs = contest([(copy, 1.0) for copy in copies], accuracies)
-    yield "any of all parted", are_apart(costs)
-    # In a field of six, whose other four are far behind.
+    equals = [(copy, 1.0) for copy in copies]
+    for pair in combinations(equals, 2):
+        yield "two copies parted", are_apart(contest(pair, accuracies))
+        with uncorrected():
+            is_parted = are_apart(contest(pair, accuracies))
+        yield "parted, uncorrected", is_parted
+    yield "any of all parted", are_apart(contest(equals, accuracies))
+    neighbours = list(zip(copies, np.roll(copies, 1), strict=True))
     for ratio in RATIOS:
-        for cheap, dear in list(permutations(copies, 2))[:: len(copies) // 2]:
+        for cheap, dear in neighbours:  # in a field of six, whose other four are far behind
             first, second, *_ = contest([(cheap, 1.0), (dear, ratio), *[(dear, FAR_BEHIND)] * 4], accuracies)
             yield f"named at {ratio}", first.high < second.least
     exact = {}
-    for copy, other in zip(copies, np.roll(copies, 1), strict=True):
+    for copy, other in neighbours:
         if (settings := str(copy.tuning and copy.tuning.chosen)) not in exact:
             exact[settings] = exact_cost(copy, accuracies)
         if not math.isnan(truth := exact[settings]):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.arrays import Array
 from samplerbench.studies.crossings.crossing import LOOKS, Accuracy, Cost, Crossing, widening
 from samplerbench.studies.crossings.curve import ErrorCurve
+from samplerbench.studies.tuning.record import NEARLY_AS_GOOD
 
 WORTH_DECIDING = 1.2  # two costs that are surely nearer than this factor get no further repeats
 _FINEST = 1.02  # no sampled cost is located more finely than this factor, even where the error jumps
@@ -97,7 +98,8 @@ class Standing:
         }
         costs = [each.cost for each in crossings.values()]
         self.cost = Cost.of_all(map(Cost.with_luck_of_tuning, costs) if contender.is_tuned else costs)
-        self._least = Cost.of_all(costs).least
+        self._as_run = Cost.of_all(costs)  # at the settings that were chosen
+        self._least = self._as_run.least
         # A metric that has surely arrived before another has no say in the cost.
         self._binding = {
             metric: each
@@ -133,11 +135,13 @@ class Standing:
             budgets[metric] = crossing.curve.budget[first : crossing.late + 1].astype(int).tolist()
         return self._request(range(done, next((count for count in looks if count > done), done)), budgets)
 
-
-def _is_open(best: Cost, rival: Cost) -> bool:
-    """Whether the two tie, though they may differ by a factor that is worth deciding."""
-    tie = rival.least <= best.high and best.least <= rival.high
-    return tie and max(rival.high - WORTH_DECIDING * best.low, best.high - WORTH_DECIDING * rival.low) > 0
+    def is_open_against(self, rival: Self) -> bool:
+        """Whether the two tie, though they may differ by a factor that repeats could show."""
+        if rival.cost.least > self.cost.high or self.cost.least > rival.cost.high:
+            return False
+        factor = WORTH_DECIDING * NEARLY_AS_GOOD ** (self.contender.is_tuned + rival.contender.is_tuned)
+        own, other = self._as_run, rival._as_run
+        return other.high > factor * own.low or own.high > factor * other.low
 
 
 def next_requests(
@@ -151,6 +155,6 @@ def next_requests(
     # Chains that were never seen above the accuracy began within it, and no repeat changes that.
     if best.cost.value == math.inf or not any(each.cost.low for each in standings.values()):
         return {}
-    rivals = [each for each in standings.values() if each is not best and _is_open(best.cost, each.cost)]
+    rivals = [each for each in standings.values() if each is not best and best.is_open_against(each)]
     tied = {name: each for name, each in standings.items() if rivals and (each is best or each in rivals)}
     return {name: found for name, each in tied.items() if (found := each.further_repeats(looks))}
