@@ -5,7 +5,7 @@ python benchmarks/ranking.py [--seeds 3] [--copies 8] [--chains 512] [CASE ...]
 Each case enters one sampler several times, with independent seeds. Every two copies then meet in a contest,
 which is refined and repeated as in a study. Contests that share a copy are not independent. To set a known
 ratio of costs, one copy is charged that many times its evaluations. "Uncorrected" is a plain 5% test of each
-pair at each look, with no allowance for the luck of tuning.
+pair at each look, with no allowance for shared draws or for the luck of tuning.
 """
 
 import argparse
@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 from samplerbench.studies.cell_runner import CellRunner
-from samplerbench.studies.crossings import refinement
+from samplerbench.studies.crossings import curve, refinement
 from samplerbench.studies.crossings.crossing import Accuracy, Cost, default_accuracy
 from samplerbench.studies.crossings.curve import ErrorCurve, tables_by_metric
 from samplerbench.studies.crossings.refinement import (
@@ -114,7 +114,8 @@ def exact_cost(copy, accuracies):
         return math.inf
     while step > 1 and is_within(step - 1):
         step -= 1
-    return step * law.step_cost
+    run = ErrorCurve.of(copy.planned()[cell.metrics[0].label])
+    return run.cost[0] + (step - run.steps[0]) * law.step_cost  # a chain may also pay for its start
 
 
 def copies_of(case, seed, count, chains):
@@ -146,6 +147,7 @@ def uncorrected():
     """Two intervals of 1.96/√2 standard errors are apart when a plain 5% test says so."""
     with (
         patch.object(refinement, "widening", lambda methods: math.sqrt(0.5)),
+        patch.object(curve, "_SHARED_VARIANCE", 0.0),
         patch.object(Cost, "with_luck_of_tuning", lambda cost: cost),
     ):
         yield
