@@ -1,6 +1,6 @@
 """How often a study tells a sampler from itself, names the cheaper of two, and covers the exact cost.
 
-python benchmarks/ranking.py [--seeds 3] [--copies 8] [--chains 512] [CASE ...]
+python benchmarks/ranking.py [--seeds 3] [--copies 6] [--chains 512] [CASE ...]
 
 Each case enters one sampler several times, with independent seeds. Every two copies then meet in a contest,
 which is refined and repeated as in a study. Contests that share a copy are not independent. To set a known
@@ -12,6 +12,7 @@ import argparse
 import math
 from collections import Counter
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import combinations
 from unittest.mock import patch
 
@@ -20,7 +21,7 @@ import pandas as pd
 
 from samplerbench.studies.cell_runner import CellRunner
 from samplerbench.studies.crossings import curve, refinement
-from samplerbench.studies.crossings.crossing import Accuracy, Cost, default_accuracy
+from samplerbench.studies.crossings.crossing import Accuracy, Crossing, default_accuracy, luck_of
 from samplerbench.studies.crossings.curve import ErrorCurve, tables_by_metric
 from samplerbench.studies.crossings.refinement import (
     Contender,
@@ -33,7 +34,9 @@ from samplerbench.studies.crossings.refinement import (
 from samplerbench.studies.exact_laws import LawScorer, why_no_law
 from samplerbench.studies.plan import make_plan
 
-CASES = {  # an algorithm, a target, and whether each copy is tuned, on seeds of its own
+# An algorithm, a target, and whether it is tuned. A study tunes all its methods on the same seeds. "apart"
+# gives each copy its own, as if their code drew its noise in another order.
+CASES = {
     "ula": ("ula:step=0.02", "gaussian:dim=5,condition=4", False),
     "baoab": ("baoab:step=0.2", "log-cosh:dim=1", False),
     "mala": ("mala:step=0.1", "double-well:beta=2", False),
@@ -42,7 +45,10 @@ CASES = {  # an algorithm, a target, and whether each copy is tuned, on seeds of
     "birth-death": ("birth-death", "two-gaussians", False),
     "mala-tuned": ("mala", "gaussian:dim=10,condition=10", True),
     "ula-tuned": ("ula", "log-cosh:dim=2", True),
+    "baoab-tuned": ("baoab", "two-well:dim=2", True),
     "hmc-tuned": ("hmc", "double-well:beta=2", True),
+    "ula-tuned-apart": ("ula", "log-cosh:dim=2", "apart"),
+    "hmc-tuned-apart": ("hmc", "double-well:beta=2", "apart"),
 }
 RATIOS = (1.3, 1.5, 2.0)
 FAR_BEHIND = 8.0
@@ -81,7 +87,7 @@ class Copy:
 
     def contender(self, charge):
         oscillates = may_oscillate(self.cell.algorithm.item)
-        return Contender(self.planned(charge), self.cell.study.repeats, oscillates, self.tuning is not None)
+        return Contender(self.planned(charge), self.cell.study.repeats, oscillates, luck_of(self.tuning))
 
 
 def contest(entries, accuracies):
@@ -97,12 +103,9 @@ def contest(entries, accuracies):
 
 
 def exact_cost(copy, accuracies):
-    """The evaluations from which the exact law stays within every accuracy. NaN if it has no law."""
+    """The evaluations from which the exact law stays within every accuracy."""
     cell = copy.cell
-    if why_no_law([cell]):
-        return math.nan
-    algorithm = cell.algorithm.item.replace(**(copy.tuning.chosen if copy.tuning else {}))
-    law = LawScorer(algorithm.prepared(cell.target.item), cell.target.item, cell.start)
+    law = LawScorer(cell.algorithm.item.prepared(cell.target.item), cell.target.item, cell.start)
 
     def is_within(step):
         return all(
@@ -122,12 +125,14 @@ def copies_of(case, seed, count, chains):
     """Those that do not blow up, and the accuracies that a report would choose."""
     spec, target, tune = case
     algorithms = [{"spec": spec, "label": f"copy {k}"} for k in range(count)]
-    settings = {"chains": chains, "evaluations": 512, "checkpoints": 9, "seed": seed, "tune": tune}
+    settings = {"chains": chains, "evaluations": 512, "checkpoints": 9, "seed": seed, "tune": bool(tune)}
     cells = make_plan({"algorithms": algorithms, "targets": [target], **settings}).cells
     runner = CellRunner(cells[0])
     copies = []
-    for cell in cells[:: cells[0].study.repeats]:
-        if (copy := Copy(cell, runner, runner.tune(cell) if tune else None)).planned():
+    for k, cell in enumerate(cells[:: cells[0].study.repeats]):
+        study = cell.study.model_copy(update={"seed": seed + 1000 * k}) if tune == "apart" else cell.study
+        tuning = runner.tune(replace(cell, study=study)) if tune else None
+        if (copy := Copy(cell, runner, tuning)).planned():
             copies.append(copy)
     floors = {
         metric: np.median([ErrorCurve.of(copy.planned()[metric]).floor[-1] for copy in copies])
@@ -148,7 +153,7 @@ def uncorrected():
     with (
         patch.object(refinement, "widening", lambda methods: math.sqrt(0.5)),
         patch.object(curve, "_SHARED_VARIANCE", 0.0),
-        patch.object(Cost, "with_luck_of_tuning", lambda cost: cost),
+        patch.object(Crossing, "cost_with", lambda crossing, luck: crossing.cost),
     ):
         yield
 
@@ -168,11 +173,9 @@ def trials(case, seed, count, chains):
         for cheap, dear in neighbours:  # in a field of six, whose other four are far behind
             first, second, *_ = contest([(cheap, 1.0), (dear, ratio), *[(dear, FAR_BEHIND)] * 4], accuracies)
             yield f"named at {ratio}", first.high < second.least
-    exact = {}
-    for copy, other in neighbours:
-        if (settings := str(copy.tuning and copy.tuning.chosen)) not in exact:
-            exact[settings] = exact_cost(copy, accuracies)
-        if not math.isnan(truth := exact[settings]):
+    if not copies[0].tuning and not why_no_law([copies[0].cell]):
+        truth = exact_cost(copies[0], accuracies)
+        for copy, other in neighbours:
             cost = contest([(copy, 1.0), (other, 1.0)], accuracies)[0]
             yield "covered", cost.low <= truth <= cost.high
 
@@ -188,7 +191,7 @@ def measure(case, seeds, count, chains):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES))
-    for option, default in {"seeds": 3, "copies": 8, "chains": 512}.items():
+    for option, default in {"seeds": 3, "copies": 6, "chains": 512}.items():
         parser.add_argument(f"--{option}", type=int, default=default)
     options = parser.parse_args()
     table = {}

@@ -11,7 +11,14 @@ from samplerbench.core.arrays import Array
 from samplerbench.reports.leaderboard import CURVE, is_baseline, judges_optimisers, severity
 from samplerbench.reports.merging import Contest
 from samplerbench.reports.ranking import places
-from samplerbench.studies.crossings.crossing import Accuracy, Cost, Crossing, default_accuracy, widening
+from samplerbench.studies.crossings.crossing import (
+    Accuracy,
+    Cost,
+    Crossing,
+    default_accuracy,
+    luck_of,
+    widening,
+)
 from samplerbench.studies.crossings.curve import COLUMNS, ErrorCurve, tables_of
 
 _UNKNOWN = Cost(math.inf, 0.0, math.inf, 0.0, False)
@@ -37,13 +44,13 @@ def _all_scores(results: pd.DataFrame, contests: Sequence[Contest]) -> pd.DataFr
     return pd.concat([rows, *further]).drop_duplicates([*CURVE, "seed", "checkpoint"]) if further else rows
 
 
-def _tuned_on_draws(contests: Sequence[Contest]) -> set[tuple[str, str]]:
+def _luck_of_tunings(contests: Sequence[Contest]) -> dict[tuple[str, str], float]:
     """By target and method."""
     return {
-        (contest.label, name)
+        (contest.label, name): luck_of(tuning)
         for contest in contests
         for name, tuning in contest.tunings.items()
-        if tuning.parameters and contest.conditions["instrument"] != "law"
+        if contest.conditions["instrument"] != "law"
     }
 
 
@@ -57,14 +64,13 @@ def costs_of(
     ends = rows.groupby("curve").tail(1)
     is_sound = (ends["outcome"] == "ok").groupby([ends["target"], ends["algorithm"]]).all()
     methods, scores = is_sound.groupby("target").sum(), _all_scores(results, contests)
-    tables, tuned, costs = tables_of(scores, CURVE), _tuned_on_draws(contests), []
+    tables, luck, costs = tables_of(scores, CURVE), _luck_of_tunings(contests), []
     for target, metric, name, level, outcome in ends[[*CURVE, "accuracy", "outcome"]].to_numpy():
         if outcome != "ok":
             costs.append(_UNKNOWN)
             continue
         curve, aim = ErrorCurve.of(tables[target, metric, name]), Accuracy(level, judges_optimisers(metric))
-        cost = Crossing(curve, aim, widening(methods[target])).cost
-        costs.append(cost.with_luck_of_tuning() if (target, name) in tuned else cost)
+        costs.append(Crossing(curve, aim, widening(methods[target])).cost_with(luck.get((target, name), 0.0)))
     table = pd.DataFrame(costs, pd.MultiIndex.from_frame(ends[CURVE]), list(Cost._fields), dtype=float)
     repeats = scores.drop_duplicates(["target", "algorithm", "seed"]).groupby(["target", "algorithm"]).size()
     table["repeats"] = ends.join(repeats.rename("all"), on=["target", "algorithm"])["all"].to_numpy()

@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Iterable
+from statistics import median
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from samplerbench.core.arrays import Array, Mask
 from samplerbench.metrics.estimation.calibrated import Z95
 from samplerbench.studies.crossings.curve import ErrorCurve
 from samplerbench.studies.study import FLOORS_IN_ACCURACY
-from samplerbench.studies.tuning.record import NEARLY_AS_GOOD
+from samplerbench.studies.tuning.record import NEARLY_AS_GOOD, Tuning
 
 ERROR_RATE = 0.05  # of parting any two methods of equal cost on one target
 LOOKS = 3  # a contest is judged after the planned repeats, and at most twice more
@@ -21,6 +22,7 @@ RAISED_FLOOR = 1.5  # a floor this many times another comes from fewer effective
 # A curve is interpolated between checkpoints that are this near in cost, and in error. An exponential and a
 # power law then cross within 2% of each other.
 _NEAR_COST, _NEAR_WIDTHS = 1.5, 2.0
+_LEAST_LUCK = math.log(NEARLY_AS_GOOD)
 
 
 class Accuracy(NamedTuple):
@@ -56,16 +58,17 @@ class Cost(NamedTuple):
         """A method has arrived when every metric has."""
         return cls(*map(max, zip(*costs, strict=True)))
 
-    def with_luck_of_tuning(self) -> Self:
-        """Another search might have chosen settings that are `NEARLY_AS_GOOD`, which no repeat shows."""
 
-        def margin(ratio: float) -> float:
-            return math.exp(math.hypot(math.log(ratio), math.log(NEARLY_AS_GOOD)))
+def luck_of(tuning: Tuning | None) -> float:
+    """The logarithm of the factor that another search might save, which no repeat shows. 0 if not tuned.
 
-        if not 0 < self.value < math.inf:
-            return self._replace(low=self.low / NEARLY_AS_GOOD, least=self.least / NEARLY_AS_GOOD)
-        low = self.value / margin(self.value / self.low) if self.low else 0.0
-        return self._replace(low=low, least=low, high=self.value * margin(self.high / self.value))
+    Near a cliff of bias, one bad run makes a search drop values that another search would keep.
+    """
+    if tuning is None or not tuning.parameters:
+        return 0.0
+    losses = [(each.values == tuning.chosen, each.loss) for each in tuning.trials if each.loss is not None]
+    chosen = median([loss for is_chosen, loss in losses if is_chosen] or [-math.inf])
+    return max([_LEAST_LUCK, *(chosen - loss for is_chosen, loss in losses if not is_chosen)])
 
 
 def _after_last(events: Mask) -> int:
@@ -103,6 +106,20 @@ class Crossing:
         estimate = min(max(self._where(value, self.middle), low), high)
         least = max(low, math.nextafter(last_above, math.inf))
         self.cost = Cost(estimate, low, high, least, self.early == len(value))
+
+    def cost_with(self, luck: float) -> Cost:
+        """Its interval also holds what other searches might give. `luck` is `luck_of` the tuning."""
+        value, low, high, _, missed = self.cost
+        if not luck:
+            return self.cost
+        if low > 0 and value < math.inf:
+            low = value * math.exp(-math.hypot(math.log(value / low), luck))
+            low = min(low, value - (self._step_cost or 0.0))  # the least change may save a whole step
+        else:
+            low *= math.exp(-luck)
+        if 0 < value < math.inf:
+            high = value * math.exp(math.hypot(math.log(high / value), _LEAST_LUCK))
+        return Cost(value, max(low, 0.0), high, max(low, 0.0), missed)
 
     def _cost_at(self, index: int) -> float:
         return float(self.curve.cost[index]) if index < len(self.curve.cost) else math.inf

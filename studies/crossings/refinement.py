@@ -46,7 +46,7 @@ class Contender:
     scores: dict[str, Array]  # by metric
     repeats: int
     may_oscillate: bool
-    is_tuned: bool  # on noisy scores
+    luck: float  # of its tuning; 0 if it was not tuned on noisy scores
     has_failed: bool = False  # in a further run, so it gets no more
     asked: set[tuple[str, int]] = field(default_factory=set)  # metrics and budgets; some may have no score
 
@@ -96,9 +96,8 @@ class Standing:
             metric: Crossing(ErrorCurve.of(contender.scores[metric]), accuracy, widening(methods))
             for metric, accuracy in accuracies.items()
         }
-        costs = [each.cost for each in crossings.values()]
-        self.cost = Cost.of_all(map(Cost.with_luck_of_tuning, costs) if contender.is_tuned else costs)
-        self._as_run = Cost.of_all(costs)  # at the settings that were chosen
+        self.cost = Cost.of_all(each.cost_with(contender.luck) for each in crossings.values())
+        self._as_run = Cost.of_all(each.cost for each in crossings.values())  # at the chosen settings
         self._least = self._as_run.least
         # A metric that has surely arrived before another has no say in the cost.
         self._binding = {
@@ -139,7 +138,7 @@ class Standing:
         """Whether the two tie, though they may differ by a factor that repeats could show."""
         if rival.cost.least > self.cost.high or self.cost.least > rival.cost.high:
             return False
-        factor = WORTH_DECIDING * NEARLY_AS_GOOD ** (self.contender.is_tuned + rival.contender.is_tuned)
+        factor = WORTH_DECIDING * NEARLY_AS_GOOD ** sum(each.contender.luck > 0 for each in (self, rival))
         own, other = self._as_run, rival._as_run
         return other.high > factor * own.low or own.high > factor * other.low
 

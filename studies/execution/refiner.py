@@ -12,7 +12,7 @@ from samplerbench.core.seeds import derive_seed
 from samplerbench.metrics.optimisation.optimality import Optimality
 from samplerbench.studies.cell import Cell
 from samplerbench.studies.cell_files import SCHEMA
-from samplerbench.studies.crossings.crossing import Accuracy, default_accuracy
+from samplerbench.studies.crossings.crossing import Accuracy, default_accuracy, luck_of
 from samplerbench.studies.crossings.curve import COLUMNS, ErrorCurve, tables_by_metric, tables_of
 from samplerbench.studies.crossings.record import Refinement
 from samplerbench.studies.crossings.refinement import (
@@ -34,7 +34,9 @@ _READ = pa.schema(SCHEMA.field(name) for name in ("algorithm", "metric", "status
 class _Contest:
     """The methods on one target, once all their cells are done. `cells` holds each method's, by its label."""
 
-    def __init__(self, cells: Mapping[str, Sequence[Cell]], table: pa.Table, tuned: set[str]) -> None:
+    def __init__(
+        self, cells: Mapping[str, Sequence[Cell]], table: pa.Table, luck: Mapping[str, float]
+    ) -> None:
         rows, first = table.to_pandas(), next(iter(cells.values()))[0]
         broken = set(rows["algorithm"][rows["status"].isin(["failed", "diverged"])])
         scores = tables_of(rows[rows["status"] == "ok"], ["algorithm", "metric"])
@@ -51,7 +53,7 @@ class _Contest:
                 {metric: scores[name, metric] for metric in self.accuracies},
                 len(own),
                 may_oscillate(own[0].algorithm.item),
-                name in tuned and not first.by_law,
+                0.0 if first.by_law else luck[name],
             )
             for name, own in cells.items()
             if own[0].algorithm.item.name != BASELINE
@@ -139,9 +141,8 @@ class Refiner:
         if label not in self._contests:
             cells = {name: [self._cells[place] for place in own] for name, own in places.items()}
             rows = self._rows_of(place for own in places.values() for place in own)
-            tunings = {name: self._backlog.tuning_of(own[0]) for name, own in cells.items()}
-            tuned = {name for name, tuning in tunings.items() if tuning and tuning.parameters}
-            self._contests[label] = _Contest(cells, pa.concat_tables(rows), tuned)
+            luck = {name: luck_of(self._backlog.tuning_of(own[0])) for name, own in cells.items()}
+            self._contests[label] = _Contest(cells, pa.concat_tables(rows), luck)
         jobs: list[Job] = []
         while not jobs and (requests := self._contests[label].requests()):
             for name, request in requests.items():

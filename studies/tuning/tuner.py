@@ -78,8 +78,8 @@ def _search(cell: Cell, scorer: Scorer, on_trial: Callable[[], None]) -> dict[st
     def loss(point: Point, attempt: Attempt) -> float:
         on_trial()
         rerun = attempt.rerun
-        # All points share their first seed, so that they differ by their values and not by luck.
-        seed = derive_seed(cell.study.seed, "tuning", cell.algorithm.seed_name, target.spec, rerun)
+        # All points and all methods share their seeds. Other seeds may lead a search to another optimum.
+        seed = derive_seed(cell.study.seed, "tuning", target.spec, rerun)
         try:
             candidate = algorithm.replace(**values_at(point)).prepared(target)
             start = cell.start_points("tuning", rerun)

@@ -7,8 +7,9 @@ import pytest
 from scipy.stats import binom
 
 import samplerbench as sb
+from samplerbench.studies.cell_runner import CellRunner
 from samplerbench.studies.crossings import curve, refinement
-from samplerbench.studies.crossings.crossing import ERROR_RATE, Accuracy
+from samplerbench.studies.crossings.crossing import ERROR_RATE, Accuracy, luck_of
 from samplerbench.studies.crossings.refinement import (
     Contender,
     Request,
@@ -16,6 +17,8 @@ from samplerbench.studies.crossings.refinement import (
     next_requests,
     repeats_at_looks,
 )
+from samplerbench.studies.plan import make_plan
+from samplerbench.studies.tuning.record import Searched, Trial, Tuning
 
 ACCURACIES = {"w2": Accuracy(1.0, False)}
 LADDER = [125, 250, 500, 1000, 2000, 4000, 8000]
@@ -27,23 +30,23 @@ def most_by_chance(trials, rate=ERROR_RATE):
     return binom.isf(0.01, trials, rate)
 
 
-def made_up_scores(cost, request, luck, noise):
-    """The error is cost / evaluations. A repeat keeps its luck at all checkpoints, as a slow chain does."""
+def made_up_scores(cost, request, draws, noise):
+    """The error is cost / evaluations. A repeat keeps its noise at all checkpoints, as a slow chain does."""
     repeat, budget = np.reshape(np.meshgrid(request.repeats, request.budgets["w2"]), (2, -1))
-    value, reach = cost / budget + noise * luck[repeat], 1.96 * noise
+    value, reach = cost / budget + noise * draws[repeat], 1.96 * noise
     return {"w2": np.c_[budget, budget, budget, value, value - reach, value + reach, 0 * budget, 0 * budget]}
 
 
-def contest(costs, rng, noise=0.1, is_tuned=False):
+def contest(costs, rng, noise=0.1, luck=0.0):
     """The `Standing` of each method, after all that a study would score."""
-    planned, luck = Request(range(3), {"w2": LADDER}), rng.normal(size=(len(costs), 12))
+    planned, draws = Request(range(3), {"w2": LADDER}), rng.normal(size=(len(costs), 12))
     field = {
-        k: Contender(made_up_scores(cost, planned, luck[k], noise), 3, False, is_tuned)
+        k: Contender(made_up_scores(cost, planned, draws[k], noise), 3, False, luck)
         for k, cost in enumerate(costs)
     }
     while requests := next_requests(field, ACCURACIES, repeats_at_looks(3, 12)):
         for k, request in requests.items():
-            field[k].add(request, made_up_scores(costs[k], request, luck[k], noise))
+            field[k].add(request, made_up_scores(costs[k], request, draws[k], noise))
     return [Standing(each, ACCURACIES, len(costs)) for each in field.values()]
 
 
@@ -86,7 +89,7 @@ def test_costs_between_the_same_two_checkpoints_are_parted():
         ([1, 1, 4, 4], {"noise": 0.2}, [12, 12, 3, 3]),  # only the contest for first place matters
         ([1, 3], {}, [3, 3]),  # it is decided
         ([1, 1], {"noise": 0.02}, [3, 3]),  # surely too near to be worth deciding
-        ([1, 1], {"noise": 0.06, "is_tuned": True}, [3, 3]),  # no repeat lessens the luck of tuning
+        ([1, 1], {"noise": 0.06, "luck": 0.1}, [3, 3]),  # no repeat lessens the luck of tuning
     ],
 )
 def test_further_repeats_go_only_to_close_contests_that_matter(ratios, options, repeats):
@@ -94,10 +97,25 @@ def test_further_repeats_go_only_to_close_contests_that_matter(ratios, options, 
     assert [each.contender.repeats for each in standings] == repeats
 
 
-def test_tuned_methods_tie_within_the_luck_of_tuning():
-    for is_tuned in (False, True):
-        cheap, dear = contest([COST, 1.15 * COST], np.random.default_rng(4), 0.01, is_tuned)
-        assert (cheap.cost.high >= dear.cost.least) == is_tuned
+def tuning_with(costs_by_step):
+    """It chose the step 0.1."""
+    step = Searched(name="step", value=0.1, low=0, high=1, on_edge=False, good_low=0.1, good_high=0.1)
+    trials = [Trial(values={"step": step}, loss=math.log(cost)) for step, cost in costs_by_step]
+    return Tuning(algorithm="a", target="t", parameters=[step], trials=trials)
+
+
+@pytest.mark.parametrize(
+    ("tuning", "ratio", "is_tie"),
+    [
+        (None, 1.15, False),
+        (tuning_with([(0.1, 14), (0.2, 20)]), 1.15, True),
+        (tuning_with([(0.1, 14), (0.2, 20)]), 1.6, False),
+        (tuning_with([(0.1, 14), (0.2, 8), (0.2, 60)]), 1.6, True),  # another search might have kept 0.2
+    ],
+)
+def test_tuned_methods_tie_within_the_luck_of_tuning(tuning, ratio, is_tie):
+    cheap, dear = contest([COST, ratio * COST], np.random.default_rng(4), 0.01, luck_of(tuning))
+    assert (cheap.cost.high >= dear.cost.least) == is_tie
 
 
 def costs_in(folder):
@@ -156,6 +174,14 @@ def test_a_study_that_was_cut_off_while_refining_ends_with_the_same_costs(tmp_pa
     assert costs_in(tmp_path).equals(whole)
     assert sorted((tmp_path / "refinements").iterdir()) == stored
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
+
+
+def test_one_sampler_under_two_labels_is_tuned_alike():
+    study = {"algorithms": twins("hmc", 2), "targets": ["double-well:beta=2"], "metrics": ["w2"]}
+    cells = make_plan(study | {"chains": 256, "evaluations": 64, "repeats": 1, "trials": 8}).cells
+    first, second = map(CellRunner(cells[0]).tune, cells)
+    assert first.parameters
+    assert first.trials == second.trials
 
 
 @pytest.mark.slow
