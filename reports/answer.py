@@ -38,7 +38,7 @@ _IN_FULL = {
 
 def short_names(labels: Sequence[str]) -> Names:
     """Each target's label without its parameters, where that still tells it from the others."""
-    bare = {label: re.sub(r"^([\w-]+):\w+=.*", r"\1", label) for label in labels}
+    bare = {label: re.sub(r"^([\w-]+):\w+=.*?( from .*)?$", r"\1\2", label) for label in labels}
     uses = Counter(bare.values())
     return {label: name if uses[name] == 1 else label for label, name in bare.items()}
 
@@ -71,11 +71,14 @@ def _accuracy(standings: Standings) -> Iterable[str]:
         yield f"the accuracy to reach is {listing(told)}."
 
 
-def what_is_measured(targets: Sequence[Standings], names: Names) -> list[str]:
-    accuracies = on_targets(((each.label, clause) for each in targets for clause in _accuracy(each)), names)
+def accuracies_in_words(targets: Sequence[Standings], names: Names) -> list[str]:
+    return on_targets(((each.label, clause) for each in targets for clause in _accuracy(each)), names)
+
+
+def metrics_in_full(targets: Sequence[Standings]) -> list[str]:
     metrics = dict.fromkeys(metric for each in targets if not each.is_long for metric in each.metrics)
     spelled = [f"{metric} is the {_IN_FULL[metric]}" for metric in metrics if metric in _IN_FULL]
-    return [*accuracies, f"Here {listing(spelled)}."] if spelled else accuracies
+    return [f"Here {listing(spelled)}."] if spelled else []
 
 
 def legend(costs: Costs) -> dict[str, str]:
@@ -83,9 +86,9 @@ def legend(costs: Costs) -> dict[str, str]:
     cells, outcomes = costs.cells, {cost.outcome for cost in costs.cells}
     marks = (
         (BEST, BEST in outcomes, "clearly the cheapest"),
-        (TIE, TIE in outcomes, "no method is clearly cheaper"),
-        ("×?", UNSURE in outcomes, "perhaps reached: the estimate is within the accuracy, its interval not"),
-        (NOT_REACHED, NOT_REACHED in outcomes, "the error is still too large at the end of the budget"),
+        (TIE, TIE in outcomes, "none is clearly cheaper"),
+        ("×?", UNSURE in outcomes, "reached by the estimate, but not by its whole interval"),
+        (NOT_REACHED, NOT_REACHED in outcomes, "the budget ran out first"),
         (CANNOT_TELL, CANNOT_TELL in outcomes, "the scores are too uncertain to say"),
         ("diverged", "diverged" in outcomes, "a chain blew up"),
         ("not counted", "not counted" in outcomes, "it never called the target"),
@@ -108,16 +111,20 @@ def final_winner(standings: Standings) -> str | None:
     return next((row["algorithm"] for row in rows if row["worst_rank"] == 1 and not row["off_budget"]), None)
 
 
-def findings(costs: Costs, names: Names) -> list[str]:
-    """Who is cheapest where, and what there is to say of the targets on which no method arrives."""
+def winners(costs: Costs, names: Names) -> list[str]:
+    """Who is cheapest where."""
     wins: dict[str, list[str]] = {}
     for cost in costs.cells:
         if cost.outcome == BEST and len(costs.on_target[cost.target]) > 1:
             wins.setdefault(cost.algorithm, []).append(names[cost.target])
-    found = [
+    return [
         f"{method} is cheapest on {listing(targets, 6)}."
         for method, targets in sorted(wins.items(), key=lambda item: -len(item[1]))
     ]
+
+
+def without_arrivals(costs: Costs, names: Names) -> list[str]:
+    """What there is to say of the targets on which no method reaches the accuracy."""
     unreached = []
     for standings in costs.targets:
         cells = costs.on_target[standings.label]
@@ -129,4 +136,4 @@ def findings(costs: Costs, names: Names) -> list[str]:
             if winner := final_winner(standings):
                 clause += f" {winner} ends with the best scores."
             unreached.append((standings.label, clause))
-    return found + on_targets(unreached, names)
+    return on_targets(unreached, names)

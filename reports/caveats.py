@@ -44,10 +44,14 @@ def _over_budget(standings: Standings) -> Iterable[str]:
         yield f"the budget was exceeded by {listing(sorted(over))}."
 
 
-def _edges(standings: Standings) -> Iterable[str]:
-    tunings = standings.contest.tunings
-    if edge := [name for name, tuned in tunings.items() if any(each.on_edge for each in tuned.parameters)]:
-        yield f"the best value lay on the edge of the search for {listing(edge)}."
+def _edges(targets: Sequence[Standings], names: Names) -> list[str]:
+    places: dict[str, list[str]] = {}
+    for standings in targets:
+        for method, tuned in standings.contest.tunings.items():
+            if any(each.on_edge for each in tuned.parameters):
+                places.setdefault(method, []).append(names[standings.label])
+    told = [f"{method} (on {listing(found, 3)})" for method, found in places.items()]
+    return [f"Tuning ended on the edge of the search for {listing(told, 4)}."] if told else []
 
 
 _CHECKS: tuple[Callable[[Standings], Iterable[str]], ...] = (
@@ -55,7 +59,6 @@ _CHECKS: tuple[Callable[[Standings], Iterable[str]], ...] = (
     _unused_metrics,
     _unequal_masses,
     _over_budget,
-    _edges,
 )
 
 
@@ -75,4 +78,4 @@ def on_targets(clauses: Iterable[tuple[str, str]], names: Names) -> list[str]:
 def caveats(targets: Sequence[Standings], names: Names) -> list[str]:
     clauses = ((each.label, clause) for check in _CHECKS for each in targets for clause in check(each))
     remarks = dict.fromkeys(remark for each in targets for remark in each.contest.remarks)
-    return [*on_targets(clauses, names), *remarks]
+    return [*on_targets(clauses, names), *_edges(targets, names), *remarks]

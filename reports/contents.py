@@ -12,7 +12,14 @@ import pandas as pd
 
 from samplerbench.core.errors import Error
 from samplerbench.reports import overview, verdict_tables
-from samplerbench.reports.answer import findings, legend, short_names, what_is_measured
+from samplerbench.reports.answer import (
+    accuracies_in_words,
+    legend,
+    metrics_in_full,
+    short_names,
+    winners,
+    without_arrivals,
+)
 from samplerbench.reports.caveats import Names, caveats
 from samplerbench.reports.costs import CAPTION, Costs
 from samplerbench.reports.leaderboard import is_baseline
@@ -92,7 +99,7 @@ class Contents:
     @property
     def measured(self) -> list[str]:
         """The sentences above the table of costs."""
-        return what_is_measured(self.targets, self.short_names)
+        return [*accuracies_in_words(self.targets, self.short_names), *metrics_in_full(self.targets)]
 
     @property
     def legend(self) -> dict[str, str]:
@@ -100,7 +107,7 @@ class Contents:
 
     @property
     def findings(self) -> list[str]:
-        return findings(self.costs, self.short_names)
+        return [*winners(self.costs, self.short_names), *without_arrivals(self.costs, self.short_names)]
 
     @property
     def verdicts(self) -> list[str]:
@@ -118,25 +125,26 @@ class Contents:
         return "\n".join([*filter(None, map(overview.unfinished, self.studies)), *self.answer_lines()])
 
     def answer_lines(self, width: int | None = None) -> list[str]:
-        """Without a `width`, the table takes 100 columns at most and each sentence one line."""
+        """Without a `width`, the table takes 100 columns at most and each paragraph one line."""
 
         def paragraph(*sentences: str) -> list[str]:
-            plain = list(map(printable, sentences))
-            if width is not None:
-                wrapper = textwrap.TextWrapper(width, subsequent_indent="  ", break_on_hyphens=False)
-                plain = [line for sentence in plain for line in wrapper.wrap(sentence)]
-            return ["", *plain] if plain else []
+            text = printable(" ".join(sentences))
+            return textwrap.wrap(text, width or len(text) + 1, break_on_hyphens=False)
 
-        lines = []
+        blocks = []
         if self.costs.cells:
             table = text_table(self.costs, self.short_names, width or 100)
             marks = [
-                f"{table.abbreviations[mark]} {mark}" if mark in table.abbreviations else f"{mark}: {meaning}"
+                f"{table.abbreviations[mark]} {mark}."
+                if mark in table.abbreviations
+                else f"{mark}: {meaning}."
                 for mark, meaning in self.legend.items()
             ]
-            lines = [*paragraph(f"{CAPTION}:"), "", *table.lines, *paragraph(*marks)]
-        notes = paragraph(*self.measured, *self.caveats)
-        return [*lines, *paragraph(*self.findings, *self.verdicts), *notes][1:]
+            blocks = [paragraph(f"{CAPTION}:"), [*table.lines, "", *paragraph(*marks)]]
+        findings = [*without_arrivals(self.costs, self.short_names), *self.verdicts]
+        blocks.append([line for sentence in findings for line in paragraph(sentence)])
+        blocks.append(paragraph(*accuracies_in_words(self.targets, self.short_names), *self.caveats))
+        return [line for block in blocks if block for line in ("", *block)][1:]
 
     @cached_property
     def styles(self) -> "Styles":

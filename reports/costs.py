@@ -115,7 +115,7 @@ def costs_on(standings: Standings) -> list[Cost]:
             *(row[column] for column in ("value", "low", "high", "rank", "worst_rank")),
             standings.contest.is_own(name),
             bool(self_reported[name]),
-            name in unmixed,
+            name in unmixed and row["status"] == "ok",
         )
         for name, row in rows.items()
     ]

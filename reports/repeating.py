@@ -23,6 +23,12 @@ def _key(key: str) -> str:
     return key if key.isascii() and key.isidentifier() else _toml(key)
 
 
+def _assignment(key: str, value: object) -> str:
+    if isinstance(value, list) and any(isinstance(item, Mapping) for item in value):
+        return "\n".join([f"{key} = [", *(f"    {_toml(item)}," for item in value), "]"])
+    return f"{key} = {_toml(value)}"
+
+
 def _target(entry: Mapping[str, Any]) -> str:
     table = (
         {"spec": entry["written"], "label": entry["spec"]} if "written" in entry else {"spec": entry["spec"]}
@@ -44,7 +50,7 @@ def study_file(study: Mapping[str, Any]) -> str:
     keys = [
         key for key in Study.model_fields if key != "targets" and stated.get(key) not in (None, "", [], {})
     ]
-    lines = [f"{key} = {_toml(stated[key])}" for key in keys]
+    lines = [_assignment(key, stated[key]) for key in keys]
     return "\n".join([*lines, "targets = [", *map(_target, study["targets"]), "]"])
 
 
@@ -83,22 +89,31 @@ def _verify(recipe: Recipe, out: str) -> Step:
     return Step(files, _command("verify", *claims, *(word for option in options for word in option)))
 
 
+def _run(study: Mapping[str, Any], recipes: Sequence[Recipe], out: str) -> Step:
+    """`recipes` hold that of the study's claims, if it has any."""
+    files: dict[str, str] = {}
+    for recipe in recipes:  # its paths start from the working folder, and the study's from its own
+        study, files = {**study, "claims": recipe.claims, "plugins": recipe.plugins}, recipe.files
+    name = f"{out.replace('again', 'study')}.toml"
+    return Step({name: study_file(study), **files}, _command("run", name, "--out", out))
+
+
 def steps(folders: Sequence[StudyFolder | VerdictFolder], accuracy: float | None) -> list[Step]:
     """From an empty folder to this report, but for verdicts that were stored without their recipe."""
     paths = list(dict.fromkeys(folder.path for folder in folders))
     outs = {path: f"again-{k}" if paths[1:] else "again" for k, path in enumerate(paths, 1)}
+    recipes = {
+        folder.path: [run.recipe for run in folder.runs if run.recipe]
+        for folder in folders
+        if isinstance(folder, VerdictFolder)
+    }
     found: dict[Path, list[Step]] = {}
     for folder in folders:
         out = outs[folder.path]
         if isinstance(folder, StudyFolder):
-            name = f"{out.replace('again', 'study')}.toml"
-            found[folder.path] = [Step({name: study_file(folder.study)}, _command("run", name, "--out", out))]
-        elif folder.path in found:  # the study verifies its claims itself
-            (run,) = found[folder.path]
-            files = folder.runs[-1].recipe.files if folder.runs[-1].recipe else {}
-            found[folder.path] = [run._replace(files={**run.files, **files})]
-        elif recipes := [run.recipe for run in folder.runs if run.recipe]:
-            found[folder.path] = [_verify(recipe, out) for recipe in recipes]
+            found[folder.path] = [_run(folder.study, recipes.get(folder.path, []), out)]
+        elif folder.path not in found and recipes[folder.path]:  # a study verifies its claims itself
+            found[folder.path] = [_verify(recipe, out) for recipe in recipes[folder.path]]
     merging = [] if accuracy is None else ["--accuracy", accuracy]
     last = (
         [Step({}, _command("report", *map(outs.get, found), *merging))] if merging or len(found) > 1 else []

@@ -24,7 +24,7 @@ class TextTable(NamedTuple):
 
 def _pieces(text: str) -> list[str]:
     """Between which a name may be broken."""
-    return re.findall(r"[^ :,-]*[ :,-]?", text)
+    return re.findall(r"-?[^ :,-]*[ :,-]?", text)  # a minus sign stays with its number
 
 
 def _wrapped(text: str, width: int) -> list[str]:

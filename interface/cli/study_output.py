@@ -59,6 +59,4 @@ def print_report(report: Report, page: Path, as_json: bool = False, details: boo
     print(*report.answer_lines(shutil.get_terminal_size().columns), "", sep="\n")
     if details:
         _print_details(report)
-    else:
-        _print_lines("For each target's scores and seconds, add --details or open the report.")
-    _print_lines(f"Report: {page}")
+    _print_lines(f"Report: {page}" if details else f"Report: {page} (--details prints its main tables)")

@@ -95,9 +95,8 @@ def test_the_table_fits_80_columns_and_loses_no_cell(folder, rows, methods, targ
     lines = Report([folder(*cells, accuracy={"w2": 0.02})]).answer_lines(80)
     assert max(map(len, lines)) <= 80
     assert sum(line.count("tie 1.0×") for line in lines) == (methods - 1) * targets
-    assert (
-        sum(len(re.findall(" -- | --$| not reached", line)) for line in lines if line[:2] != "--") == targets
-    )
+    table = "\n".join(line for line in lines if line[:2] != "--").partition("tie: ")[0]
+    assert len(re.findall(" --(?= |$)| not reached", table, re.MULTILINE)) == targets
     assert sum(line.count("evaluations") for line in lines[1:]) == blocks
 
 

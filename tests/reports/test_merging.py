@@ -83,7 +83,7 @@ def test_stored_studies_and_verdicts_make_one_report(tmp_path, monkeypatch, caps
     assert main(["report", "s1", "v1"]) == 0
     assert "The claim “" in capsys.readouterr().out
     page = Path("report/report.html").read_text(encoding="utf-8")
-    assert all(text in page for text in ("Steps are not tuned", "diverged", 'class="math"'))
+    assert all(text in page for text in ("The study tuned nothing", "diverged", 'class="math"'))
     with pytest.raises(sb.Error, match="other results"):
         sb.verify("mala-unbiased", out="report")
 

@@ -30,7 +30,7 @@ CASES = {
             ("a", lambda n: 1e-12 if n > 2 else 1.0, {"metric": "suboptimality", "budgets": [2, 4]}),
             ("b", 1.0, {"metric": "suboptimality"}),
         ],
-        "a is cheapest on t",
+        "best: clearly the cheapest",
     ),
 }
 

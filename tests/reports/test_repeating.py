@@ -87,8 +87,9 @@ def test_verdicts_on_a_claim_file_and_its_plugins(follow, tmp_path):
 
 
 def test_a_study_with_a_plugin_a_claim_and_another_accuracy(follow, tmp_path, capsys):
-    save({"mine.toml": STUDY, "mine.py": PLUGIN, "strength.py": "HEAT = 0.7", "claims.toml": CLAIMS})
-    assert main(["run", "mine.toml", "--plugin", "mine.py"]) == 0
+    files = {"mine.toml": STUDY, "mine.py": PLUGIN, "strength.py": "HEAT = 0.7", "claims.toml": CLAIMS}
+    save({f"work/{name}": text for name, text in files.items()})
+    assert main(["run", "work/mine.toml", "--plugin", "work/mine.py"]) == 0
     assert "The claim “it's <mine>” is tight in step" in capsys.readouterr().out
     assert main(["report", "results", "--accuracy", "0.9"]) == 0
     follow("results")
@@ -100,5 +101,8 @@ def test_a_study_with_a_plugin_a_claim_and_another_accuracy(follow, tmp_path, ca
             == (tmp_path / f"results/tables/{name}.csv").read_text()
         )
 
-    save({"claims.toml": CLAIMS.replace("step = 1", "step = 2")})
+    save({"work/claims.toml": CLAIMS.replace("step = 1", "step = 2")})
     assert main(["run", "study.toml", "--out", "again"]) == 1
+    save({"work/claims.toml": CLAIMS.replace("it's <mine>", "renamed")})
+    assert main(["run", "study.toml", "--out", "again"]) == 0
+    assert [claim.result.claim for claim in sb.report("again").claims] == ["renamed"]
