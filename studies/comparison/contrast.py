@@ -24,6 +24,7 @@ LEVELS: dict[Family, float] = {
     "time": 0.01,
 }
 _POWER = 0.8
+_CHANCE_IF_SUPPORTED = 0.1  # of mistaking the direction, once something is known to have changed
 
 
 class Noise(NamedTuple):
@@ -71,9 +72,16 @@ class Contrast:
     if_real: Verdict | None = None  # by default a rise is worse
     logarithmic: bool = False  # `change`, `noises` and `least` are of the logarithm
     higher_is_better: bool = False
+    # The change and noise of a related quantity that is measured more sharply. If that change is real and
+    # goes the same way, it has borne the risk of a false alarm, and this one needs less evidence.
+    support: tuple[float, Noise] | None = None
 
     def judged(self, level: float) -> Finding:
-        chance = level / 2 / len(self.noises)
+        chance = level / 2 / (len(self.noises) + (self.support is not None))
+        if self.support is not None:
+            related, its_noise = self.support
+            if related * self.change > 0 and abs(related) > max(self.least, its_noise.margin(chance)):
+                chance = _CHANCE_IF_SUPPORTED
         threshold, noise = min((max(self.least, each.margin(chance)), each) for each in self.noises)
         detectable = threshold + noise.margin(1 - _POWER)
         if self.logarithmic:

@@ -16,7 +16,7 @@ from samplerbench.studies.comparison.moments import neighbours
 from samplerbench.studies.long_chains.observed import ObservedRun
 
 ESS, ESS_OF_SQUARES, ESS_OF_ONE = "ESS", "ESS of squares", "ESS of a coordinate"
-TRAVEL = "squared distance travelled"
+TRAVEL, JUMP = "squared distance travelled", "squared jump"
 MOST_CHAINS = 32
 
 _BATCHES = 256
@@ -25,13 +25,13 @@ _LEGS = 32  # into which a run is cut, to see how far it travels in one
 _MARKOV = (None, "keeps-target", "bias-vanishes")
 
 
-def _travel(summary: ChainSummary) -> Array:
+def _travel(summary: ChainSummary, legs: int) -> Array:
     """The mean squared move over a short leg of the run, for one of its steps, (chain, dim).
 
     A chain that has not crossed its target has an ESS of about 2, however slow it is. This still tells.
     """
     draws = summary.draws
-    lag = max(1, draws.shape[1] // _LEGS)
+    lag = max(1, draws.shape[1] // legs)
     late = draws[:, draws.shape[1] // 4 :]
     return np.asarray(np.mean((late[:, lag:] - late[:, :-lag]) ** 2, axis=1) / (lag * summary.batch_size))
 
@@ -41,17 +41,18 @@ def mixing_of(summary: ChainSummary, run: Run) -> dict[str, Any]:
     if summary.steps < FEWEST_FOR_ONE_CHAIN or not run.evaluations > 0:
         return {}
     rate = summary.steps / run.evaluations
-    of_x, of_squares, travel = (
+    of_x, of_squares, travel, jump = (
         np.log(np.maximum(rate * values[:MOST_CHAINS], 1e-300))
-        for values in (*ess_of_each_chain(summary), _travel(summary))
+        for values in (*ess_of_each_chain(summary), _travel(summary, _LEGS), _travel(summary, summary.steps))
     )
-    logs = {ESS: of_x, ESS_OF_SQUARES: of_squares, TRAVEL: travel}
+    logs = {ESS: of_x, ESS_OF_SQUARES: of_squares, TRAVEL: travel, JUMP: jump}
     if of_x.shape[1] > 1:
         logs |= {f"{ESS_OF_ONE}: {which}": part for which, part in neighbours(of_x)}
     if not all(np.isfinite(values).all() for values in logs.values()):
         return {}
     return {
         "evaluations": run.evaluations,
+        "jump_steps": summary.batch_size,
         "logs": {name: values.mean(axis=1).round(4).tolist() for name, values in logs.items()},
     }
 
