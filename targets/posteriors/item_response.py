@@ -30,8 +30,11 @@ class _Answers(Model):
         return self.data * (difficulty[:, None, :] - ability[:, :, None])
 
     def potential(self, x: Array) -> Array:
-        misfit = np.sum(np.abs(self.data) * np.logaddexp(0, self._odds_against(x)), axis=(1, 2))
-        return misfit + 0.5 * np.sum((x - self._centre) ** 2, axis=1)
+        odds = self._odds_against(x)
+        # Σ log(1 + eᵒ), with one logarithm for a student. No factor exceeds 2, so 1,000 cannot overflow.
+        factors = 1 + np.abs(self.data) * np.exp(-np.abs(odds))
+        misfit = np.sum(np.maximum(odds, 0), axis=2) + np.log(np.prod(factors, axis=2))
+        return np.sum(misfit, axis=1) + 0.5 * np.sum((x - self._centre) ** 2, axis=1)
 
     def gradient(self, x: Array) -> Array:
         surprise = self.data * expit(self._odds_against(x))
