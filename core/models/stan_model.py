@@ -102,6 +102,8 @@ class StanModel(CompiledModel):
             return bridgestan.StanModel(library, self._data, warn=False)
         except RuntimeError as error:
             raise Error(f"The data do not fit {self._name}: {error}") from None
+        except OSError as error:
+            raise Unsupported(f"{self._name} was compiled, but cannot be loaded: {error}.") from None
 
     @cached_property
     def native_density(self) -> Any:
