@@ -33,7 +33,7 @@ def heun(x, target, noise, step=0.001):
     return x - step / 2 * (slope + target.gradient(x - step * slope + kick)) + kick
 
 
-# The accuracy is about twice the floor of the study's 2,048 chains.
+# The accuracy is about three times the floor of the study's 2,048 chains.
 PAIRS = [
     ("ula", "gaussian:dim=5,condition=10", 0.15),
     ("mala", "gaussian:dim=5,condition=10", 0.15),

@@ -31,8 +31,8 @@ _FLAT = 1e-13  # a correlation matrix with a smaller eigenvalue is singular but 
 class LogDensity(NamedTuple):
     by_neighbours: Array
     by_normal_model: Array  # smoother, but blind to what the map leaves
-    blurred: float  # what the mean of the first loses when the neighbours are further off
-    bent: float  # what the map gains in the mean over a fitted normal law
+    far_loss: float  # what the mean of the first loses when the neighbours are further off
+    map_gain: float  # what the map gains in the mean over a fitted normal law
 
 
 def _decorrelated(point_set: PointColumns) -> tuple[Array, float]:
@@ -175,11 +175,13 @@ def log_density(points: Array) -> LogDensity | None:
     rows, log_determinant = _decorrelated(point_set)
     if point_set.dim <= _MOST_DIMENSIONS_FOR_TREE:
         log_jacobian = np.zeros(point_set.size)
-        neighbours, blurred = _by_tree(rows.T[first], np.bincount(labels))
+        neighbours, far_loss = _by_tree(rows.T[first], np.bincount(labels))
         neighbours = neighbours[labels]
     else:
         rows, log_jacobian = _normalised(rows)
-        neighbours, blurred = _by_products(rows.T, labels)
+        neighbours, far_loss = _by_products(rows.T, labels)
     normal = log_jacobian - np.sum(rows**2, axis=0) / 2
-    bent = float(normal.mean()) + point_set.dim / 2
-    return LogDensity(log_determinant + log_jacobian + neighbours, log_determinant + normal, blurred, bent)
+    map_gain = float(normal.mean()) + point_set.dim / 2
+    return LogDensity(
+        log_determinant + log_jacobian + neighbours, log_determinant + normal, far_loss, map_gain
+    )

@@ -1,6 +1,6 @@
 """Where the bias of a sample's entropy differs from that of exact draws, and by how much.
 
-Each clue is a statistic of the sample, which is judged against its values on the exact samples.
+Each diagnostic is a statistic of the sample, which is judged against its values on the exact samples.
 """
 
 import math
@@ -22,22 +22,23 @@ _MOST_OVER_EXTRAPOLATED = 1.7
 _MISSED_BY_MAP = 0.25  # of its gain, at most: it has few knots, and its directions are noisy
 
 
-def for_shape(clues: Array, exact: Array, dim: int, curved: bool) -> Correction:
-    """Neighbours blur edges and curves, and so overstate the entropy. The clues are `blurred` and `bent`.
+def for_shape(diagnostics: Array, exact: Array, dim: int, curved: bool) -> Correction:
+    """Neighbours blur edges and curves, and so overstate the entropy.
 
     At an edge that bias grows as their distance does, so two distances extrapolate to none.
+    The diagnostics are the `far_loss` and the `map_gain` of a `LogDensity`.
     """
     if not 1 < dim <= _MOST_DIMENSIONS_SEEN:
         return Correction()
-    blurred, bent = clues - exact.mean(axis=0)
+    far_loss, map_gain = diagnostics - exact.mean(axis=0)
     factor = 1 / (COARSER ** (1 / dim) - 1)
-    bias, error = max(factor * blurred, 0.0), factor * spreads(exact)[0]
+    bias, error = max(factor * far_loss, 0.0), factor * spreads(exact)[0]
     noise = _BEYOND_NOISE * error
     # Fading in keeps the value continuous. Where the target has a bias of its own, as from modes that far
     # neighbours bridge, the difference of two extrapolations is too rough to move the value.
     shift = bias - noise**2 / bias if bias > noise and not curved else 0.0
     signal = bias**3 / (bias**2 + error**2) if bias else 0.0
-    most = _MOST_OVER_EXTRAPOLATED * signal + _MISSED_BY_MAP * max(bent, 0)
+    most = _MOST_OVER_EXTRAPOLATED * signal + _MISSED_BY_MAP * max(map_gain, 0)
     if dim == 2:  # no map smooths an edge there, and a faint one hides in the noise
         most += error
     note = "sharp edges or curves in the draws can make it too low, which the interval includes"

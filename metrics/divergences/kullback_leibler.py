@@ -105,7 +105,7 @@ class KLEntropy(_Divergence):
                 "infinite: the draws hold a point mass, or lie in a subspace": Reading(math.inf, lambda: 0.0)
             }
         # Each form of the log ratio is noisier than the true one, and the exact samples supply that noise.
-        # In two dimensions the points are not bent, so the normal model says nothing of their shape.
+        # In two dimensions the points are not mapped, so the normal model says nothing of their shape.
         forms = density[:2] if target.dim > 2 else [density.by_neighbours]
         error = min(spread(potential + each) for each in forms) / math.sqrt(len(points))
         # Curved dependence is left to the neighbours. On bananas and funnels they miss about this multiple
@@ -113,14 +113,14 @@ class KLEntropy(_Divergence):
         left = float(np.mean(density.by_neighbours - density.by_normal_model))
         missed = min(target.dim**2 / 50, 3)
         raw = float(np.mean(potential + density.by_neighbours))
-        clues = (density.blurred, density.bent, *moment_costs(points, target, seed))
-        return {"": Reading(raw, lambda: error, drift=missed * left, clues=clues)}
+        diagnostics = (density.far_loss, density.map_gain, *moment_costs(points, target, seed))
+        return {"": Reading(raw, lambda: error, bias_proxy=missed * left, diagnostics=diagnostics)}
 
-    def correction(self, clues: Array, exact: Array, target: Target, independent: bool) -> Correction:
-        if not len(clues):  # the value is infinite
+    def correction(self, diagnostics: Array, exact: Array, target: Target, independent: bool) -> Correction:
+        if not len(diagnostics):  # the value is infinite
             return Correction()
-        shape = for_shape(clues[:2], exact[:, :2], target.dim, _may_be_curved(target))
-        moments = for_moments(clues[2:], exact[:, 2:], independent)
+        shape = for_shape(diagnostics[:2], exact[:, :2], target.dim, _may_be_curved(target))
+        moments = for_moments(diagnostics[2:], exact[:, 2:], independent)
         return Correction(
             shape.shift + moments.shift,
             shape.below + moments.below,
@@ -140,15 +140,17 @@ class KLEntropy(_Divergence):
         def on_normal_draws() -> Array:
             cases = exact_samples(normal, size, _NORMAL_SAMPLES, seed)
             readings = [self.readings(points, normal, seed)[""] for points, _ in cases]
-            return np.asarray(np.mean([(each.raw, each.drift, each.clues[0]) for each in readings], axis=0))
+            return np.asarray(
+                np.mean([(each.raw, each.bias_proxy, each.diagnostics[0]) for each in readings], axis=0)
+            )
 
-        raw, drift, blurred = kept_for(normal, ("entropy", size, seed), on_normal_draws)
+        raw, bias_proxy, far_loss = kept_for(normal, ("entropy", size, seed), on_normal_draws)
         if target.truth.log_normaliser is not None:
             bias = noise.raw.mean() + target.truth.log_normaliser - raw
-        elif target.dim > 2:  # on valleys and funnels, the bias is up to about three times the drift
-            bias = 3 * (noise.drifts[0] - drift)
+        elif target.dim > 2:  # on valleys and funnels, the bias is up to about three times its proxy
+            bias = 3 * (noise.bias_proxies[0] - bias_proxy)
         else:  # in a plane, it is about what further neighbours lose
-            bias = noise.clues[:, 0].mean() - blurred
+            bias = noise.diagnostics[:, 0].mean() - far_loss
         return abs(float(bias)) if abs(bias) > Z95 * noise.spreads[0] else 0.0
 
     def estimate(self, sample: Sample, target: Target, seed: int) -> Estimate:

@@ -31,8 +31,8 @@ class Reading(NamedTuple):
     rough: bool = False
     alignment: float = 0.0  # how far it does so as a rule, from 0 to 1
     # A quantity whose change from its value on exact draws is about the size of the bias that is left.
-    drift: float = 0.0
-    clues: tuple[float, ...] = ()  # what `Calibrated.correction` reads, from the first reading
+    bias_proxy: float = 0.0
+    diagnostics: tuple[float, ...] = ()  # what `Calibrated.correction` reads, from the first reading
 
 
 class Correction(NamedTuple):
@@ -57,8 +57,8 @@ class Noise:
 
     raw: Array  # (sample, reading)
     alignments: Array  # (reading,)
-    drifts: Array  # (reading,), averaged over the samples
-    clues: Array  # (sample, clue)
+    bias_proxies: Array  # (reading,), averaged over the samples
+    diagnostics: Array  # (sample, diagnostic)
 
     @cached_property
     def spreads(self) -> Array:
@@ -107,8 +107,8 @@ class Calibrated(Metric):
         """Whether it is only a lower bound, as for KL and TV: no sample shows detail between its points."""
         return True
 
-    def correction(self, clues: Array, exact: Array, target: Target, independent: bool) -> Correction:
-        """From a sample's clues and those of exact samples."""
+    def correction(self, diagnostics: Array, exact: Array, target: Target, independent: bool) -> Correction:
+        """From a sample's diagnostics and those of exact samples."""
         return Correction()
 
     def most_points(self, dim: int) -> int:
@@ -117,18 +117,18 @@ class Calibrated(Metric):
     def noise(self, target: Target, size: int, seed: int) -> Noise:
         def measure() -> list[Array]:
             cases = exact_samples(target, size, self.floor_samples, seed)
-            table, clues = [], []
+            table, diagnostics = [], []
             for points, own in cases:
                 readings = list(self.readings(points, own, seed).values())
-                table.append([(each.raw, each.alignment, each.drift) for each in readings])
-                clues.append(readings[0].clues)
-            raw, alignments, drifts = np.moveaxis(np.array(table), 2, 0)
+                table.append([(each.raw, each.alignment, each.bias_proxy) for each in readings])
+                diagnostics.append(readings[0].diagnostics)
+            raw, alignments, bias_proxies = np.moveaxis(np.array(table), 2, 0)
             if not np.isfinite(raw).all():
                 raise Unsupported(
                     f"{self.spec} is not finite on the target's own draws: they repeat, lie in a subspace or "
                     "have an infinite potential. Leave out columns that others determine, or use w2."
                 )
-            return [raw.copy(), alignments[0], drifts.mean(axis=0), np.array(clues)]
+            return [raw.copy(), alignments[0], bias_proxies.mean(axis=0), np.array(diagnostics)]
 
         def find() -> Noise:
             if not is_built_in(self):  # whose code no key covers
@@ -143,7 +143,9 @@ class Calibrated(Metric):
         noise, values = self.noise(target, size, seed), []
         for k, raw in enumerate(noise.raw):
             others = replace(noise, raw=np.delete(noise.raw, k, axis=0))
-            shift = self.correction(noise.clues[k], np.delete(noise.clues, k, axis=0), target, True).shift
+            shift = self.correction(
+                noise.diagnostics[k], np.delete(noise.diagnostics, k, axis=0), target, True
+            ).shift
             values.append(self.distance(others.best(raw, self.caution)[1] + shift))
         return np.array(values)
 
@@ -160,8 +162,8 @@ class Calibrated(Metric):
         noise = self.noise(target, len(sample.points), seed)
         readings = self.readings(sample.points, target, seed)
         chosen, centre = noise.best(np.array([each.raw for each in readings.values()]), self.caution)
-        clues = np.array(next(iter(readings.values())).clues)
-        correction = self.correction(clues, noise.clues, target, sample.independent)
+        diagnostics = np.array(next(iter(readings.values())).diagnostics)
+        correction = self.correction(diagnostics, noise.diagnostics, target, sample.independent)
         return noise, readings, chosen, centre + correction.shift, correction
 
     def _finding(self, sample: Sample, target: Target, seed: int, above: float) -> tuple[str, Reading] | None:
@@ -179,7 +181,7 @@ class Calibrated(Metric):
     def estimate(self, sample: Sample, target: Target, seed: int) -> Estimate:
         noise, readings, chosen, centre, correction = self._read(sample, target, seed)
         name, reading = list(readings.items())[chosen]
-        error = math.hypot(reading.error(), (reading.drift - noise.drifts[chosen]) / Z95)
+        error = math.hypot(reading.error(), (reading.bias_proxy - noise.bias_proxies[chosen]) / Z95)
         own, typical = noise.spreads[chosen], float(np.median(noise.spreads))
         z_low = Z95 if len(readings) == 1 else _Z_CHOSEN
         low = centre - z_low * math.hypot(error, own)

@@ -67,7 +67,9 @@ class _Wasserstein(Calibrated):
                 lambda: area * share * spread(part.influence()),
                 rough=coarse or self.order == 1,
                 alignment=_CELL_ALIGNMENT[self.order] if coarse else 0.0,
-                drift=area * sample.covariance.trace() * sample.dim / (4 * sample.size) if fitted else 0.0,
+                bias_proxy=area * sample.covariance.trace() * sample.dim / (4 * sample.size)
+                if fitted
+                else 0.0,
             )
 
         return {name: read(bound) for name, bound in bounds(sample).items()}

@@ -14,7 +14,7 @@ Levels = NDArray[np.uint8]  # (rows, n): which of 256 equal shares of the target
 BITS = 8
 LEVELS = np.arange(1, 2**BITS) / 2**BITS
 BEYOND_CHANCE = 6.0  # standard deviations, which the best of some ten thousand candidates seldom reaches
-_IMAGINED = 0.5  # points added to each cell
+_PSEUDOCOUNT = 0.5  # points added to each cell
 _MOST_GRID_BITS = 12
 
 
@@ -42,8 +42,8 @@ def _log_ratios(ours: Whole, theirs: Whole) -> tuple[Array, Array]:
     """
     share = ours.sum() / theirs.sum()
     return (
-        np.log(((ours - 1).clip(0) + _IMAGINED) / (share * theirs + _IMAGINED)),
-        np.log((ours + _IMAGINED) / (share * (theirs - 1).clip(0) + _IMAGINED)),
+        np.log(((ours - 1).clip(0) + _PSEUDOCOUNT) / (share * theirs + _PSEUDOCOUNT)),
+        np.log((ours + _PSEUDOCOUNT) / (share * (theirs - 1).clip(0) + _PSEUDOCOUNT)),
     )
 
 
@@ -111,7 +111,7 @@ def pair_tables(levels: Levels, bits: int) -> Whole:
 
 
 @compiled
-def _compare(ours: Whole, theirs: Whole, share: float, terms: Array, surprises: Array) -> None:
+def _compare(ours: Whole, theirs: Whole, share: float, terms: Array, z_scores: Array) -> None:
     for pair in range(len(ours)):
         own, other, used, total = ours[pair], theirs[pair], 1, 0.0
         for cell in range(len(own)):
@@ -121,7 +121,7 @@ def _compare(ours: Whole, theirs: Whole, share: float, terms: Array, surprises: 
             used += a + b > 0
         for cell in range(0, len(own), 4):
             total += (terms[cell] + terms[cell + 1]) + (terms[cell + 2] + terms[cell + 3])
-        surprises[pair] = total / (share * (1 - share) * np.sqrt(2.0 * used))
+        z_scores[pair] = total / (share * (1 - share) * np.sqrt(2.0 * used))
 
 
 def wrong_pairs(ours: Whole, theirs: Whole, dim: int, most: int) -> list[list[int]]:
@@ -129,11 +129,11 @@ def wrong_pairs(ours: Whole, theirs: Whole, dim: int, most: int) -> list[list[in
 
     The statistic is a two-sample χ², centred so that it holds for cells that are nearly empty.
     """
-    surprises, n = np.empty(len(ours)), int(ours[0].sum())
-    _compare(ours, theirs, n / (n + int(theirs[0].sum())), np.empty(ours.shape[1]), surprises)
+    z_scores, n = np.empty(len(ours)), int(ours[0].sum())
+    _compare(ours, theirs, n / (n + int(theirs[0].sum())), np.empty(ours.shape[1]), z_scores)
     firsts, seconds = np.triu_indices(dim)
     found: list[list[int]] = []
-    while len(found) < most and surprises[best := surprises.argmax()] > BEYOND_CHANCE:
+    while len(found) < most and z_scores[best := z_scores.argmax()] > BEYOND_CHANCE:
         found.append(sorted({int(firsts[best]), int(seconds[best])}))
-        surprises[np.isin(firsts, found[-1]) | np.isin(seconds, found[-1])] = 0
+        z_scores[np.isin(firsts, found[-1]) | np.isin(seconds, found[-1])] = 0
     return found

@@ -44,9 +44,9 @@ def wrong_products(ours: Levels, theirs: Levels) -> list[list[int]]:
     """Sets of rows. In few dimensions every set is tried, and in more only constant products are found."""
     (dim, n), m = ours.shape, theirs.shape[1]
     if dim <= _MOST_DIMENSIONS_LISTED:
-        surprises = np.abs(product_means(ours) - product_means(theirs)) / math.sqrt(1 / n + 1 / m)
-        wrong = np.flatnonzero(surprises > BEYOND_CHANCE)
-        sets = wrong[np.argsort(-surprises[wrong])].tolist()
+        z_scores = np.abs(product_means(ours) - product_means(theirs)) / math.sqrt(1 / n + 1 / m)
+        wrong = np.flatnonzero(z_scores > BEYOND_CHANCE)
+        sets = wrong[np.argsort(-z_scores[wrong])].tolist()
     else:
         sets = _constant_products(ours) if n >= dim + _SPARE else []
     # The grids of pairs see the smaller sets better.

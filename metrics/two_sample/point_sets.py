@@ -14,7 +14,7 @@ from samplerbench.metrics.estimation.reference import COMPARISON_NUMBERS, compar
 from samplerbench.metrics.two_sample.components import independent_components
 from samplerbench.metrics.two_sample.histograms import Singles
 
-_BLUR = 1e-4  # of a standard deviation
+_JITTER = 1e-4  # of a standard deviation
 _ICA_POINTS = 2**14
 _MOST_DIMENSIONS_ROTATED = 256
 
@@ -81,10 +81,10 @@ class ComparisonSet(PointColumns):
         # Constant columns, or ones that others determine, leave directions that hold only rounding error.
         # The same small noise on both sides hides that error, and can only lower a distance.
         flat = (np.ptp(points, axis=0) == 0).any() or (
-            exact.has_covariance and exact.correlation_spectrum[0][0] < _BLUR**2
+            exact.has_covariance and exact.correlation_spectrum[0][0] < _JITTER**2
         )
-        self._blur = _BLUR * exact.deviations[:, None] if flat else None
-        super().__init__(self._blurred(exact.columns, seed=0))
+        self._jitter = _JITTER * exact.deviations[:, None] if flat else None
+        super().__init__(self._jittered(exact.columns, seed=0))
         self.single: Singles = self.columns.astype(np.float32)
         self._kept: dict[Hashable, Any] = {}
 
@@ -97,17 +97,17 @@ class ComparisonSet(PointColumns):
     def projected(self, rows: Array) -> Singles:
         return np.asarray(rows.astype(np.float32) @ self.single)
 
-    def _blurred(self, columns: Array, seed: int) -> Array:
-        if self._blur is None:
+    def _jittered(self, columns: Array, seed: int) -> Array:
+        if self._jitter is None:
             return columns
-        return columns + self._blur * np.random.default_rng(derive_seed(seed, "blur")).standard_normal(
+        return columns + self._jitter * np.random.default_rng(derive_seed(seed, "blur")).standard_normal(
             columns.shape
         )
 
     def nearby(self, points: Array) -> PointColumns:
         """A sample in these units, with far points drawn in so that they cannot swamp its moments."""
         reach = self.kept("reach", lambda: 2 * np.abs(self.columns).max(axis=1, keepdims=True) + 1)
-        return PointColumns(self._blurred(self.rescaled(points).clip(-reach, reach), seed=1))
+        return PointColumns(self._jittered(self.rescaled(points).clip(-reach, reach), seed=1))
 
     def kept(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         if key not in self._kept:

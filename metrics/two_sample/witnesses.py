@@ -20,7 +20,7 @@ from samplerbench.runtime.numba.compiled import compiled
 _BINS = 256
 _REACH = 6.0  # standard deviations that the bins span on either side
 _HIGHEST = 1e30  # stands for an infinite potential
-_IMAGINED = 4
+_PSEUDOCOUNT = 4
 _TAIL = 0.002  # the share of the mass beyond the last knot
 _ROUNDING = 1e-3  # a log ratio that varies less than this is constant
 _SHELLS = (0.3, 0.7, 0.95, 0.998)  # levels of the potential, as shares of the target's mass
@@ -101,8 +101,10 @@ def _local_gaussians(
     for ours, (centres, their_offsets, variances) in zip(sample.columns, fits, strict=True):
         offsets = [ours - centres[labels[0]], their_offsets]
         # A few imagined points from the target steady the regions that hold few of the sample's.
-        shifts = np.bincount(labels[0], offsets[0], count) / (own + _IMAGINED)
-        squares = (np.bincount(labels[0], offsets[0] ** 2, count) + _IMAGINED * variances) / (own + _IMAGINED)
+        shifts = np.bincount(labels[0], offsets[0], count) / (own + _PSEUDOCOUNT)
+        squares = (np.bincount(labels[0], offsets[0] ** 2, count) + _PSEUDOCOUNT * variances) / (
+            own + _PSEUDOCOUNT
+        )
         fitted = (squares - shifts**2).clip(1e-12)
         square, linear = (1 / variances - 1 / fitted) / 2, shifts / fitted
         constant = (np.log(variances / fitted) - shifts * linear) / 2
