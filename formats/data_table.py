@@ -25,7 +25,10 @@ def _numbers(table: Table, position: int) -> Array:
         if len(words) == 2 and not any(map(is_number, words)):
             return np.asarray(places[codes], dtype=np.float64)
     numbers = table.numbers(position)
-    table.require_filled(position, np.isfinite(numbers))
+    table.require_filled(position, ~np.isnan(numbers))
+    if np.isinf(numbers).any():
+        place = table.place(int(np.isinf(numbers).argmax())).capitalize()
+        raise Error(f"{place}, column {table.name(position)}: the value is infinite. Correct it.")
     return numbers
 
 

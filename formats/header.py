@@ -30,7 +30,9 @@ def lines_of_text(top: list[str], separator: str, typical: list[str]) -> list[li
     above: list[list[str]] = []
     for row in (cells_of(line, separator) for line in top):
         numbers = [row[at] for at in numeric if at < len(row) and is_number(row[at])]
-        if (numbers and 2 * len(numbers) >= len(numeric)) or all(map(is_number, filter(None, row))):
+        if any(row) and (2 * len(numbers) >= max(len(numeric), 1) or all(map(is_number, filter(None, row)))):
+            while above and not any(above[-1]):  # `""` is an empty row above a header, and NaN below it
+                above.pop()
             # pandas heads unnamed columns 0,1,2, which tells only above fractions.
             first = int(len(numbers) > 1 and numbers[0] == "1")
             counts = len(row) == len(typical) and numbers == [str(first + at) for at in range(len(numbers))]
@@ -50,10 +52,12 @@ def header_among(
     width, used = len(rows[0]), [any(column) for column in zip(*rows, strict=True)]
     if not above:  # `numpy.savetxt` writes the header as a comment
         comment = text.comments.get(int(text.numbers[0]) - 1, "")
+        if re.search(r"[:=]\s", comment):  # a remark, such as `# Seed: 1`
+            return None
         splits = (cells_of(comment, each) for each in (separator, ",", " "))
         return next((row for row in splits if len(row) == width and not any(map(is_number, row))), None)
     last, line = above[-1], f"{text.numbers[len(above) - 1]:,}"
-    if len(above) > 1 and len(upper := above[-2]) == width and all(upper[1:]):
+    if len(above) > 1 and len(upper := above[-2]) == width and all(upper[1:] or upper):
         is_prose = separator == " " or (width == 1 and re.search(" |^sep=", upper[0]))
         if not is_prose or any(map(_SPOILT_NUMBER.match, last)):
             raise Error(

@@ -15,6 +15,7 @@ _STANDARD_ERRORS = 7.0
 _LEAST_CORRELATION = 0.1  # less than this changes no effective size by much
 _MOST_POINTS = 2**17
 _MOST_COORDINATES = 12
+_BLOCK = 4096  # draws, which stay in the processor's cache
 _SHORTEST_JOINED, _MOST_JOINED = 20, 256
 _CHANCE_OF_JOINTS = 1e-6
 
@@ -102,6 +103,22 @@ def _swings(ranks: Array, lag: int) -> bool:
     return bool(_roughness(distances) < np.mean((distances[lag:] - distances[:-lag]) ** 2) / 2)
 
 
+def _jump_lengths(chain: Array) -> Array:
+    """From each draw of (draw, dim) to the next, with each coordinate measured in its usual move."""
+    coordinates = np.linspace(0, chain.shape[1] - 1, min(chain.shape[1], _MOST_COORDINATES)).astype(int)
+
+    def moves(first: int, stop: int, stride: int = 1) -> Array:
+        before, after = (chain[first + lag : stop + lag : stride].T[coordinates] for lag in (0, 1))
+        return np.asarray(np.abs(after - before))
+
+    count = len(chain) - 1
+    with np.errstate(over="ignore", invalid="ignore"):  # near the largest float, no jump stands out
+        usual = moves(0, count, count // _BLOCK | 1).mean(axis=1)
+        weights = 1 / np.where(usual > 1e-300, usual, 1)
+        blocks = [weights @ moves(first, min(first + _BLOCK, count)) for first in range(0, count, _BLOCK)]
+    return np.nan_to_num(np.concatenate(blocks), posinf=0.0)
+
+
 def joined_chains(chain: Array) -> int | None:
     """The k for which (draw, dim) jumps wherever k chains of one length would meet, if there is such a k."""
     counts = [
@@ -109,11 +126,7 @@ def joined_chains(chain: Array) -> int | None:
     ]
     if not counts:
         return None
-    coordinates = np.linspace(0, chain.shape[1] - 1, min(chain.shape[1], _MOST_COORDINATES)).astype(int)
-    taken = chain.take(coordinates, axis=1)
-    moves = np.abs(np.diff(taken / np.abs(taken).max(axis=0).clip(1), axis=0))  # scaled against overflow
-    usual = moves[:: len(moves) // _MOST_POINTS + 1].mean(axis=0)
-    jumps = moves @ (1 / np.where(usual > 1e-300, usual, 1))
+    jumps = _jump_lengths(chain)
     ordered, evidence = np.sort(jumps), {}
     for k in counts:
         shortest = jumps[len(chain) // k - 1 :: len(chain) // k].min()

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +16,8 @@ ENCODING = "utf-8-sig"
 # A comment, or separators alone. A spreadsheet quotes a comment that holds the separator. Its `#N/A` and
 # `#NUM!` are cells, whose rows pandas' own `comment` option would drop.
 _NO_ROW = re.compile(r'[ \t]*+"?#(?!N/A|[A-Z/0]+[!?])(.*)\n?|[ \t,;|\n]*+')
+_MAY_OPEN_NO_ROW = np.isin(np.arange(256), list(b' \t"#,;|\n'))  # spares most lines the pattern
+_BLOCK = 2**17  # characters
 
 
 @dataclass
@@ -32,24 +33,33 @@ class Text:
             yield from ((number, line) for number, line in enumerate(file, 1) if number not in self.skipped)
 
 
+def _blocks(path: Path) -> Iterator[bytes]:
+    """Whole lines, as UTF-8 with Unix line ends."""
+    with path.open(encoding=ENCODING) as file:
+        while block := file.read(_BLOCK) + file.readline():
+            if "\0" in block:
+                raise UnicodeError
+            yield block.encode()
+
+
 def read_text(path: Path) -> Text:
     size = path.stat().st_size
     limits.require_within(size, limits.TEXT_BYTES, "bytes of text")
     require_memory(size / 2, f"Reading {size:,} bytes of text", limits.REMEDY)
-    skipped, comments, number, line = {}, {}, 0, ""
+    skipped, comments, count, last_line = {}, {}, 0, b""
     try:
-        with path.open(encoding=ENCODING) as file:
-            for number, line in enumerate(islice(file, limits.TEXT_LINES + 1), 1):
-                if "\0" in line:
-                    raise UnicodeError
-                if line[0] < "-" or line[0] in ";|":  # faster than the pattern, and false of numbers
-                    if found := _NO_ROW.fullmatch(line):
-                        skipped[number] = line
-                    if found and found[1] is not None:
-                        comments[number] = found[1]
+        for block in _blocks(path):
+            codes = np.frombuffer(block, np.uint8)
+            edges = np.concatenate([[0], np.flatnonzero(codes[:-1] == ord("\n")) + 1, [len(block)]])
+            limits.require_within(count + len(edges) - 1, limits.TEXT_LINES, "lines or more")
+            for at in np.flatnonzero(_MAY_OPEN_NO_ROW[codes[edges[:-1]]]).tolist():
+                if found := _NO_ROW.fullmatch(block[edges[at] : edges[at + 1]].decode()):
+                    skipped[count + at + 1] = found[0]
+                    if found[1] is not None:
+                        comments[count + at + 1] = found[1]
+            count, last_line = count + len(edges) - 1, block[edges[-2] :]
     except UnicodeError:
         raise Error("It is neither UTF-8 text nor a known binary format. Save it as CSV in UTF-8.") from None
-    limits.require_within(number, limits.TEXT_LINES, "lines or more")
-    if len(skipped) == number:
+    if len(skipped) == count:
         raise Error("It has no rows: it is empty, or cut off before they begin.")
-    return Text(path, np.delete(np.arange(number + 1), [0, *skipped]), skipped, comments, line)
+    return Text(path, np.delete(np.arange(count + 1), [0, *skipped]), skipped, comments, last_line.decode())

@@ -289,3 +289,18 @@ def test_any_text_is_read_or_refused(saved, pieces):
         return
     assert values.size
     assert np.isfinite(values).all()
+
+
+def test_a_title_with_an_empty_row_above_one_column(saved, refusal):
+    draws = sb.read_draws(saved('My report\n""\nmu\n0.5\n-1.5\n'))
+    assert (draws.names, draws.values.ravel().tolist()) == (["mu"], [0.5, -1.5])
+    assert "Line 2, column mu" in refusal(saved('mu\n""\n0.5\n-1.5\n'))
+
+
+def test_a_remark_above_unnamed_columns_is_no_header(saved):
+    assert sb.read_draws(saved("# Source: mine\n0.5,1.5\n-1.5,0.25\n2.5,0.75\n")).names == ["x[1]", "x[2]"]
+
+
+def test_lines_keep_their_numbers_in_a_long_file_with_comments(saved, refusal):
+    rows = [f"{value}\r\n# é\r\n" for value in np.random.default_rng(0).normal(size=20_000)]
+    assert "Line 40,002, column mu" in refusal(saved("".join(["mu\r\n", *rows, "nan\r\n"])))
