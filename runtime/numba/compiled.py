@@ -1,6 +1,5 @@
 """How a hand-written loop is compiled, and cached on disk."""
 
-import hashlib
 import inspect
 import sys
 from collections.abc import Callable
@@ -12,6 +11,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core.caching import FunctionCache
 from numba.extending import is_jitted
+
+from samplerbench.core.digests import digest_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -43,12 +44,10 @@ def _fingerprint(module_name: str) -> str:
     """A hash of a module's source, and of each from which it imports a loop, a struct or our runtime."""
     module = sys.modules[module_name]
     imported = {value.__module__ for value in vars(module).values() if _is_compiled_in(value)}
-    digest = hashlib.sha256()
-    for name in sorted(imported - {module_name}):
-        digest.update(_fingerprint(name).encode())
+    parts = [_fingerprint(name).encode() for name in sorted(imported - {module_name})]
     with suppress(AttributeError, OSError):  # code typed at a prompt has no file, and is not cached
-        digest.update(Path(str(module.__file__)).read_bytes())
-    return digest.hexdigest()[:12]
+        parts.append(Path(str(module.__file__)).read_bytes())
+    return digest_of(parts)
 
 
 def _compile(function: Function, **options: object) -> Function:
