@@ -29,7 +29,7 @@ def _remote_parts() -> tuple[Callable[[tuple[Any, ...], bytes], bytes | str], ob
             self.keys: set[object] = set()
 
         def transition(self, key: object, start: str, finish: str, **_: object) -> None:
-            if finish == "cancelled":
+            if (start, finish) == ("executing", "released"):  # Dask reports what was asked, not "cancelled"
                 self.keys.add(key)
             else:
                 self.keys.discard(key)

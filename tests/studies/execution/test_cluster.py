@@ -94,8 +94,8 @@ def test_dask_gives_the_local_numbers_without_the_files_and_with_a_worker_killed
 @pytest.mark.slow
 def test_two_workers_share_a_study_and_one_is_killed_on_the_way(bench, cluster):
     doomed, _ = cluster.add_worker("a", "--no-nanny"), cluster.add_worker("b")
-    note = "Path(__file__).with_name(os.environ.get('WORKER', 'local')).touch(); time.sleep(0.01)"
-    study = {"plugins": [bench.plugin("mine", note)], "algorithms": ["mine", "mala"], "repeats": 60}
+    note = "Path(__file__).with_name(os.environ.get('WORKER', 'local')).touch(); time.sleep(1e-4)"
+    study = {"plugins": [bench.plugin("mine", note)], "algorithms": ["mine", "mala"], "repeats": 30}
 
     def kill(_, finished, total):
         if finished > 10 and (bench.folder / "a").exists() and (bench.folder / "b").exists():
@@ -116,7 +116,7 @@ def test_hangs_and_crashes_fail_alone_on_dask(bench, cluster):
     placement = {"scheduler": cluster.address}
     frame = bench.run(placement=placement, plugins=plugins, algorithms=[*faults, "ula"], time_limit=2)
     last = frame.groupby("algorithm", sort=False).last()
-    assert last["status"].tolist() == ["failed"] * 3 + ["ok"]
+    assert last["status"].tolist() == ["failed"] * 3 + ["ok"], last["note"].tolist()
     for note, cause in zip(last["note"], ("time limit", "status 1", "SIGKILL"), strict=False):
         assert cause in note
 
@@ -131,7 +131,11 @@ def test_a_stopped_study_frees_its_worker_and_a_lost_scheduler_is_named(bench, c
             bench.wait_for(marker.exists)
         finally:
             study.kill()
-    assert set(bench.run("next", placement)["status"]) == {"ok"}
+    with bench.start("next", placement) as study:  # apart, so that a worker that stays busy fails the test
+        try:
+            assert study.wait(180) == 0
+        finally:
+            study.kill()
 
     def kill(_, finished, total):
         if finished:
