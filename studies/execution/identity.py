@@ -4,6 +4,7 @@ import copyreg
 import ctypes
 import hashlib
 import importlib.util
+import os
 import pickle
 import random
 import sys
@@ -21,6 +22,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 from samplerbench.core.component import Component
+from samplerbench.core.digests import digest_of
 from samplerbench.studies.execution.user_modules import is_installed
 from samplerbench.studies.provenance import packages_behind, version_of
 
@@ -33,6 +35,21 @@ def _names_in(code: CodeType) -> set[str]:
     return set(code.co_names).union(
         *(_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType))
     )
+
+
+def possible_imports(function: FunctionType) -> list[str]:
+    """A function may import a module by any of the names in its code. Most of them are no module's."""
+    parents = function.__globals__.get("__name__", "").split(".")[:-1]
+    packages = ["", *accumulate(f"{parent}." for parent in parents)]  # for `from . import`
+    return [package + name for package in packages for name in sorted(_names_in(function.__code__))]
+
+
+def _variables_in(code: CodeType) -> dict[str, str]:
+    """The environment variables that this code spells out."""
+    found = {text: os.environ[text] for text in code.co_consts if type(text) is str and text in os.environ}
+    for inner in code.co_consts:
+        found |= _variables_in(inner) if isinstance(inner, CodeType) else {}
+    return found
 
 
 def _globals_of(function: FunctionType) -> dict[str, object]:
@@ -49,8 +66,8 @@ def _members(space: type | ModuleType) -> dict[str, object]:
     return {
         name: value
         for name, value in vars(space).items()
-        if name not in ("_abc_impl", "__setattr__", "__delattr__")
-        and (not name.startswith("__") or isinstance(value, FunctionType))
+        if name not in ("_abc_impl", "__setattr__", "__delattr__", "__firstlineno__")
+        and (not name.endswith("__") or callable(value) or isinstance(value, classmethod | int | float))
     }
 
 
@@ -68,7 +85,7 @@ def _library(module: str) -> str:
 
 
 def _module_named(name: str) -> object:
-    """A function may import a module by any of the names in its code. Most of them are no module's."""
+    """What stands for a module in a hash, or None if there is none of this name."""
     if name.partition(".")[0] in sys.stdlib_module_names or name.startswith("__"):
         return None
     with suppress(ImportError, ValueError):
@@ -101,14 +118,10 @@ class _Hasher(pickle.Pickler):
         enclosed = [cell.cell_contents for cell in function.__closure__ or () if cell != CellType()]
         if is_installed(module):
             return _library(module), code.co_qualname, enclosed
-        packages = [
-            "",
-            *accumulate(f"{package}." for package in module.split(".")[:-1]),
-        ]  # for `from . import`
-        names = (package + name for package in packages for name in sorted(_names_in(code)))
-        imported = list(filter(None, map(_module_named, names)))
+        imported = list(filter(None, map(_module_named, possible_imports(function))))
+        variables = _variables_in(code) if {"environ", "getenv"} & _names_in(code) else {}
         defaults = function.__defaults__, function.__kwdefaults__
-        return code, defaults, vars(function), enclosed, _globals_of(function), imported
+        return code, defaults, vars(function), enclosed, _globals_of(function), imported, variables
 
     def _definition(self, value: FunctionType | type | ModuleType) -> object:
         if isinstance(value, type) and is_installed(value.__module__):
@@ -130,7 +143,7 @@ class _Hasher(pickle.Pickler):
         if isinstance(value, set | frozenset):
             return ["set", *sorted(value, key=repr)]
         if type(value) is np.ndarray and not value.dtype.hasobject:
-            return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).digest()
+            return str(value.dtype), value.shape, digest_of([value.tobytes()])
         if type(value).__module__.partition(".")[0] == "torch" and hasattr(value, "tolist"):
             return [np.array(value.tolist())]  # a tensor's pickle holds an address
         if any(value is generator for generator in _GLOBAL_GENERATORS):

@@ -30,7 +30,7 @@ from samplerbench.core.installed import Definition
 from samplerbench.core.plugins import load_plugin
 from samplerbench.studies.cell import Cell, Entry
 from samplerbench.studies.execution import user_modules
-from samplerbench.studies.execution.identity import object_digest
+from samplerbench.studies.execution.identity import object_digest, possible_imports
 from samplerbench.studies.execution.loaded_plugin import LoadedPlugin
 from samplerbench.studies.execution.messages import Unpicklable
 from samplerbench.studies.execution.reads import watcher
@@ -74,11 +74,24 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle has no
 
     def __init__(self, modules: set[str], numbered: Sequence[Definition] = ()) -> None:
         super().__init__(file := io.BytesIO())
-        self._file, self._modules = file, modules
+        self._file, self._modules, self._numbered = file, modules, numbered
         self._numbers = {id(definition): number for number, definition in enumerate(numbered)}
+        self._may_import: set[str] = set()  # top-level names
 
     def dumps(self, value: object) -> bytes:
+        """The value, then each package of the user's that its functions may import, and then None.
+
+        Imported from its file, such a package would lack what a script has set in it.
+        """
         self.dump(value)
+        imported, tried = user_modules.imported(), set[str]()
+        while untried := (self._may_import & imported.keys()) - tried:
+            tried.add(top := min(untried))
+            package = {name: each for name, each in imported.items() if name.partition(".")[0] == top}
+            with suppress(Exception):  # a worker then imports it from its source
+                _Pickler(set(), self._numbered).dump(package)  # a failure would spoil this pickler
+                self.dump(package)
+        self.dump(None)
         return self._file.getvalue()
 
     def persistent_id(self, value: object) -> int | None:
@@ -87,6 +100,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle has no
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, ModuleType | FunctionType | type):
             self._modules.add(value.__name__ if isinstance(value, ModuleType) else value.__module__ or "")
+        if isinstance(value, FunctionType) and not is_installed(value.__globals__.get("__name__", "")):
+            self._may_import.update(name.partition(".")[0] for name in possible_imports(value))
         if value is dataclasses.MISSING:
             return _imported, ("dataclasses", "MISSING")
         # Numba would send a kernel's bytecode, which the worker would compile without the cache.
@@ -162,6 +177,20 @@ def pickle_cells(plan: StudyPlan) -> tuple[bytes, set[str]]:
     return pickle.dumps(_PickledStudy(cells, plugins, user_modules.sources(), jax_x64)), packages
 
 
+def _loads(pickled: bytes, numbered: Sequence[Definition] = ()) -> Any:
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, number: int) -> Definition:
+            return numbered[number]
+
+    unpickler = Unpickler(io.BytesIO(pickled))
+    value = unpickler.load()
+    with suppress(Exception):  # the rest can be imported from their source
+        for package in iter(unpickler.load, None):
+            if package.keys().isdisjoint(sys.modules):  # or else a plug-in has imported it here
+                sys.modules.update(package)
+    return value
+
+
 def _loaded_here(plugin: _Plugin) -> list[Definition]:
     """Nothing, unless this machine has the same source."""
     if isinstance(plugin.source, EntryPoint):
@@ -186,7 +215,7 @@ def _definitions_of(plugin: _Plugin) -> list[Definition]:
         raise Error(
             f"the plug-in {plugin.source} cannot be pickled, and is not there, unchanged and at the same path"
         )
-    return list(pickle.loads(plugin.copies))
+    return list(_loads(plugin.copies))
 
 
 def unpickle_cells(pickled: bytes) -> list[Cell]:
@@ -196,9 +225,4 @@ def unpickle_cells(pickled: bytes) -> list[Cell]:
     if study.jax_x64 or sys.modules.get("jax"):
         import_module("jax").config.update("jax_enable_x64", bool(study.jax_x64))
     numbered = [definition for plugin in study.plugins for definition in _definitions_of(plugin)]
-
-    class Unpickler(pickle.Unpickler):
-        def persistent_load(self, number: int) -> Definition:
-            return numbered[number]
-
-    return list(Unpickler(io.BytesIO(study.cells)).load())
+    return list(_loads(study.cells, numbered))

@@ -3,7 +3,7 @@
 import importlib.util
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from pathlib import Path
@@ -14,7 +14,10 @@ from samplerbench.studies.provenance import own_folders, package_digest, path_di
 
 Reads = dict[str, str]  # the digest of each file or folder by its path, and of each package by its name
 
-_EVENTS = {"open", "os.listdir", "os.scandir", "ctypes.dlopen", "sqlite3.connect"}
+_LOOK = "samplerbench.look"
+_READS = {"open", "os.listdir", "os.scandir", "ctypes.dlopen", "sqlite3.connect", _LOOK}
+_CREATIONS = {"os.mkdir": 0, "os.rename": 1}  # with the argument that is the new path
+_EVENTS = {*_READS, *_CREATIONS}
 _SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/")
 _CACHE_SUFFIXES = (".nbi", ".nbc", ".floor.npz")  # Numba's, and that of floors
 
@@ -32,20 +35,44 @@ def _is_lookup() -> bool:
     return bool(frame.f_globals.get("__name__", "").startswith(("importlib", "_frozen_importlib")))
 
 
+def _opens_hdf5(_: object, name: object, mode: str = "r", *others: object, **options: object) -> None:
+    sys.audit("open", name, mode, os.O_RDONLY if mode in ("r", "r+") else os.O_WRONLY)
+
+
+def _opens_parquet(_: object, source: object = None, *others: object, **options: object) -> None:
+    for each in source if isinstance(source, list) else [source]:
+        if isinstance(each, str | Path):
+            for path in (each, *Path(each).rglob("*")):  # a data set may be a folder
+                sys.audit(_LOOK, path)
+
+
+def _looks_for(path: Any, **_: object) -> None:
+    if not os.path.lexists(path):  # a file that is there counts only if it is opened
+        sys.audit(_LOOK, path)
+
+
 @cache
-def _hear_of_hdf5_files() -> None:
-    """h5py opens a file from C, which raises no audit event."""
+def _announce_silent_reads() -> None:
+    """Python raises no audit event when C code opens a file, nor when a file is looked for."""
     import h5py
+    from pyarrow import parquet
 
-    plain = h5py.File.__init__
+    def announce(owner: object, name: str, announcer: Callable[..., None]) -> None:
+        plain = getattr(owner, name)
 
-    @wraps(plain)
-    def announced(file: Any, name: Any, mode: str = "r", *others: Any, **options: Any) -> None:
-        if isinstance(name, str | bytes | os.PathLike):
-            sys.audit("open", name, mode, os.O_RDONLY if mode in ("r", "r+") else os.O_WRONLY)
-        plain(file, name, mode, *others, **options)
+        @wraps(plain)
+        def announced(*arguments: Any, **options: Any) -> Any:
+            with suppress(TypeError):  # bad arguments, which the call itself will name
+                announcer(*arguments, **options)
+            return plain(*arguments, **options)
 
-    h5py.File.__init__ = announced
+        setattr(owner, name, announced)
+
+    announce(h5py.File, "__init__", _opens_hdf5)
+    for reader in (parquet.ParquetDataset, parquet.ParquetFile):
+        announce(reader, "__init__", _opens_parquet)
+    for owner, name in ((Path, "exists"), (Path, "is_file"), (os.path, "exists"), (os.path, "isfile")):
+        announce(owner, name, _looks_for)
 
 
 class _Watcher:
@@ -77,13 +104,17 @@ class _Watcher:
             self._origins = origins
 
     def _note(self, event: str, arguments: tuple[Any, ...], origins: list[str]) -> None:
-        given = os.fsdecode(arguments[0])
+        given = os.fsdecode(arguments[_CREATIONS.get(event, 0)])
         path = os.path.abspath(given)  # noqa: PTH100 (a link may be pointed elsewhere)
+        if event in _CREATIONS:
+            if not os.path.lexists(path):  # `exist_ok` makes nothing
+                self._written.add(path)
+            return
         if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
             if arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_CREAT):
                 self._written.add(path)
                 return
-        elif event in ("os.listdir", "os.scandir") and _is_lookup():
+        elif event in ("os.listdir", "os.scandir", _LOOK) and _is_lookup():
             return
         if path.endswith(".pyc"):
             path = given = importlib.util.source_from_cache(path)
@@ -100,7 +131,7 @@ class _Watcher:
     def watching(self, origins: Iterable[str]) -> Iterator[None]:
         """What is read in this block counts for all later work of code from these origins."""
         if named := list(filter(None, origins)):
-            _hear_of_hdf5_files()
+            _announce_silent_reads()
         self._origins = named
         try:
             yield

@@ -126,3 +126,18 @@ def test_installing_the_library_of_a_scripts_sampler_redoes_its_skipped_cells(mo
     assert key_of(wrapped) == absent
     monkeypatch.setattr(extras, "_version", lambda library: "1.0")
     assert key_of(wrapped) != absent
+
+
+@pytest.mark.parametrize("member", ["@staticmethod\n    def __call__(): return {}", "__scale__ = {}"])
+def test_a_special_member_of_a_class_is_part_of_its_key(member):
+    one, two = (BASE.replace("class Holder:", f"class Holder:\n    {member.format(k)}") for k in (1, 2))
+    assert digest(one) != digest(two)
+
+
+def test_an_environment_variable_that_a_step_reads_is_part_of_its_key(monkeypatch):
+    source = "import os\n" + BASE.replace("np.sin", "os.environ.get('SHIFT')")
+    unset = digest(source)
+    monkeypatch.setenv("ANOTHER", "1")
+    assert digest(source) == unset
+    monkeypatch.setenv("SHIFT", "1")
+    assert digest(source) != unset

@@ -1,4 +1,5 @@
 import copy
+import importlib
 import pickle
 import subprocess
 import sys
@@ -130,3 +131,22 @@ def test_an_object_that_cannot_be_unpickled_runs_here_too(bench):
     sampler = sb.sampler(lambda x, target, noise: held and x - target.gradient(x) + noise.normal(x.shape))
     with pytest.warns(UserWarning, match="cannot unpickle the study: ValueError"):
         assert set(bench.run(algorithms=[sampler])["status"]) == {"ok"}
+
+
+def test_what_a_script_sets_in_a_module_holds_where_a_step_imports_it(bench, monkeypatch):
+    (bench.folder / "tuned_kit").mkdir()
+    (bench.folder / "tuned_kit" / "__init__.py").touch()
+    (bench.folder / "tuned_kit" / "settings.py").write_text("SHIFT = 0\ndef shift(): return SHIFT")
+    monkeypatch.syspath_prepend(bench.folder)
+    importlib.import_module("tuned_kit.settings").SHIFT = 100
+
+    @sb.sampler
+    def shifted(x, target, noise, step=0.1):
+        import tuned_kit.settings
+
+        return 0 * target.gradient(x) + noise.normal(x.shape) + tuned_kit.settings.shift()
+
+    try:
+        assert (bench.run(algorithms=[shifted()], time_limit=60)["value"] > 90).all()
+    finally:
+        del sys.modules["tuned_kit"], sys.modules["tuned_kit.settings"]

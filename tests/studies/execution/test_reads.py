@@ -5,6 +5,7 @@ import sys
 
 import filelock
 import h5py
+import pandas as pd
 import pytest
 
 import samplerbench as sb
@@ -107,3 +108,26 @@ def test_a_lock_that_a_killed_study_left_on_a_network_disk_is_named(bench, monke
         bench.run()
     (bench.out / ".lock").unlink()
     assert len(bench.run())
+
+
+@pytest.mark.parametrize("is_folder", [False, True])
+def test_an_edited_parquet_file_redoes_its_cells(bench, is_folder):
+    file = bench.folder / "by" / "part.parquet" if is_folder else bench.folder / "by"
+    file.parent.mkdir(exist_ok=True)
+    plugin = bench.plugin("mine", f"x = x + pd.read_parquet({DATA})['shift'][0]", "import pandas as pd")
+    study = {"plugins": [plugin], "algorithms": ["mine"]}
+    pd.DataFrame({"shift": [0.0]}).to_parquet(file)
+    assert set(bench.run(**study)["status"]) == {"ok"}
+    assert states(bench, **study) == ["stored"]
+    pd.DataFrame({"shift": [3.0]}).to_parquet(file)
+    assert states(bench, **study) == ["to run"]
+
+
+@pytest.mark.parametrize("looks", [f"{DATA}.exists()", f"os.path.isfile({DATA})"])
+def test_a_file_that_was_looked_for_redoes_a_cell_once_it_is_there(bench, looks):
+    body = f"x = x + {looks}\n    own = {DATA}.with_name('own'); own.exists() or own.mkdir()"
+    study = {"plugins": [bench.plugin("mine", body)], "algorithms": ["mine"]}
+    bench.run(**study)
+    assert states(bench, **study) == ["stored"]
+    (bench.folder / "by").touch()
+    assert states(bench, **study) == ["to run"]
