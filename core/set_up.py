@@ -1,4 +1,4 @@
-"""Marks work that only the first cells of a study pay for, so that their time limit can leave it out."""
+"""Marks work that is neither a cell's sampling nor its scoring, so that its time limit can leave it out."""
 
 import sys
 from collections.abc import Iterator

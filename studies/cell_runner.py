@@ -16,6 +16,7 @@ from samplerbench.core.errors import Error, Unsupported
 from samplerbench.core.failure import RAISED, describe_failure
 from samplerbench.core.metric import Metric
 from samplerbench.core.seeds import derive_seed
+from samplerbench.core.set_up import setting_up
 from samplerbench.engine.checkpoints import AMPLE_BUDGET, checkpoints
 from samplerbench.engine.driver import Chains, Run, check_memory
 from samplerbench.engine.interaction import chains_interact
@@ -226,7 +227,8 @@ class CellRunner:
                 yield _progress(budget, run, pace) | outcome | {"metric": metric.label}
         if blown_up is None and cell.repeat == 0:
             details["glimpse"] = draws_plot_data(run, target)
-        details |= evidence_of(cell, run, pace, interacting)
+        with setting_up():  # these further runs can be many times as long as a small budget
+            details |= evidence_of(cell, run, pace, interacting)
 
     def _long(
         self, cell: Cell, algorithm: Algorithm, interacting: bool, details: dict[str, Any]
@@ -248,7 +250,8 @@ class CellRunner:
         if cell.repeat == 0:
             details["glimpse"] = draws_plot_data(replace(run, draws=observed.summary.draws), target)
         details |= {"seed": cell.seed, "curves": observed.stored_curves}
-        details |= long_evidence_of(cell, run, pace, observed.summary)
+        with setting_up():
+            details |= long_evidence_of(cell, run, pace, observed.summary)
 
     def _of_positions(self, metric: Metric, run: Run, interacting: bool) -> Score:
         log_weights = None if run.log_weights is None else run.log_weights[:, None]

@@ -47,7 +47,7 @@ def test_a_crash_in_the_first_step_or_in_tuning_fails_all_repeats_of_its_pair(be
 
 @slow
 def test_the_time_limit_holds_for_each_trial_of_a_tuning(bench):
-    plugin = bench.plugin("sleepy", "time.sleep(0.03)")
+    plugin = bench.plugin("sleepy", "time.sleep(0.03)")  # so the runs for comparisons pass the limit too
     frame = bench.run(plugins=[plugin], algorithms=["sleepy"], tune=True, trials=16, time_limit=3)
     assert set(frame["status"]) == {"ok"}
     assert Results(bench.out).tunings[0].seconds > 3
