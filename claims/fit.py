@@ -126,5 +126,7 @@ def limit_of_slopes(x: Array, slopes: Array, errors: Array) -> Slope:
         )
         gain = 1 / math.expm1(max(decay * stride, 1e-3))
         ahead, margin = gain * bend, _SIGMAS * error + min(gain, 1.0) * (noises[earlier] / 2 + abs(bend) / 4)
-        fits.append(Slope(value, value + min(ahead, 0.0) - margin, value + max(ahead, 0.0) + margin, first))
+        # A bend that clears the noise will go on. `ahead` is a cautious guess at how far, so half is taken.
+        limit = value + ahead / 2 if len(differing) else value
+        fits.append(Slope(limit, value + min(ahead, 0.0) - margin, value + max(ahead, 0.0) + margin, first))
     return min(fits, key=lambda fit: fit.width)

@@ -199,9 +199,9 @@ class CoupledSampler:
     def strong_error(self, size: float, time: float, effort: int = 1) -> Measurement:
         if self.is_metropolis:
             raise Unsupported("Chains with an accept step part by jumps, so halving gives no strong error.")
-        return self._once(
-            ("strong", size, time, effort), lambda: strong_error(self.pilot, size, time, effort)
-        )
+        key = "strong", size, time
+        at_effort = self._once(key, lambda: strong_error(self.pilot, size, time))
+        return self._once((*key, effort), lambda: at_effort(effort))
 
     def _first_points(self) -> Array:
         """A Metropolis chain may stick far from its target, so ULA leads it there."""

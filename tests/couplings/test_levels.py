@@ -81,3 +81,11 @@ def test_the_limit_of_noisy_slopes_is_covered():
         fit = limit_of_slopes(x, slopes, errors)
         misses += not fit.low <= 1 <= fit.high
     assert misses < 100
+
+
+def test_slopes_that_still_bend_are_extrapolated():
+    halvings = np.arange(5)
+    slopes = 1.5 + 0.6 * 0.65**halvings
+    fit = limit_of_slopes(-np.log(2) * halvings, slopes, np.full(5, 0.01))
+    assert fit.low < 1.5 < fit.high
+    assert abs(fit.value - 1.5) < (slopes[-1] - 1.5) / 2
