@@ -16,7 +16,7 @@ from samplerbench.laws.plane.sinkhorn import UNKNOWN, sinkhorn_w2
 _SLOPE, _VALUE = np.array([1, -27, 27, -1]) / 24, np.array([-1, 9, 9, -1]) / 16
 _CURVATURE = np.array([1, -1, -1, 1]) / 2
 _MOST_ATOMS = 2500
-_NEAR = 0.05  # the total excess up to which the path of mixtures is nearly straight
+_NEAR = 3e-4  # a total excess below which the Sinkhorn divergence is a small difference of large numbers
 # Relative errors: one at which no other method is tried, and one that is worth a linear program.
 _PRECISE, _ROUGH = 5e-3, 3e-2
 
