@@ -1,0 +1,1 @@
+"""Writes docs/findings.md from verdicts."""
