@@ -18,7 +18,7 @@ from samplerbench.reports.costs import (
 )
 from samplerbench.reports.leaderboard import is_baseline, judges_optimisers
 from samplerbench.reports.long_table import MIXED, ranked_by
-from samplerbench.reports.standings import Standings, records
+from samplerbench.reports.standings import Standings
 from samplerbench.reports.words import listing, number
 from samplerbench.studies.study import BIASES
 
@@ -56,9 +56,8 @@ def _accuracy(standings: Standings) -> Iterable[str]:
             else:
                 yield "no b² was measured. The cost is that of one effective draw, which cannot show a bias."
         return
-    judged = {row["metric"] for row in records(standings.reach_evaluations)}
     levels: dict[str, list[str]] = {}
-    for metric in filter(judged.__contains__, standings.metrics):
+    for metric in filter(standings.levels.__contains__, standings.metrics):
         if metric in standings.accuracies:
             level = number(standings.accuracies[metric])
         elif judges_optimisers(metric):
@@ -97,7 +96,7 @@ def legend(costs: Costs) -> dict[str, str]:
         (
             UNMIXED_MARK,
             any(each.unmixed for each in cells),
-            f"R-hat above {MIXED}, or divergent transitions",
+            f"the chains may not have mixed (R-hat above {MIXED}, or divergent transitions)",
         ),
     )
     return {mark: meaning for mark, is_used, meaning in marks if is_used}
@@ -115,7 +114,7 @@ def winners(costs: Costs, names: Names) -> list[str]:
     """Who is cheapest where."""
     wins: dict[str, list[str]] = {}
     for cost in costs.cells:
-        if cost.outcome == BEST and len(costs.on_target[cost.target]) > 1:
+        if cost.outcome == BEST and not cost.unmixed and len(costs.on_target[cost.target]) > 1:
             wins.setdefault(cost.algorithm, []).append(names[cost.target])
     return [
         f"{method} is cheapest on {listing(targets, 6)}."

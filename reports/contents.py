@@ -1,6 +1,7 @@
 """What a report on any number of folders holds: its sentences, tables and drawings."""
 
 import math
+import sys
 import textwrap
 from collections.abc import Sequence
 from functools import cached_property
@@ -115,7 +116,7 @@ class Contents:
 
     @property
     def caveats(self) -> list[str]:
-        tuning = dict.fromkeys(map(overview.tuning_in_brief, self.studies))
+        tuning = overview.tuning_of_each(self.studies)
         causes = overview.causes(self.comparison.problems, self.short_names) if self.comparison else []
         return [*causes, *tuning, *caveats(self.targets, self.short_names)]
 
@@ -125,11 +126,13 @@ class Contents:
         return "\n".join([*filter(None, map(overview.unfinished, self.studies)), *self.answer_lines()])
 
     def answer_lines(self, width: int | None = None) -> list[str]:
-        """Without a `width`, the table takes 100 columns at most and each paragraph one line."""
+        """Without a `width`, the table takes 100 columns at most and each sentence one line."""
 
-        def paragraph(*sentences: str) -> list[str]:
-            text = printable(" ".join(sentences))
-            return textwrap.wrap(text, width or len(text) + 1, break_on_hyphens=False)
+        def wrapped(*sentences: str) -> list[str]:
+            wrapper = textwrap.TextWrapper(
+                width or sys.maxsize, subsequent_indent="  ", break_on_hyphens=False
+            )
+            return [line for sentence in sentences for line in wrapper.wrap(printable(sentence))]
 
         blocks = []
         if self.costs.cells:
@@ -140,10 +143,9 @@ class Contents:
                 else f"{mark}: {meaning}."
                 for mark, meaning in self.legend.items()
             ]
-            blocks = [paragraph(f"{CAPTION}:"), [*table.lines, "", *paragraph(*marks)]]
-        findings = [*without_arrivals(self.costs, self.short_names), *self.verdicts]
-        blocks.append([line for sentence in findings for line in paragraph(sentence)])
-        blocks.append(paragraph(*accuracies_in_words(self.targets, self.short_names), *self.caveats))
+            blocks = [wrapped(f"{CAPTION}:"), table.lines, wrapped(" ".join(marks))]
+        blocks.append(wrapped(*self.verdicts, *without_arrivals(self.costs, self.short_names)))
+        blocks.append(wrapped(*accuracies_in_words(self.targets, self.short_names), *self.caveats))
         return [line for block in blocks if block for line in ("", *block)][1:]
 
     @cached_property

@@ -31,7 +31,7 @@ _TONES: dict[str, Tone] = {
 }
 
 
-class Cost(NamedTuple):
+class RelativeCost(NamedTuple):
     """Of one method on one target. `outcome` is one of the words above, or the status of a run in trouble."""
 
     target: str
@@ -95,7 +95,7 @@ def _unmixed(standings: Standings) -> set[str]:
     return _disagreeing(standings) | {row["algorithm"] for row in divergent}
 
 
-def costs_on(standings: Standings) -> list[Cost]:
+def costs_on(standings: Standings) -> list[RelativeCost]:
     """One for each method but the baseline."""
     arrivals = _long_arrivals(standings) if standings.is_long else records(standings.reach_evaluations)
     # Without any metric that has an accuracy, a method has no row there.
@@ -107,7 +107,7 @@ def costs_on(standings: Standings) -> list[Cost]:
     least = min(sure or [row["value"] for row in rows.values() if _outcome(row) == UNSURE] or [math.nan])
     unmixed, self_reported = _unmixed(standings), standings.run_facts["self_reported"].to_dict()
     return [
-        Cost(
+        RelativeCost(
             standings.label,
             name,
             _outcome(row),
@@ -121,11 +121,11 @@ def costs_on(standings: Standings) -> list[Cost]:
     ]
 
 
-def cost_entry(cost: Cost | None) -> Entry:
+def cost_entry(cost: RelativeCost | None) -> Entry:
     if cost is None:
         return Entry("not run", tone="muted")
-    tone = _TONES.get(cost.outcome, "muted")
-    marks = UNMIXED_MARK if cost.unmixed else ""
+    tone = "caveat" if cost.unmixed else _TONES.get(cost.outcome, "muted")
+    marks = f" {UNMIXED_MARK}" if cost.unmixed else ""
     if math.isnan(cost.ratio):
         is_last = cost.outcome in (NOT_REACHED, "diverged")
         return Entry(cost.outcome + marks, math.inf if is_last else None, tone)
@@ -185,7 +185,7 @@ class Costs:
         return Table(
             "costs",
             CAPTION,
-            pd.DataFrame(self.cells, columns=list(Cost._fields)),
+            pd.DataFrame(self.cells, columns=list(RelativeCost._fields)),
             [entry.text for entry in rows[0]],
             rows[1:] if self.cells else [],
             footer_rows=0 if is_turned else 1,

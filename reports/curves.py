@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from samplerbench.reports.error_figures import Cost, Curve
+from samplerbench.reports.error_figures import CostUnit, Curve
 from samplerbench.reports.leaderboard import RAISED_FLOOR, is_baseline, judges_optimisers
 
 Curves = dict[str, dict[str, Curve]]  # by metric and method
 
 
-def error_curves(scores: pd.DataFrame, cost: Cost) -> Curves:
+def error_curves(scores: pd.DataFrame, cost: CostUnit) -> Curves:
     """Of the finite scores."""
     x, value, low, high, floor, estimator = (
         scores[column].to_numpy() for column in (cost, "value", "low", "high", "floor", "method")
@@ -34,6 +34,7 @@ def error_curves(scores: pd.DataFrame, cost: Cost) -> Curves:
             low[rows],
             high[rows],
             usual_floor,
+            # The ligature in "floor" would embed the font a second time, which is a sixth of a figure's cost.
             "Converged" if judges_optimisers(metric[rows[0]]) else "Floor",
             own_floor=floor[rows] if 0 < RAISED_FLOOR * usual_floor < floor[rows].max() else None,
             other_estimator=estimator[rows] != estimator[rows[-1]],

@@ -14,18 +14,18 @@ from matplotlib.ticker import MaxNLocator
 from samplerbench.core.arrays import Array
 from samplerbench.reports.style import INK, MUTED, PALE, ReportFigure, Style, Styles, label_axes, short
 
-Picture = Mapping[str, Any]
+PlotData = Mapping[str, Any]
 
 _MASSES = (0.99, 0.9, 0.5)  # that the shaded regions hold
 _SHADES = ("#eceef0", "#d9dde1", "#bcc3ca")
 _MOST_COLUMNS, _WIDTH, _LEFT, _GAP = 5, 7.05, 0.55, 0.08
 
 
-def _box(target_plot: Picture, draws_plots: Mapping[str, Picture]) -> Array:
+def _box(target_plot: PlotData, draws_plots: Mapping[str, PlotData]) -> Array:
     if "box" in target_plot:
         return np.array(target_plot["box"])
     ends = [
-        np.quantile(seen.get("points") or [seen["edges"]], [0, 1], axis=1) for seen in draws_plots.values()
+        np.quantile(draws.get("points") or [draws["edges"]], [0, 1], axis=1) for draws in draws_plots.values()
     ]
     low, high = np.median(ends, axis=0)
     margin = np.maximum(0.2 * (high - low), 1e-6 * np.maximum(np.abs(low), 1))
@@ -39,11 +39,11 @@ def _levels(density: Array) -> list[float]:
     return [*(found * (1 - 1e-9 * np.arange(len(found), 0, -1))), 2.0]  # strictly rising, even if it is flat
 
 
-def _scatter(axes: Axes, truth: Array | None, seen: Picture, box: Array, style: Style) -> float:
+def _scatter(axes: Axes, truth: Array | None, draws: PlotData, box: Array, style: Style) -> float:
     """Returns the share of the draws that lies outside the box."""
     if truth is not None:
         axes.contourf(truth.T, _levels(truth), colors=_SHADES, extent=tuple(box.ravel()), zorder=0)
-    x, y = points = np.array(seen["points"])
+    x, y = points = np.array(draws["points"])
     axes.add_artist(
         Line2D(x, y, lw=0, color=style.colour, marker=style.marker or ".", markersize=1.9, markeredgewidth=0)
     )
@@ -51,10 +51,10 @@ def _scatter(axes: Axes, truth: Array | None, seen: Picture, box: Array, style: 
     return float(((points < box[:, :1]) | (points > box[:, 1:])).any(axis=0).mean())
 
 
-def _histogram(axes: Axes, truth: Array | None, seen: Picture, box: Array, style: Style) -> float:
+def _histogram(axes: Axes, truth: Array | None, draws: PlotData, box: Array, style: Style) -> float:
     """Returns the share of the draws that lies outside the box, to within a bin."""
-    heights = np.array(seen["density"])
-    edges, top = np.linspace(seen["edges"][0], seen["edges"][1], len(heights) + 1), heights.max()
+    heights = np.array(draws["density"])
+    edges, top = np.linspace(draws["edges"][0], draws["edges"][1], len(heights) + 1), heights.max()
     if truth is not None:
         x = np.linspace(box[0, 0], box[0, 1], len(truth))
         truth = truth / np.trapezoid(truth, x)
@@ -67,7 +67,7 @@ def _histogram(axes: Axes, truth: Array | None, seen: Picture, box: Array, style
     return float((heights * np.diff(edges))[(edges[1:] < box[0, 0]) | (edges[:-1] > box[0, 1])].sum())
 
 
-def draws_figure(target_plot: Picture, draws_plots: Mapping[str, Picture], styles: Styles) -> ReportFigure:
+def draws_figure(target_plot: PlotData, draws_plots: Mapping[str, PlotData], styles: Styles) -> ReportFigure:
     """A panel for each method, all on the same axes."""
     rows = math.ceil(len(draws_plots) / _MOST_COLUMNS)
     columns = math.ceil(len(draws_plots) / rows)
@@ -79,10 +79,10 @@ def draws_figure(target_plot: Picture, draws_plots: Mapping[str, Picture], style
     draw, height = (_histogram, 0.7 * side) if len(box) == 1 else (_scatter, side)
     names = [short(name, 20) for name in target_plot.get("names", ["", ""])]
     figure = ReportFigure(figsize=(_LEFT + columns * (side + _GAP), rows * (height + 0.22) + 0.42))
-    for k, (name, seen) in enumerate(draws_plots.items()):
+    for k, (name, draws) in enumerate(draws_plots.items()):
         row, column = divmod(k, columns)
         axes = figure.panel(_LEFT + column * (side + _GAP), 0.22 + row * (height + 0.22), side, height)
-        outside = draw(axes, truth, seen, box, styles[name])
+        outside = draw(axes, truth, draws, box, styles[name])
         axes.set_xlim(*box[0])
         axes.grid(visible=False)
         if outside >= 0.04:

@@ -18,8 +18,11 @@ def _trouble(status: str) -> Entry:
 
 
 def _interval(row: Row, text: Callable[[float], str] = number) -> str:
+    """With a space in front. Empty if it is narrower than the digits shown, as that of an exact law is."""
+    if text(row["low"]) == text(row["high"]):
+        return ""
     upper = f"{text(row['high'])}]" if math.isfinite(row["high"]) else "∞)"
-    return f"[{text(row['low'])}, {upper}"
+    return f" [{text(row['low'])}, {upper}"
 
 
 def score(row: Row | None) -> Entry:
@@ -35,8 +38,7 @@ def score(row: Row | None) -> Entry:
         return Entry(f"{reached} ({number(row['floor'], 2)})", row["floor"], "good")
     text = ("≥" if row["lower_bound"] else "") + number(row["value"])
     has_interval = not math.isnan(row["low"]) and math.isfinite(row["value"])
-    is_exact = number(row["low"]) == number(row["high"]) and str(row.get("method")).startswith("exact law")
-    return Entry(f"{text} {_interval(row)}" if has_interval and not is_exact else text, row["value"])
+    return Entry(text + _interval(row) if has_interval else text, row["value"])
 
 
 def cost(row: Row | None) -> Entry:
@@ -52,7 +54,7 @@ def cost(row: Row | None) -> Entry:
         return _trouble(row["status"])
     if not math.isnan(row["value"]):
         doubt = "" if row["reached"] == "yes" else "perhaps "
-        return Entry(f"{doubt}{rounded(row['value'])} {_interval(row, rounded)}", row["value"])
+        return Entry(f"{doubt}{rounded(row['value'])}{_interval(row, rounded)}", row["value"])
     return (
         Entry("not reached", math.inf, "muted")
         if row["reached"] == "no"
@@ -77,6 +79,9 @@ def method(name: str) -> Entry:
     return Entry(name, method=name)
 
 
-def settings(spec: str) -> Entry:
-    pairs = spec.partition(":")[2].replace(",", ", ")
+def settings(spec: str, label: str) -> Entry:
+    """With the method's name, unless its label gives that."""
+    name, _, pairs = spec.replace(",", ", ").partition(":")
+    if label.partition(":")[0] != name:
+        pairs = ": ".join(filter(None, (name, pairs)))
     return Entry(re.sub(r"(?<==)\d+\.\d{9,}", lambda match: f"{float(match[0]):.4g}", pairs) or "–")

@@ -1,7 +1,6 @@
 """Error against cost."""
 
 from collections.abc import Mapping
-from itertools import cycle
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -22,9 +21,10 @@ from samplerbench.reports.style import (
     short,
 )
 
-Cost = Literal["evaluations", "seconds"]
+CostUnit = Literal["evaluations", "seconds"]
 
 _DEPTH_BELOW_FLOOR = 5  # the axis ends this factor below the floor
+_DEPTH_BELOW_ACCURACY = 1e3  # or at most this far below the accuracy, since an exact law may fall to rounding
 
 
 class Curve(NamedTuple):
@@ -40,25 +40,25 @@ class Curve(NamedTuple):
     diverged: bool = False
 
 
-def _limits(curves: Mapping[str, Curve]) -> tuple[float, float, float]:
+def _limits(curves: Mapping[str, Curve], accuracy: float) -> tuple[float, float, float]:
     """The bottom of the axis, the floor and the top."""
     values = np.concatenate([curve.value for curve in curves.values()])
     floor = max(curve.floor for curve in curves.values())
-    bottom = floor / _DEPTH_BELOW_FLOOR or min(values[values > 0], default=1.0) / 2
+    least = min(values[values > 0], default=1.0) / 2
+    bottom = floor / _DEPTH_BELOW_FLOOR or max(least, accuracy / _DEPTH_BELOW_ACCURACY)
     # A chain on its way to blowing up must not flatten the others.
     sound = max((curve.value.max() for curve in curves.values() if not curve.diverged), default=values.max())
     return bottom, floor, 2 * max(sound, 5 * bottom)
 
 
-def _draw(axes: Axes, curves: Mapping[str, Curve], styles: Styles) -> None:
-    """The methods of `styles` in colour, and the rest in grey behind them."""
-    bottom, floor, top = _limits(curves)
+def _draw(axes: Axes, curves: Mapping[str, Curve], accuracy: float, styles: Styles) -> None:
+    """The methods of `styles` in colour, and the rest in grey behind them. An `accuracy` of 0 is none."""
+    bottom, floor, top = _limits(curves, accuracy)
     costs = np.concatenate([curve.cost for curve in curves.values()])
     left, right = costs.min() / 1.3, costs.max() * 1.3
     axes.set(xlim=(left, right), ylim=(bottom, top))
     if floor:
         axes.add_artist(Rectangle((left, bottom), right - left, floor - bottom, color=PALE, lw=0, zorder=0))
-        # The ligature in "floor" would embed the font a second time, which is a sixth of a figure's cost.
         label = next(iter(curves.values())).floor_name
         axes.text(0.02, 0.02, label, transform=axes.transAxes, color=MUTED, fontsize=8)
 
@@ -90,16 +90,23 @@ def _draw(axes: Axes, curves: Mapping[str, Curve], styles: Styles) -> None:
     axes.add_collection(
         PolyCollection(bands, color=colours, alpha=0.16, linewidths=0.5, zorder=1.5), autolim=False
     )
+    if accuracy:
+        axes.add_artist(Line2D([left, right], [accuracy] * 2, color=MUTED, lw=0.7, ls="-.", zorder=1.6))
     log_ticks(axes.xaxis)
     log_ticks(axes.yaxis)
 
 
-def error_figure(by_metric: Mapping[str, Mapping[str, Curve]], cost: Cost, styles: Styles) -> ReportFigure:
+def error_figure(
+    by_metric: Mapping[str, Mapping[str, Curve]],
+    cost: CostUnit,
+    accuracies: Mapping[str, float],
+    styles: Styles,
+) -> ReportFigure:
     """A panel for each metric, and a row of them for each group of methods."""
     figure, rows = panel_rows(styles, len(by_metric))
     for group, panels in rows:
         for axes, (metric, curves) in zip(panels, by_metric.items(), strict=True):
-            _draw(axes, curves, {name: styles[name] for name in group})
+            _draw(axes, curves, accuracies.get(metric, 0.0), {name: styles[name] for name in group})
             title = short(metric, 24)
             if any(curve.bound for curve in curves.values()):
                 title += " (lower bound)"
@@ -111,9 +118,8 @@ def bias_figure(
     by_metric: Mapping[str, Mapping[str, Curve]], accuracies: Mapping[str, float], styles: Styles
 ) -> ReportFigure:
     """For the close points of a long chain's curves, of which few get a marker."""
-    figure = error_figure(by_metric, "evaluations", styles)
-    for axes, accuracy in zip(figure.axes, cycle(accuracies.values())):
+    figure = error_figure(by_metric, "evaluations", accuracies, styles)
+    for axes in figure.axes:
         for line in axes.lines:
             line.set_markevery(0.2)
-        axes.axhline(accuracy, color=MUTED, lw=0.8, ls=":")
     return figure

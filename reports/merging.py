@@ -42,6 +42,12 @@ class Contest:
         )
 
     @property
+    def written(self) -> str:
+        """The target's spec, where `target` may be a label."""
+        entry = next(each for each in self.folders[0].study["targets"] if each["spec"] == self.target)
+        return str(entry.get("written", self.target))
+
+    @property
     def target_plot(self) -> Mapping[str, Any]:
         return next(
             (each.target_plots[self.target] for each in self.folders if self.target in each.target_plots), {}

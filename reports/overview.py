@@ -85,13 +85,23 @@ def _untuned(folder: StudyFolder) -> list[str]:
     return sorted({name for name, _ in pairs if not is_baseline(name)})
 
 
-def tuning_in_brief(folder: StudyFolder) -> str:
+def _tuning_in_brief(folder: StudyFolder) -> str:
     if not any(tuning.parameters for tuning in folder.tunings):
         return "The study tuned nothing, so the costs hold at each method's given or default settings."
     told = "Parameters were tuned on each target, at a cost that is not counted."
     if untuned := _untuned(folder):
-        told += f" Not tuned by the study, on some target or all: {listing(untuned)}."
+        warmed = set(folder.frame["algorithm"][folder.frame["warmup_evaluations"] > 0])
+        names = [f"{name} (which has its warm-up)" if name in warmed else name for name in untuned]
+        told += f" Not tuned by the study, on some target or all: {listing(names)}."
     return told
+
+
+def tuning_of_each(folders: Sequence[StudyFolder]) -> list[str]:
+    """The folders are named where they differ."""
+    names: dict[str, list[str]] = {}
+    for folder in folders:
+        names.setdefault(_tuning_in_brief(folder), []).append(folder.name)
+    return [f"In {listing(own)}: {told}" if len(names) > 1 else told for told, own in names.items()]
 
 
 def tuning_facts(folder: StudyFolder) -> str:
@@ -153,7 +163,7 @@ def uncompiled(targets: Sequence[Standings]) -> list[str]:
         if not all(kinds.values()):
             own |= dict.fromkeys(name for name, is_own in kinds.items() if is_own)
     remark = (
-        f"Unless `samplerbench check` finds them compiled, the seconds of {listing(list(own))} also compare "
+        f"Unless “samplerbench check” finds them compiled, the seconds of {listing(list(own))} also compare "
         "implementations. Evaluations do not."
     )
     return [remark] if own else []

@@ -63,8 +63,11 @@ def _facts(standings: Standings) -> str:
         return ""
     family = standings.family.replace("-", " ").replace("outside ball", "outside a ball").capitalize()
     instrument = "exact laws" if standings.by_exact_laws else f"the draws of {conditions['chains']:,} chains"
+    spec = standings.contest.written
+    written = "" if spec in standings.label else f"The target is {spec}. "
+    family = "Family not declared" if standings.family == "unknown" else family
     return (
-        f"{'Family not declared' if standings.family == 'unknown' else family}, dimension {standings.dim}. "
+        f"{written}{family}, dimension {standings.dim}. "
         f"Start: {_start(conditions['start'])}. Scored by {instrument}."
     )
 

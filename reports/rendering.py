@@ -5,14 +5,17 @@ Other processes help with it. To start quickly, the modules that draw import nei
 
 import gc
 import multiprocessing
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from samplerbench.reports.style import ReportFigure, house_style, rows_of_methods
 
 _ROWS_FOR_A_PROCESS = 7  # fewer rows of panels are drawn in about the time that one takes to start
 _MOST_PROCESSES = 8
+_QUEUED_FOR_A_PROCESS = 2
 
 
 class Drawing(NamedTuple):
@@ -67,12 +70,19 @@ def render(drawings: Sequence[Drawing], cores: int) -> list[dict[str, bytes]]:
 
     # A file of the user's, such as random.py, must not stand in for a library there.
     pool = loky.ProcessPoolExecutor(processes - 1, env={"PYTHONSAFEPATH": "1"})
+    waiting, futures, files = deque(range(len(drawings))), dict[int, Future[dict[str, bytes]]](), {}
     try:
-        futures = [pool.submit(_files, drawing) for drawing in drawings]
-        # The others work from the front. This process works from the back, and never waits for them.
-        return [
-            future.result() if future.done() and future.exception() is None else _files(drawing)
-            for drawing, future in zip(drawings[::-1], futures[::-1], strict=True)
-        ][::-1]
+        while waiting:
+            # Handed out a few at a time, so that no process ends with a backlog.
+            pending = sum(not future.done() for future in futures.values())
+            if pending < min(_QUEUED_FOR_A_PROCESS * (processes - 1), len(waiting)):
+                k = waiting.popleft()
+                with suppress(loky.BrokenProcessPool):
+                    futures[k] = pool.submit(_files, drawings[k])
+            else:
+                k = waiting.pop()
+                files[k] = _files(drawings[k])
+        files |= {k: future.result() for k, future in futures.items() if future.exception() is None}
     finally:
         pool.shutdown(kill_workers=True)
+    return [files.get(k) or _files(drawing) for k, drawing in enumerate(drawings)]  # what another failed at

@@ -1,14 +1,14 @@
 """The section of a target or a claim: its tables, and its figures, which are drawn on demand."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from samplerbench.claims.results import joined
-from samplerbench.reports import target_tables, verdict_tables
+from samplerbench.reports import overview, target_tables, verdict_tables
 from samplerbench.reports.costs import Costs
 from samplerbench.reports.curves import bias_curves, error_curves
 from samplerbench.reports.draw_figures import draws_figure, modes_figure
-from samplerbench.reports.error_figures import Cost, bias_figure, error_figure
+from samplerbench.reports.error_figures import CostUnit, bias_figure, error_figure
 from samplerbench.reports.potential_figure import potential_figure
 from samplerbench.reports.profile_figure import profile_figure
 from samplerbench.reports.rendering import Drawing
@@ -27,6 +27,7 @@ class Part(NamedTuple):
     drawings: list[Drawing]
     tables: list[Table]
     folded: bool = False  # hidden until it is asked for
+    remarks: Sequence[str] = ()
 
 
 def _own(styles: Styles, names: Iterable[str]) -> Styles:
@@ -35,7 +36,7 @@ def _own(styles: Styles, names: Iterable[str]) -> Styles:
 
 
 def _errors(standings: Standings, styles: Styles, clock: str | None) -> list[Drawing]:
-    cost: Cost = "evaluations" if clock is None else "seconds"
+    cost: CostUnit = "evaluations" if clock is None else "seconds"
     timed = standings.timed_curves
     curves = error_curves(standings.curves if clock is None else timed[timed["clock"] == clock], cost)
     name = f"{standings.stem}_error-by-{cost}" + (
@@ -45,8 +46,10 @@ def _errors(standings: Standings, styles: Styles, clock: str | None) -> list[Dra
     if len(standings.clocks) > 1 and clock:
         caption += f" ({clock})"
     caption += ", from exact laws." if standings.by_exact_laws else ", with 95% bands and the floor in grey."
+    if standings.levels:
+        caption += " The level line is the accuracy."
     own = _own(styles, (method for by_method in curves.values() for method in by_method))
-    return [Drawing(name, caption, error_figure, (curves, cost, own))] if curves else []
+    return [Drawing(name, caption, error_figure, (curves, cost, standings.levels, own))] if curves else []
 
 
 def _draws(standings: Standings, styles: Styles) -> list[Drawing]:
@@ -100,7 +103,7 @@ def _filled(parts: Iterable[Part]) -> list[Part]:
 def _bias_curves(standings: Standings, styles: Styles) -> list[Drawing]:
     curves = bias_curves(standings.contest.bias_curves)
     levels = {metric: standings.bias_accuracy(metric) for metric in curves}
-    caption = "b² against evaluations in the first repeat, with 95% bands. The dotted line is the accuracy."
+    caption = "b² against evaluations in the first repeat, with 95% bands. The level line is the accuracy."
     arguments = (curves, levels, _own(styles, standings.contest.bias_curves))
     return [Drawing(f"{standings.stem}_b2-by-evaluations", caption, bias_figure, arguments)] if curves else []
 
@@ -130,7 +133,10 @@ def target_parts(standings: Standings, styles: Styles) -> list[Part]:
                 "By evaluations", _errors(standings, styles, None), [target_tables.by_evaluations(standings)]
             ),
             Part(
-                "By seconds", timed, [target_tables.by_seconds(standings, clock) for clock in clocks if timed]
+                "By seconds",
+                timed,
+                [target_tables.by_seconds(standings, clock) for clock in clocks if timed],
+                remarks=overview.on_seconds([standings]),
             ),
             Part("To an accuracy", [], [target_tables.to_accuracy(standings)]),
             *_closing_parts(standings, styles),
@@ -141,10 +147,7 @@ def target_parts(standings: Standings, styles: Styles) -> list[Part]:
 def profile_drawings(costs: Costs, styles: Styles) -> list[Drawing]:
     if len(costs.targets) < 2 or not any(costs.ratios.values()):
         return []
-    caption = (
-        "On how many targets each method surely reaches the accuracy within a given multiple of the least "
-        "cost. Higher is better. Equal curves are drawn slightly apart."
-    )
+    caption = "The targets on which a method arrives within a multiple of the least cost. Higher is better."
     arguments = (costs.ratios, len(costs.targets), _own(styles, costs.ratios))
     return [Drawing("profile", caption, profile_figure, arguments)]
 

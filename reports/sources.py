@@ -63,7 +63,7 @@ def _read_study(folder: Path, name: str) -> StudyFolder:
     for (algorithm, target, _), details in results.details.items():
         if "curves" in details:
             curves.setdefault(target, {}).setdefault(algorithm, {})[details["seed"]] = details["curves"]
-        if details.get("glimpse"):
+        if details.get("glimpse"):  # the stored name of what the figure of draws shows
             draws_plots.setdefault(target, {})[algorithm] = details["glimpse"]
     return StudyFolder(
         folder.resolve(),

@@ -71,14 +71,18 @@ class Standings:
         return str(next((row for row in self.scores if row["status"] == "ok"), self.scores[0])["metric"])
 
     @cached_property
+    def levels(self) -> dict[str, float]:
+        """The accuracy of each metric that has one, whether named or set by the floor."""
+        return {row["metric"]: row["accuracy"] for row in records(self.reach_evaluations)}
+
+    @cached_property
     def goal(self) -> str:
         """The accuracies that a method must reach, in words. Empty if no metric has one."""
-        rows = records(self.reach_evaluations)
-        levels = {row["metric"]: row["accuracy"] for row in rows}
+        levels = self.levels
         told = listing(
             [f"{metric} ≤ {number(levels[metric])}" for metric in self.metrics if metric in levels]
         )
-        return f"{told} (by lower bounds)" if any(row["lower_bound"] for row in rows) else told
+        return f"{told} (by lower bounds)" if self.reach_evaluations["lower_bound"].any() else told
 
     @cached_property
     def clocks(self) -> list[str]:

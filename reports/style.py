@@ -181,7 +181,7 @@ def _legend_columns(names: Sequence[str], inches: float) -> int:
 def panel_rows(styles: Styles, columns: int) -> tuple[ReportFigure, list[tuple[list[str], list[Axes]]]]:
     """A row of logarithmic panels for each group of methods, under its legend."""
     step = _PANEL[0] if columns > 2 else 2.9 if columns == 2 else 4.2
-    width, height = columns * step + 0.15, _PANEL[1] * (1 if columns > 2 else 1.2)
+    width, height = columns * step + 0.22, _PANEL[1] * (1 if columns > 2 else 1.2)
     groups = rows_of_methods(styles)
     across = [_legend_columns(group, min(width - 0.3, _WIDEST_LEGEND)) for group in groups]
     above = [0.27 + _LEGEND_LINE * math.ceil(len(group) / n) for group, n in zip(groups, across, strict=True)]

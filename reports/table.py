@@ -30,7 +30,7 @@ _PLAIN_LATEX = re.compile(
 )
 
 
-Tone = Literal["", "best", "tie", "good", "bad", "muted"]
+Tone = Literal["", "best", "tie", "good", "bad", "caveat", "muted"]
 
 
 class Entry(NamedTuple):

@@ -136,7 +136,7 @@ def settings(standings: Standings) -> Table:
     rows = [
         [
             entries.method(row["algorithm"]),
-            entries.settings(row["settings"]),
+            entries.settings(row["settings"], row["algorithm"]),
             entries.quantity(row["acceptance"], ".0%"),
             entries.quantity(row["repeats"]),
         ]
@@ -151,9 +151,9 @@ def mode_shares(standings: Standings) -> dict[str, list[float]]:
     truth = standings.contest.target_plot.get("modes", ())
     draws_plots = standings.contest.draws_plots
     return {
-        name: seen["modes"]
-        for name, seen in draws_plots.items()
-        if len(seen.get("modes", ())) == len(truth) > 1
+        name: draws["modes"]
+        for name, draws in draws_plots.items()
+        if len(draws.get("modes", ())) == len(truth) > 1
     }
 
 

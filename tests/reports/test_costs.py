@@ -111,6 +111,7 @@ def test_exact_laws_are_named_and_drawn_without_a_floor(folder, rows):
     by_law, by_draws = (made.figures[f"{target}_error-by-evaluations"].axes[0] for target in "tu")
     assert (len(by_law.patches), len(by_draws.patches)) == (0, 1)
     assert by_law.get_ylim()[0] < costing(3)(1024)
+    assert by_law.lines[-1].get_ydata() == [0.02, 0.02]  # the accuracy
 
 
 def test_a_failure_is_told_with_its_cause(folder, rows):
@@ -126,5 +127,5 @@ def long_rows(rows, name, ess, r_hat):
 def test_long_chains_without_b2_cost_an_effective_draw_unless_they_disagree(folder, rows):
     methods = {"quick": (0.5, 1.0), "slow": (0.05, 1.0), "stuck": (0.01, 1.5)}
     made = Report([folder(*(long_rows(rows, name, *each) for name, each in methods.items()), regime="long")])
-    assert [row[1] for row in made.summaries["costs"].text] == ["best", "10×", "cannot tell!", "2"]
+    assert [row[1] for row in made.summaries["costs"].text] == ["best", "10×", "cannot tell !", "2"]
     assert "The cost is that of one effective draw" in made.answer

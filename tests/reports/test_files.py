@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 import sys
-import time
 import tomllib
 from pathlib import Path
 
@@ -132,8 +131,9 @@ def test_25_methods_keep_their_looks_and_no_panel_repeats_a_colour(folder, rows)
     made, looks = Report([folder(*methods)]), {}
     for name in ("t_error-by-evaluations", "u_error-by-seconds"):
         for axes in made.figures[name].axes:
-            assert len({line.get_color() for line in axes.lines}) == len(axes.lines) <= 7
-            for line in axes.lines:
+            *lines, _accuracy = axes.lines
+            assert len({line.get_color() for line in lines}) == len(lines) <= 7
+            for line in lines:
                 looks.setdefault(line.get_ydata()[0], set()).add((line.get_color(), line.get_marker()))
     assert [len(each) for each in looks.values()] == [1] * 25
     assert len(set.union(*looks.values())) == 25
@@ -179,20 +179,21 @@ def test_the_printed_study_plans_the_same_cells():
     assert np.array_equal(again.cells[0].start_points(), plan.cells[0].start_points())
 
 
-@pytest.mark.slow
 def test_other_processes_draw_the_same_files(folder, rows, monkeypatch):
     drawings = Report([folder(rows("a", 1.0), rows("b", 2.0))]).drawings
     alone, drawn_here = rendering.render(drawings, cores=1), []
 
-    def slowly(drawing, files=rendering.Drawing.files):
+    def noted(drawing, files=rendering.Drawing.files):
         drawn_here.append(drawing.name)
-        time.sleep(20)  # lets the other process start, even on a busy machine
         return files(drawing)
 
-    monkeypatch.setattr(rendering.Drawing, "files", slowly)
+    monkeypatch.setattr(rendering.Drawing, "files", noted)
     monkeypatch.setattr(rendering, "_ROWS_FOR_A_PROCESS", 1)
     assert rendering.render(drawings, cores=2) == alone
     assert drawn_here == [drawings[-1].name]
+    monkeypatch.setenv("MPLBACKEND", "no-such-backend")  # so that the other cannot import Matplotlib
+    assert rendering.render(drawings, cores=2) == alone
+    assert len(drawn_here) == 1 + len(drawings)
 
 
 def test_a_process_that_only_draws_imports_no_heavy_library():

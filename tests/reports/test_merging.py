@@ -7,6 +7,7 @@ from scipy import stats
 import samplerbench as sb
 from samplerbench.cli.app import main
 from samplerbench.reports.report import Report
+from samplerbench.studies.tuning.record import Searched, Tuning
 
 TESTS = Path(__file__).parents[1]
 
@@ -65,6 +66,14 @@ def test_cells_that_clash_are_both_shown_and_not_pooled(folder, rows, value, cel
 def test_unequal_tuning_is_said(folder, rows):
     made = Report([folder(rows("a", 1.0)), folder(rows("b", 2.0), name="b", tune=True)])
     assert "not tuned alike" in made.answer
+
+
+def test_what_was_tuned_is_told_for_each_folder(folder, rows):
+    step = Searched(name="step", value=1, low=0.1, high=9, on_edge=False, good_low=1, good_high=1)
+    tuning = Tuning(algorithm="m", target="u", metric="w2", parameters=[step], trials=[])
+    made = Report([folder(rows("m", 1.0)), folder(rows("m", 2.0, target="u"), name="b", tunings=[tuning])])
+    assert "In a: The study tuned nothing" in made.answer
+    assert "In b: Parameters were tuned" in made.answer
 
 
 def test_stored_studies_and_verdicts_make_one_report(tmp_path, monkeypatch, capsys):

@@ -92,6 +92,7 @@ def test_a_study_with_a_plugin_a_claim_and_another_accuracy(follow, tmp_path, ca
     assert main(["run", "work/mine.toml", "--plugin", "work/mine.py"]) == 0
     assert "The claim “it's <mine>” is tight in step" in capsys.readouterr().out
     assert main(["report", "results", "--accuracy", "0.9"]) == 0
+    assert "heated: step=0.3" in Path("results/report.html").read_text(encoding="utf-8")  # behind its label
     follow("results")
     first, again = (sb.load(folder).drop(columns="seconds") for folder in (tmp_path / "results", "again"))
     assert_frame_equal(first, again)
