@@ -115,8 +115,9 @@ def exact_cost(copy, accuracies):
     step = law.steps_within(cell.study.evaluations)
     if not is_within(step):
         return math.inf
-    while step > 1 and is_within(step - 1):
-        step -= 1
+    for stride in (0.96, 1.0):  # in strides of 4%, and then step by step
+        while step > 1 and is_within(earlier := min(math.ceil(stride * step), step - 1)):
+            step = earlier
     run = ErrorCurve.of(copy.planned()[cell.metrics[0].label])
     return run.cost[0] + (step - run.steps[0]) * law.step_cost  # a chain may also pay for its start
 

@@ -18,6 +18,7 @@ from samplerbench.studies.tuning.record import NEARLY_AS_GOOD, Tuning
 ERROR_RATE = 0.05  # of parting any two methods of equal cost on one target
 LOOKS = 3  # a contest is judged after the planned repeats, and at most twice more
 RAISED_FLOOR = 1.5  # a floor this many times another comes from fewer effective draws
+WATCHED = 1.7  # an error may pass the accuracy and swing back. It is watched up to this multiple of its cost
 
 # A curve is interpolated between checkpoints that are this near in cost, and in error. An exponential and a
 # power law then cross within 2% of each other.
@@ -99,10 +100,15 @@ class Crossing:
         self.middle = _first(under, self.early)
         # A dip is no arrival, even if the error after it is too near the accuracy to be surely above.
         self.late = _first(upper <= level, _after_last(~under))
+        # Nor is a dip from which the error soon swings back near the accuracy.
+        swings = (value > np.minimum.accumulate(upper)) & (upper > level)
+        after_swings = _after_last(swings & (curve.cost <= WATCHED * self._cost_at(self.late)))
+        self.late = _first(upper <= level, max(self.late, after_swings))
 
         last_above = float(curve.cost[self.early - 1]) if self.early else 0.0
         low = self._where(lower, self.early) if self.is_fine(self.early) else last_above
-        high = self._where(upper, self.late) if self.is_fine(self.late) else self._cost_at(self.late)
+        falls = self.is_fine(self.late) and self.late > after_swings  # a swing may peak between checkpoints
+        high = self._where(upper, self.late) if falls else self._cost_at(self.late)
         estimate = min(max(self._where(value, self.middle), low), high)
         least = max(low, math.nextafter(last_above, math.inf))
         self.cost = Cost(estimate, low, high, least, self.early == len(value))

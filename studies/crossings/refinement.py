@@ -9,7 +9,7 @@ import numpy as np
 
 from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.arrays import Array
-from samplerbench.studies.crossings.crossing import LOOKS, Accuracy, Cost, Crossing, widening
+from samplerbench.studies.crossings.crossing import LOOKS, WATCHED, Accuracy, Cost, Crossing, widening
 from samplerbench.studies.crossings.curve import ErrorCurve
 from samplerbench.studies.tuning.record import NEARLY_AS_GOOD
 
@@ -17,9 +17,7 @@ WORTH_DECIDING = 1.2  # two costs that are surely nearer than this factor get no
 _FINEST = 1.02  # no sampled cost is located more finely than this factor, even where the error jumps
 _EXACT = 1e-3  # of the accuracy. Scores with less noise are cheap, and are followed to the very step
 _PARTS_IF_EXACT = 8
-# An error that oscillates may pass the accuracy and come back. It is watched up to this multiple of its cost,
-# at checkpoints that are at most this factor apart.
-_WATCHED, _WATCH_SPACING = 1.7, 1.2
+_WATCH_SPACING = 1.2  # the factor between the checkpoints at which an error that may oscillate is watched
 
 
 class Request(NamedTuple):
@@ -80,7 +78,7 @@ def _budgets_after(crossing: Crossing) -> Iterator[int]:
     for index in range(crossing.late + 1, len(curve.budget)):
         start, end = curve.budget[index - 1 : index + 1]
         is_exact = curve.noise[index] < _EXACT * crossing.level
-        if start >= (last := _WATCHED * curve.budget[crossing.late]):
+        if start >= (last := WATCHED * curve.budget[crossing.late]):
             return
         parts = math.ceil(math.log(end / start, _FINEST if is_exact else _WATCH_SPACING))
         if curve.steps[index] - curve.steps[index - 1] > 1:

@@ -97,6 +97,15 @@ def test_further_repeats_go_only_to_close_contests_that_matter(ratios, options, 
     assert [each.contender.repeats for each in standings] == repeats
 
 
+@pytest.mark.parametrize(("after_the_dip", "high"), [(0.95, 40), (0.6, 24)])
+def test_a_swing_back_to_near_the_accuracy_widens_the_interval(after_the_dip, high):
+    budget, value = np.array([10, 20, 24, 28, 40]), np.array([9, 3, 0.2, after_the_dip, 0.2])
+    scores = np.c_[budget, budget, budget, value, value - 0.2, value + 0.2, 0 * budget, 0 * budget]
+    cost = Standing(Contender({"w2": scores}, 1, True, 0.0), ACCURACIES, 2).cost
+    assert 20 < cost.value <= 24
+    assert 0.8 * high < cost.high <= high
+
+
 def tuning_with(costs_by_step):
     """It chose the step 0.1."""
     step = Searched(name="step", value=0.1, low=0, high=1, on_edge=False, good_low=0.1, good_high=0.1)
