@@ -1,6 +1,6 @@
 """Our NUTS against the reference draws of every posterior in posteriordb that has them.
 
-POSTERIORDB=PATH python benchmarks/posteriordb.py [--sampler SPEC] [POSTERIOR ...]
+POSTERIORDB=PATH python benchmarks/posteriordb.py [--sampler SPEC] [--start-at-reference] [POSTERIOR ...]
 
 It needs the extra `stan`. The first run compiles some 35 programs. The exit status is 1 if any disagrees.
 """
@@ -34,7 +34,9 @@ def compare(name, options):
     """A row of the table, and whether the draws agree."""
     target = sb.target("posteriordb", posterior=name)
     reference = target.truth.reference_draws
-    run = sb.sample(options.sampler, target, chains=options.chains, draws=options.draws, seed=options.seed)
+    start = reference[0, : options.chains] if options.start_at_reference else None
+    sizes = {"chains": options.chains, "draws": options.draws}
+    run = sb.sample(options.sampler, target, start=start, seed=options.seed, **sizes)
     centre, mixing = reference.mean(axis=(0, 1)), r_hat(run.draws).max()
     of_means = worst_z(run.draws, reference)
     of_variances = worst_z((run.draws - centre) ** 2, (reference - centre) ** 2)
@@ -47,6 +49,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("posteriors", nargs="*")
     parser.add_argument("--sampler", default="nuts:warmup=300,mass=dense")
+    parser.add_argument("--start-at-reference", action="store_true", help="so as to avoid minor modes")
     parser.add_argument("--chains", type=int, default=4)
     parser.add_argument("--draws", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
@@ -64,7 +67,7 @@ def main():
         agreeing += agrees
         print("|", " | ".join(map(str, cells)), "|", flush=True)
     print(f"\n{agreeing} of {len(names)} agree.")
-    return agreeing < len(names)
+    return int(agreeing < len(names))
 
 
 if __name__ == "__main__":
