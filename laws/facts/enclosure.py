@@ -193,7 +193,7 @@ def _reduced(node: Node, source: Interval) -> Interval:
 
 def _called(node: Node, args: list[Interval]) -> Interval:
     """A target's function is taken to lie between its values at the ends and the middle of the box."""
-    _, function, shapes = node.detail
+    function, shapes = node.detail.function, node.detail.shapes
     boxes = max(len(end) for arg in args for end in arg)
     points = [
         np.concatenate(
