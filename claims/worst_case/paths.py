@@ -80,7 +80,8 @@ class _Population:
         x = [np.tile(self._starts, len(points))]
         chains = DirectChains(self._algorithm, self._constants, derivative, x[0], np.zeros_like(x[0]))
         x += [chains.step().copy() for _ in range(steps)]
-        return _Paths(np.reshape(x, (-1, *shape)), lambda at: derivative(at, 0))
+        # Where V is flat it may round to below zero, and the NaN of its logarithm would pass for a blow-up.
+        return _Paths(np.reshape(x, (-1, *shape)), lambda at: np.maximum(derivative(at, 0), 0.0))
 
 
 def worst_for_optimiser(

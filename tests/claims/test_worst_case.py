@@ -178,3 +178,10 @@ def test_what_cannot_be_searched_is_refused(quantity, algorithm, target, cause):
 def test_a_class_cannot_be_sampled():
     with pytest.raises(sb.Error, match="class of potentials"):
         sb.sample("ula", "worst-case:m=1,L=4")
+
+
+@pytest.mark.parametrize(("L", "share", "steps"), [(3, 1, 7), (3, 1.4, 7), (7.3, 0.73, 4)])
+def test_gradient_descent_attains_the_bound_of_drori_and_teboulle_at_any_scale(L, share, steps):
+    algorithm = f"gradient-descent:step={share / L}"
+    found = sb.measure("suboptimality", algorithm, f"worst-case:m=0,L={L}", steps=steps)
+    assert found.value == pytest.approx(L / (4 * steps * share + 2), rel=1e-3)
