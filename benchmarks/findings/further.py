@@ -9,7 +9,6 @@ _CHANGES: dict[str, dict[str, Any]] = {
     "ula-kl-bound": {"target": _PLANE, "fixed": {"step": 0.015}},
     "ula-w2-bound": {"target": _PLANE, "fixed": {"step": 0.1}},
     "ula-decreasing-step": {"target": _PLANE, "sweep": {"steps": [1e3, 1e4, 1e5, 1e6, 1e7]}},
-    "langevin-kl-decay": {"target": _PLANE},
     "rwm-scaling": {"target": "radial", "assumes": []},
     "mala-scaling": {"target": "radial", "assumes": []},
 }
