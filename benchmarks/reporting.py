@@ -72,10 +72,10 @@ def main() -> None:
         small = sb.report(source).studies[0]
         for k, shape in enumerate(SHAPES):
             folder, out = enlarged(small, *shape), Path(scratch, str(k))
-            first, again = seconds_to_write(folder, out), seconds_to_write(folder, out)
+            seconds = seconds_to_write(folder, out)
             size = (out / "report.html").stat().st_size / 1e6
             made = f"{len(list(out.glob('figures/*.pdf')))} figures, a page of {size:.1f} MB"
-            print(f"{' × '.join(map(str, shape))}: {first}; unchanged {again}; {made}", flush=True)
+            print(f"{' × '.join(map(str, shape))}: {seconds}; {made}", flush=True)
 
 
 if __name__ == "__main__":

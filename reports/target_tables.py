@@ -143,7 +143,13 @@ def settings(standings: Standings) -> Table:
         for row in records(frame)
     ]
     headers = ["algorithm", "settings", "accepted", "repeats"]
-    return Table(f"{standings.stem}_settings", "The settings at which each method ran", frame, headers, rows)
+    return Table(
+        f"{standings.stem}_settings",
+        "The settings of each method, where they are not its defaults",
+        frame,
+        headers,
+        rows,
+    )
 
 
 def mode_shares(standings: Standings) -> dict[str, list[float]]:
