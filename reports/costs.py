@@ -100,7 +100,9 @@ def costs_on(standings: Standings) -> list[RelativeCost]:
     arrivals = _long_arrivals(standings) if standings.is_long else records(standings.reach_evaluations)
     # Without any metric that has an accuracy, a method has no row there.
     unjudged = dict.fromkeys(("value", "low", "high", "rank", "worst_rank"), math.nan) | {"reached": ""}
-    rows = {row["algorithm"]: row | unjudged for row in standings.scores if row["metric"] == standings.lead}
+    rows: dict[str, Row] = {
+        row["algorithm"]: row | unjudged for row in standings.scores if row["metric"] == standings.lead
+    }
     rows = {name: row for name, row in rows.items() if not is_baseline(name)}
     rows |= {row["algorithm"]: row for row in arrivals}
     sure = [row["value"] for row in rows.values() if _outcome(row) in (BEST, TIE, BEHIND)]
