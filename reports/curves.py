@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from samplerbench.reports.error_figures import CostUnit, Curve
-from samplerbench.reports.leaderboard import RAISED_FLOOR, is_baseline, judges_optimisers
+from samplerbench.reports.leaderboard import is_baseline, judges_optimisers
+from samplerbench.studies.crossings.crossing import RAISED_FLOOR
 
 Curves = dict[str, dict[str, Curve]]  # by metric and method
 
