@@ -200,7 +200,7 @@ def merge(folders: Sequence[StudyFolder]) -> tuple[pd.DataFrame, list[Contest]]:
             for algorithm, by_seed in folder.bias_curves.get(target, {}).items():
                 contest.bias_curves.setdefault(names.get(algorithm, algorithm), {}).update(by_seed)
             if target in refined:
-                rows = folder.refinements.take(refined[target])
+                rows = folder.refinements.take(np.asarray(refined[target], int))
                 contest.refinements.append(rows.assign(algorithm=rows["algorithm"].replace(names)))
     contests = [contest for rivals in by_target.values() for contest in rivals]
     for contest in contests:
