@@ -101,7 +101,8 @@ def models(session: nox.Session) -> None:
     """Targets from PyMC and Stan. Stan needs BridgeStan's source at $BRIDGESTAN, make and a C++ compiler."""
     if "BRIDGESTAN" not in os.environ:  # or Stan's tests would be skipped, and the session would pass
         session.error("Set BRIDGESTAN to BridgeStan's source. docs/models.md says how to get it.")
-    session.install("-e", ".[jax,pymc,stan]", *nox.project.dependency_groups(project(), "test"))
+    matching = str(Path(os.environ["BRIDGESTAN"], "python"))  # another version cannot load what it compiles
+    session.install("-e", ".[jax,pymc,stan]", matching, *nox.project.dependency_groups(project(), "test"))
     session.run(
         "pytest",
         "-m",

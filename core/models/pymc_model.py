@@ -37,7 +37,7 @@ class PyMCModel(CompiledModel):
         import pymc
         import pytensor.tensor as pt
         from pytensor.compile import SharedVariable
-        from pytensor.graph.replace import graph_replace
+        from pytensor.graph.replace import clone_replace, graph_replace
         from pytensor.graph.traversal import graph_inputs
 
         variables, shapes = (self._natural, self._shapes) if natural else (self._free, self._free_shapes)
@@ -45,7 +45,8 @@ class PyMCModel(CompiledModel):
         for variable, shape in zip(variables, shapes, strict=True):
             piece, first = point[first : first + math.prod(shape)].reshape(shape), first + math.prod(shape)
             pieces[variable] = variable.type.filter_variable(piece.astype(variable.dtype))
-        flat = graph_replace(pt.concatenate([each.ravel() for each in outputs]), pieces, strict=False)
+        # PyTensor 2's `graph_replace` fails where one of these variables bounds another.
+        flat = clone_replace(pt.concatenate([each.ravel() for each in outputs]), pieces)
         if not gradient:
             return pymc.compile([point], flat, on_unused_input="ignore")
         # The model's data become constants, so that the point is the machine code's only argument.

@@ -104,6 +104,11 @@ class StanModel(CompiledModel):
             raise Error(f"The data do not fit {self._name}: {error}") from None
         except OSError as error:
             raise Unsupported(f"{self._name} was compiled, but cannot be loaded: {error}.") from None
+        except AttributeError as error:  # as ctypes reports a missing function
+            raise Unsupported(
+                f"BridgeStan's source is older than its Python package, {bridgestan.__version__}: {error}. "
+                "Install the package from the source's folder python."
+            ) from None
 
     @cached_property
     def native_density(self) -> Any:
