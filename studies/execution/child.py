@@ -100,5 +100,5 @@ def perform(job: Job) -> Outcome:
     except (Exception, SystemExit) as error:
         return Outcome("lost", f"{type(error).__name__}: {error}")
     finally:
-        _reporter.is_timed = False
+        _reporter.finish()
         sys.stdout.flush()

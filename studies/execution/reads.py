@@ -9,6 +9,7 @@ from functools import cache, wraps
 from pathlib import Path
 from typing import Any
 
+from samplerbench.core.set_up import setting_up
 from samplerbench.studies.execution.user_modules import installed_folders, is_installed
 from samplerbench.studies.provenance import own_folders, package_digest, path_digest
 
@@ -138,7 +139,8 @@ class _Watcher:
         finally:
             was_users, self._origins = bool(self._origins), []
             if was_users:
-                self._note_packages()
+                with setting_up():
+                    self._note_packages()
 
     @contextmanager
     def ignoring(self) -> Iterator[None]:

@@ -62,6 +62,11 @@ class SetUpReporter:
     def restart(self) -> None:
         self._send(_RESTART)
 
+    def finish(self) -> None:
+        """The parent may need seconds of imports to unpickle its first outcome, as a Dask worker does."""
+        self._send(_PAUSE)
+        self.is_timed = False
+
     def _hear(self, event: str, _: tuple[Any, ...]) -> None:
         if event not in _MESSAGES:
             return
