@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from samplerbench.core.set_up import setting_up
 from samplerbench.tracing import snapshots
 from samplerbench.tracing.graph import Cause, Untraceable
 from samplerbench.tracing.libraries import is_ours, is_trusted, objection_to
@@ -77,6 +78,7 @@ class Reach:
         self._findings: list[tuple[Cause, str, str]] = []  # with the reason, and the name in the code
         self.include(*roots)
 
+    @setting_up()  # code that imports a large library reaches much
     def include(self, *roots: object, name: str = "") -> None:
         """Also look at these, and watch them from now on."""
         self._queue(name, *roots)
