@@ -2,8 +2,9 @@
 
 python benchmarks/whole_studies.py OTHER_ENVIRONMENT [STUDY...]
 
-OTHER_ENVIRONMENT is a virtual environment that holds the other release. Each release first runs a tiny
-study, which compiles its kernels. "Cold" has no stored floors, and "warm" has those of the cold run.
+OTHER_ENVIRONMENT is a virtual environment that holds the other release. Both begin with empty caches.
+Each first runs a tiny version of a study, so that Numba's compiling, which a user meets once, is timed apart.
+"Cold" then has no stored floors, and "warm" has those of the cold run.
 """
 
 import argparse
@@ -31,7 +32,7 @@ def heun(x, target, noise, step=0.01):
 """
 # The keys that are left out have their defaults. No profile of the scores or the tuner used these pairs.
 STUDIES = {
-    "plane": {"algorithms": ["mala", "underdamped", "rwm"], "targets": ["two-well:dim=2", "two-gaussians"]},
+    "plane": {"algorithms": ["mala", "underdamped", "rwm"], "targets": ["huber:dim=2", "many-well"]},
     "medium": {"algorithms": ["ula", "mala", "hmc"], "targets": ["log-cosh:dim=16,condition=20"]},
     "large": {"algorithms": ["mala", "baoab"], "targets": ["gaussian:dim=64,condition=4"]},
     "plug-in": {"algorithms": ["heun", "mala"], "targets": ["student-t:dim=4,df=10"], "plugins": ["heun.py"]},
@@ -58,7 +59,10 @@ def _run(command: str, study: dict[str, object], floors: Path, options: list[str
         (folder / "heun.py").write_text(_PLUGIN, "utf-8")
         lines = (f"{key} = {json.dumps(value)}\n" for key, value in study.items())
         (folder / "study.toml").write_text("".join(lines), "utf-8")
-        variables = os.environ | {"SAMPLERBENCH_FLOORS": str(floors)}
+        variables = os.environ | {
+            "SAMPLERBENCH_FLOORS": str(floors),
+            "NUMBA_CACHE_DIR": str(floors.with_name("numba")),
+        }
         began, cpu = time.perf_counter(), _cpu_seconds()
         done = subprocess.run(
             [command, "run", "study.toml", *options],
@@ -82,14 +86,9 @@ def main() -> None:
     options = ["--workers", given.workers] if given.workers else []
     ours, theirs, rows = _command(Path(sys.prefix)), _command(given.other.resolve()), {}
     with tempfile.TemporaryDirectory() as name:
-        tiny = {
-            key: sorted({each for one in given.studies for each in STUDIES[one].get(key, [])})
-            for key in ("algorithms", "plugins")
-        }
-        for command in (theirs, ours):
-            targets = ["two-well:dim=2", "log-cosh:dim=4"]
-            _run(command, tiny | _TINY | {"targets": targets}, Path(name) / "tiny", options)
         for study in given.studies:
+            tiny = STUDIES[study] | _TINY
+            first = [_run(command, tiny, Path(name) / "tiny", options)[0] for command in (theirs, ours)]
             other, cold, warm = (
                 _run(command, STUDIES[study], Path(name) / study, options) for command in (theirs, ours, ours)
             )
@@ -100,6 +99,8 @@ def main() -> None:
                 "cold / other": cold[0] / other[0],
                 "warm / other": warm[0] / other[0],
                 "CPU, cold / other": cold[1] / other[1] if other[1] else float("nan"),
+                "tiny, other, s": first[0],
+                "tiny, s": first[1],
             }
             print(study, other, cold, warm, file=sys.stderr)
     print(pd.DataFrame(rows).T.to_markdown(floatfmt=".2f"))

@@ -331,7 +331,7 @@ def test_tuning_comes_near_a_fine_grid():
     spec.loader.exec_module(benchmark := importlib.util.module_from_spec(spec))
     rows = [benchmark.compare(*pair, seeds=[5]) for pair in benchmark.PAIRS]
     assert sum(row["tuned"] <= 1.3 for row in rows) >= 6
-    assert sum(row["tuned, `accuracy` given"] <= 1.3 for row in rows) >= 6
+    assert all(row["tuned, `accuracy` given"] <= 1.3 for row in rows)
     assert sum(row["untuned"] <= 1.3 for row in rows) < 3
 
 
