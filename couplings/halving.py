@@ -26,7 +26,7 @@ from samplerbench.couplings.measurement import (
 )
 from samplerbench.couplings.pilot import Pilot
 from samplerbench.couplings.projection import Moments, Projection, distance, solve
-from samplerbench.couplings.stein import SIGMAS, SteinTest
+from samplerbench.couplings.stein import SteinTest
 from samplerbench.couplings.step import State, Step, chain_count
 
 Observable = Callable[[Array], Array]  # of points on the natural scale
@@ -38,6 +38,7 @@ _ANALYSIS_STEPS = 40  # the test functions of a snapshot cost about as much as t
 _SETTLING = 24  # of the pilot's steps
 _SLOWEST_RATIO = 0.85  # of one difference to the one before, which is an order of a quarter
 _TINY = (64, 1024)  # the scheme's limit is read at the step over these
+_FEW_ROWS = 16 * GROUPS
 _SETTLED = 0.1  # the share by which richer test functions may move an estimate
 _WRONG_LIMIT = (
     "The scheme converges to another law than the target, as Stein's identity shows: "
@@ -154,17 +155,20 @@ class Halving:
             else self._levels.steps[1:]
         )
         found = self._stein.offsets(states, limit, tiny, is_tiny)
-        is_seen = np.abs(found.values) > SIGMAS * found.errors + 1e-7
+        is_seen = found.are_significant
         for step, weights in ((small, limit), (tiny, middle)):
             if is_seen.any():
-                other = self._stein.offsets(states, weights, step, is_tiny)
-                is_seen &= np.abs(other.values - found.values) < 0.3 * np.abs(found.values)
+                is_seen &= found.agree_with(self._stein.offsets(states, weights, step, is_tiny))
         if not self.is_whole:  # only an identity holds under a law that has not settled
-            is_identity = is_seen & (found.unexplained < 2e-3)
+            is_identity = is_seen & found.are_identities
             self.needs_whole_run |= bool(is_seen.any() and not is_identity.any())
             is_seen = is_identity
-        self.limit_is_wrong = bool(is_seen.any())
-        return np.where(is_seen, found.values, 0.0)
+        offsets = np.where(is_seen, found.values, 0.0)
+        if is_tiny and not is_seen.any():
+            few = np.linspace(0, len(states[0].x) - 1, _FEW_ROWS).astype(int)
+            offsets = self._stein.identity_offsets(states[0].rows(few), tiny, small)
+        self.limit_is_wrong = bool(offsets.any())
+        return offsets
 
     def _bias_is_in_velocity(self, states: list[State]) -> bool:
         """Then the position may have a higher order, which the transient of a short run would hide."""

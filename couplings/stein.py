@@ -8,6 +8,7 @@ variates. For a Langevin scheme at a tiny step they leave almost no noise.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import hadamard
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.target import Target
@@ -19,6 +20,9 @@ SIGMAS = 7.0  # Student's t with 15 degrees of freedom passes this once in 240,0
 # Two controls may agree to first order in the step. Their difference has no zero mean under the scheme's
 # limit, so the regression must not use it.
 _RIDGE = 1e-4
+_IDENTITY = 2e-3  # the most variance that the controls leave of a function that they determine
+_BENT = 5e-3  # the relative curvature in the normals above which signs cannot stand in for them
+_MOST_BALANCED = 128  # normals in a step, each of which costs two more steps
 
 
 class Offsets(NamedTuple):
@@ -27,6 +31,23 @@ class Offsets(NamedTuple):
     values: Array
     errors: Array
     unexplained: Array  # the share of each one's variance that the controls leave
+
+    @property
+    def are_significant(self) -> Array:
+        return np.asarray(np.abs(self.values) > SIGMAS * self.errors + 1e-7)
+
+    @property
+    def are_identities(self) -> Array:
+        """Such an offset is the same under any law."""
+        return self.unexplained < _IDENTITY
+
+    def agree_with(self, other: "Offsets") -> Array:
+        return np.asarray(np.abs(other.values - self.values) < 0.3 * np.abs(self.values))
+
+
+def _is_affine_in_normals(state: State, step: Step, normals: Array, uniforms: Array) -> bool:
+    none, half, whole = (step(state, share * normals, uniforms).stacked for share in (0, 0.5, 1))
+    return not np.linalg.norm(whole - 2 * half + none) > _BENT * np.linalg.norm(whole - none)
 
 
 class SteinTest:
@@ -56,21 +77,37 @@ class SteinTest:
             parts += [np.einsum("ij,ij->i", y, v), np.einsum("ij,ij->i", v, v), w, w * w, t * w, t * t * w]
         return np.column_stack(parts)
 
-    def _controls(self, state: State, step: Step | None, is_tiny: bool) -> Array:
-        if step is None:
-            return np.empty((len(state.x), 0))
+    def _controls(self, state: State, step: Step, is_tiny: bool, balanced: bool) -> Array:
         normals, uniforms = step.noise(len(state.x), np.random.default_rng(self._seed))
-        if is_tiny:  # only two moments of the noise count, and signs have them with the least variance
-            normals = np.sign(normals)
-        after = sum(self._watched(step(state, sign * normals, uniforms)) for sign in (1, -1))
-        return np.asarray(after / 2 - self._watched(state))
+        patterns, count = np.ones((1, 1)), normals.shape[1]
+        if is_tiny and _is_affine_in_normals(state, step, normals, uniforms):
+            normals = np.sign(normals)  # only two moments count, and signs have them with the least variance
+            if balanced and count <= _MOST_BALANCED:
+                patterns = hadamard(2 ** (count - 1).bit_length())[:, :count]
+        after = sum(
+            self._watched(step(state, signs * normals, uniforms)) for signs in (*patterns, *-patterns)
+        )
+        return np.asarray(after / (2 * len(patterns)) - self._watched(state))
 
-    def offsets(self, states: list[State], weights: Array, step: Step | None, is_tiny: bool) -> Offsets:
+    def identity_offsets(self, state: State, tiny: Step, small: Step) -> Array:
+        """Those that need no settled law, and so only a few rows. Zero for the other functions.
+
+        Orthogonal patterns of signs give the noise its exact covariance. That shows an error in the
+        correlation of two coordinates, which the noise of one pattern hides.
+        """
+        found = self.offsets([state], np.ones(1), tiny, is_tiny=True, balanced=True)
+        if (is_seen := found.are_significant & found.are_identities).any():
+            is_seen &= found.agree_with(self.offsets([state], np.ones(1), small, is_tiny=True, balanced=True))
+        return np.where(is_seen, found.values, 0.0)
+
+    def offsets(
+        self, states: list[State], weights: Array, step: Step, is_tiny: bool, balanced: bool = False
+    ) -> Offsets:
         """Under a weighted sum of laws, whose rows are in the order of their groups."""
         tables = []
         for state in states:
             stein = self.functions(state.x)
-            controls = np.nan_to_num(self._controls(state, step, is_tiny), posinf=0.0, neginf=0.0)
+            controls = np.nan_to_num(self._controls(state, step, is_tiny, balanced), posinf=0.0, neginf=0.0)
             tables.append(np.hstack([stein, controls]))
         count, scale = stein.shape[1], np.maximum(tables[-1].std(axis=0), 1e-300)
         means = (

@@ -224,3 +224,18 @@ def test_the_command(capsys):
     assert (record["value"], record["target"]) == (pytest.approx(-math.log(0.9)), "gaussian")
     assert main(["measure", "bias", "ula:step=3", "radial:dim=3"]) == 0
     assert "blows up" in capsys.readouterr().out
+
+
+@sb.sampler
+def reshaped_noise(x, target, noise, step=0.05, mixing=0.0, skew=0.0):
+    """Each coordinate's noise has variance 1. `mixing` correlates neighbours, which changes the limit."""
+    z = noise.normal(x.shape)
+    z = (z + mixing * np.roll(z, 1, axis=1) + skew * (z * z - 1)) / np.sqrt(1 + mixing**2 + 2 * skew**2)
+    return x - step * target.gradient(x) + np.sqrt(2 * step) * z
+
+
+@pytest.mark.parametrize(("change", "is_wrong"), [({"mixing": 0.03}, True), ({"skew": 0.1}, False)])
+def test_the_covariance_of_the_noise_decides_the_limit_and_its_shape_does_not(change, is_wrong):
+    found = sb.measure("bias", reshaped_noise(**change), "radial:dim=5", budget=0.1)
+    assert found.value > 0
+    assert ("converges to another law" in found.note) == is_wrong
