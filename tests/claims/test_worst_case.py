@@ -6,7 +6,7 @@ from scipy.special import ndtr
 
 import samplerbench as sb
 from samplerbench.claims.store import VerdictStore
-from samplerbench.claims.worst_case.potential_class import SIZE, Family, PotentialClass
+from samplerbench.claims.worst_case.potential_class import SIZE, Parametrisation, PotentialClass
 from samplerbench.cli.app import main
 from samplerbench.core.registry import resolve
 
@@ -39,7 +39,7 @@ def polyak(kappa):
 def test_every_point_of_the_family_is_in_the_class(limits):
     potentials, rng = PotentialClass(m=0.5, L=3, **limits), np.random.default_rng(0)
     for point in np.clip(rng.uniform(-0.3, 1.3, (12, SIZE)), 0, 1):
-        slopes, second, spacing = curvatures(Family(potentials, 0.03).member(point))
+        slopes, second, spacing = curvatures(Parametrisation(potentials, 0.03).member(point))
         assert (-3 if potentials.R else 0.5) - 1e-7 <= second.min() <= second.max() <= 3 + 1e-7
         assert np.abs(np.diff(second)).max() / spacing <= limits.get("M", np.inf) + 1e-4
         for apart in np.ceil(potentials.R / spacing * np.array([1, 1.3, 1.9])).astype(int) + 1:
