@@ -167,7 +167,7 @@ class StanModel(CompiledModel):
         """
         given = dict(zip(columns, draws.T, strict=True))
         defaults = zip(self.names, self.constrain(np.zeros((1, self.free_dim)))[0], strict=True)
-        x = np.column_stack([given.get(name, np.full(len(draws), value)) for name, value in defaults])
+        x: Array = np.column_stack([given.get(name, np.full(len(draws), value)) for name, value in defaults])
         if not (missing := {_variable(name) for name in self.names if name not in given}):
             return x
         outputs = _bracketed(self._bridge.param_names(include_tp=True))

@@ -46,9 +46,14 @@ class Entry(NamedTuple):
     reference_posterior_name: str | None
 
 
+def _named_entry(name: str) -> Entry:
+    data, _, model = name.partition("-")
+    return Entry(data, model, name)
+
+
 def entries_in(root: Path) -> dict[str, Entry]:
     """The posteriors in a copy of the database, by name. `root` is its folder posterior_database."""
-    entries = {name: Entry(*name.split("-"), name) for name in IN_NUMPY}
+    entries = {name: _named_entry(name) for name in IN_NUMPY}
     for path in sorted(root.glob("posteriors/*.json")):
         try:
             fields = json.loads(path.read_bytes())
@@ -91,7 +96,7 @@ class PosteriorDB(Posterior):
 
     def _look_up(self) -> tuple[str, Entry]:
         if found := _matches(self.posterior, IN_NUMPY):
-            return found[0], Entry(*found[0].split("-"), found[0])
+            return found[0], _named_entry(found[0])
         entries = entries_in(self._root)
         referenced = [name for name, entry in entries.items() if entry.reference_posterior_name]
         if len(found := _matches(self.posterior, referenced)) == 1:
