@@ -43,4 +43,4 @@ def split(series: Array) -> Array:
 def normal_scores(series: Array) -> Array:
     """The normal quantile of each draw's rank among all chains. Tied draws share their mean rank."""
     ranks = mean_ranks(series.reshape(len(series), -1))
-    return ndtri((ranks - 3 / 8) / (ranks.shape[1] + 1 / 4)).reshape(series.shape)
+    return np.asarray(ndtri((ranks - 3 / 8) / (ranks.shape[1] + 1 / 4))).reshape(series.shape)

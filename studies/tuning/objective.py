@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from statistics import fmean
 from typing import NamedTuple
 
@@ -45,7 +45,7 @@ class _Path:
     """One seeded run, which is taken to any checkpoint on demand. To go back, it begins again."""
 
     def __init__(self, algorithm: Algorithm, target: Target, start: Array, seed: int, budgets: list[int]):
-        self._begin = lambda: Chains(algorithm, target, start, seed)
+        self._begin = partial(Chains, algorithm, target, start, seed)
         self._start, self._budgets, self.is_external = start, budgets, algorithm.kind == "external"
         self._chains, self._reached, self._paid = self._begin(), -1, 0.0
         self.costs: dict[int, float] = {}  # the evaluations of a chain at each checkpoint that was visited

@@ -44,8 +44,8 @@ def _objective(cell: Cell, scorer: Scorer) -> tuple[str, Objective | LongObjecti
         return long_objective(cell)
     if cell.by_law:
         aims = {metric.item: cell.accuracy_of(metric) or 0.0 for metric in cell.tuning_metrics}
-        objective = LawObjective(aims, cell.start, cell.study.tuning_budgets)
-        return ", ".join(metric.label for metric in cell.tuning_metrics), objective
+        by_law = LawObjective(aims, cell.start, cell.study.tuning_budgets)
+        return ", ".join(metric.label for metric in cell.tuning_metrics), by_law
     study, start = cell.study, make_sample(cell.start_points("tuning", 0)[:, None])
     labels = {metric.item: metric.label for metric in cell.tuning_metrics}
     accuracies = {metric: study.accuracy_of(label) or 0.0 for metric, label in labels.items()}
