@@ -53,7 +53,7 @@ def _is_remark(table: Table, position: int) -> bool:
     words, codes = table.coded(position)
     if "" not in words:
         return len(words) == 1 < table.rows and _is_word(words[0])
-    filled = np.count_nonzero(codes != words.index(""))
+    filled = int(np.count_nonzero(codes != words.index("")))
     return 0 < 2 * filled < table.rows and all(_is_word(w) and not re.search(r"\d", w) for w in words)
 
 

@@ -10,7 +10,8 @@ def manifest_of(plan: StudyPlan) -> Manifest:
     return {
         "format": FORMAT,
         "study": plan.settings(),
-        **environment(),
+        "versions": environment()["versions"],
+        "machine": environment()["machine"],
         "cells": [cell.key for cell in plan.cells],
         "slots": [cell.slot for cell in plan.cells],
         "tunings": list(dict.fromkeys(cell.tuning_key for cell in plan.cells if cell.tuning_key)),

@@ -86,7 +86,7 @@ class Store:
 
     def _folders(self, kind: str) -> dict[str, Path]:
         """Where the file of each key lies. In a large study, a `Path` for every file would be slow."""
-        found = {}
+        found: dict[str, Path] = {}
         for folder in (self._root / _EARLIER / kind, self._root / kind):
             with suppress(OSError):
                 names = fnmatch.filter(os.listdir(folder), _name(kind, _ANY_KEY))  # noqa: PTH208

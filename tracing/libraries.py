@@ -17,7 +17,7 @@ _IMPURE = (
     # Code that names these may catch them, and a kernel raises none.
     *(f"builtins.{name}Error" for name in ("Arithmetic", "FloatingPoint", "Overflow", "ZeroDivision")),
     # These are too large to look through.
-    *("scipy.stats", "scipy.io", "jax", "torch", "tensorflow", "pytensor", "pandas"),
+    *("scipy.stats", "scipy.io", "jax", "torch", "tensorflow", "pytensor", "pandas", "numba", "llvmlite"),
 )
 _PURE = (
     *("numpy", "scipy", "math", "builtins", "operator", "_operator", "functools", "_functools", "itertools"),

@@ -107,8 +107,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle has no
         # Numba would send a kernel's bytecode, which the worker would compile without the cache.
         if is_jitted(value) and is_installed(value.__module__):
             with suppress(AttributeError):
-                if _imported(value.__module__, value.__name__) is value:
-                    return _imported, (value.__module__, value.__name__)
+                if _imported(*(place := (value.__module__, value.__name__))) is value:
+                    return _imported, place
         if isinstance(value, _CACHED_FUNCTION) and not is_installed(value.__module__):
             return _cached, (value.__wrapped__, value.cache_parameters())
         if isinstance(value, type) and issubclass(value, Component) and not is_installed(value.__module__):
@@ -137,7 +137,9 @@ def _user_modules_by_value() -> Iterator[None]:
 
 def _entries_of(plan: StudyPlan) -> Iterator[Entry[Any]]:
     for cell in plan.cells:
-        yield from (cell.algorithm, cell.target, *cell.metrics, *cell.tuning_metrics)
+        yield cell.algorithm
+        yield cell.target
+        yield from (*cell.metrics, *cell.tuning_metrics)
 
 
 def _plugins_of(plan: StudyPlan) -> Iterator[tuple[Path | EntryPoint, LoadedPlugin]]:

@@ -74,7 +74,8 @@ class _Worker:
         self._executor.shutdown(kill_workers=True)
 
     def submit(self, *call: object) -> Future[Outcome]:
-        return _starter(os.getpid()).submit(self._executor.submit, *call).result()
+        future: Future[Outcome] = _starter(os.getpid()).submit(self._executor.submit, *call).result()
+        return future
 
     def _call(self, call: tuple[object, ...], time_limit: float | None, abandoned: Abandoned) -> Outcome:
         try:
