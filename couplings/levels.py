@@ -92,7 +92,7 @@ class Levels:
         uniforms = Uniforms(*(np.tile(others, (rows, n, 1)) for n in (1, self._division.substeps)))
         for whole, table in zip(uniforms, tables, strict=True):
             whole[:, :, timing] = table.reshape(*whole.shape[:2], table.shape[2])
-        matched = partial(match, *self.steps[level : level + 2], self._layout, points)
+        matched = partial(match, self.steps[level], self.steps[level + 1], self._layout, points)
         if self._times.halves is None:
             return matched(uniforms)[:2]
         is_second = self._times.halves[level].ravel() == 1

@@ -8,6 +8,7 @@ variates. For a Langevin scheme at a tiny step they leave almost no noise.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import hadamard
 
 from samplerbench.core.arrays import Array
@@ -33,15 +34,15 @@ class Offsets(NamedTuple):
     unexplained: Array  # the share of each one's variance that the controls leave
 
     @property
-    def are_significant(self) -> Array:
+    def are_significant(self) -> NDArray[np.bool]:
         return np.asarray(np.abs(self.values) > SIGMAS * self.errors + 1e-7)
 
     @property
-    def are_identities(self) -> Array:
+    def are_identities(self) -> NDArray[np.bool]:
         """Such an offset is the same under any law."""
         return self.unexplained < _IDENTITY
 
-    def agree_with(self, other: "Offsets") -> Array:
+    def agree_with(self, other: "Offsets") -> NDArray[np.bool]:
         return np.asarray(np.abs(other.values - self.values) < 0.3 * np.abs(self.values))
 
 
@@ -77,13 +78,15 @@ class SteinTest:
             parts += [np.einsum("ij,ij->i", y, v), np.einsum("ij,ij->i", v, v), w, w * w, t * w, t * t * w]
         return np.column_stack(parts)
 
-    def _controls(self, state: State, step: Step, is_tiny: bool, balanced: bool) -> Array:
+    def _controls(self, state: State, step: Step | None, is_tiny: bool, balanced: bool) -> Array:
+        if step is None:
+            return np.empty((len(state.x), 0))
         normals, uniforms = step.noise(len(state.x), np.random.default_rng(self._seed))
         patterns, count = np.ones((1, 1)), normals.shape[1]
         if is_tiny and _is_affine_in_normals(state, step, normals, uniforms):
             normals = np.sign(normals)  # only two moments count, and signs have them with the least variance
             if balanced and count <= _MOST_BALANCED:
-                patterns = hadamard(2 ** (count - 1).bit_length())[:, :count]
+                patterns = hadamard(2 ** (count - 1).bit_length())[:, :count].astype(float)
         after = sum(
             self._watched(step(state, signs * normals, uniforms)) for signs in (*patterns, *-patterns)
         )
@@ -101,7 +104,7 @@ class SteinTest:
         return np.where(is_seen, found.values, 0.0)
 
     def offsets(
-        self, states: list[State], weights: Array, step: Step, is_tiny: bool, balanced: bool = False
+        self, states: list[State], weights: Array, step: Step | None, is_tiny: bool, balanced: bool = False
     ) -> Offsets:
         """Under a weighted sum of laws, whose rows are in the order of their groups."""
         tables = []

@@ -34,12 +34,12 @@ def _refined(trial: Trial, setting: Setting, formula: Formula) -> tuple[Reading,
     reading = trial.measurer().measure(setting)
     if trial.case.is_class:
         claimed = formula.value(trial.instrument.measured_on(setting).symbol)
-    for effort in EFFORTS[1:] if isinstance(trial.instrument, Couplings) else ():
+    if not isinstance(couplings := trial.instrument, Couplings):
+        return reading, claimed
+    for effort in EFFORTS[1:]:
         if _verdict(trial, reading, claimed) != "inconclusive":
             break
-        reading = (
-            replace(trial, instrument=trial.instrument.with_effort("", effort)).measurer().measure(setting)
-        )  # type: ignore[attr-defined]
+        reading = replace(trial, instrument=couplings.with_effort("", effort)).measurer().measure(setting)
     return reading, claimed
 
 
