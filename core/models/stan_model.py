@@ -167,7 +167,7 @@ class StanModel(CompiledModel):
         """
         given = dict(zip(columns, draws.T, strict=True))
         defaults = zip(self.names, self.constrain(np.zeros((1, self.free_dim)))[0], strict=True)
-        x: Array = np.column_stack([given.get(name, np.full(len(draws), value)) for name, value in defaults])
+        x = np.column_stack([given.get(name, np.full(len(draws), value)) for name, value in defaults])
         if not (missing := {_variable(name) for name in self.names if name not in given}):
             return x
         outputs = _bracketed(self._bridge.param_names(include_tp=True))
@@ -176,7 +176,7 @@ class StanModel(CompiledModel):
         with_transformed = partial(self._bridge.param_constrain, include_tp=True)
 
         def misfit(z: Array) -> Array:
-            return self._each(with_transformed, z, np.nan, len(outputs))[:, known] - wanted
+            return np.asarray(self._each(with_transformed, z, np.nan, len(outputs))[:, known] - wanted)
 
         unknown = [_variable(name) in missing for name in _bracketed(self._bridge.param_unc_names())]
         z, moves = self.unconstrain(x), np.eye(self.free_dim)[unknown]
