@@ -23,6 +23,7 @@ from samplerbench.studies.plan import make_plan
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+FILE = re.compile(r"# (\w+\.(?:py|toml))\n")  # a block that begins so is a file for the reader to save
 NEED_EXTRAS = {"models.md", "libraries.md", "files.md"}
 
 # Commands that need more than this folder, and the test that runs each in its place.
@@ -81,8 +82,13 @@ class Reader:
             sb.run(tomllib.loads(STUDY) | {"algorithms": ["exact"]}, "more-results")
             sb.verify("ula-w2-bound", target="gaussian", out="verdicts")
         blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
-        for language, code in sorted(blocks, key=lambda block: block[0] != "toml"):  # files come first
-            getattr(self, language or "no_language")(code)
+        if page.name != "tutorial.md":  # elsewhere, a command may stand above its file
+            blocks.sort(key=lambda block: block[0] != "toml")
+        for language, code in blocks:
+            if page.name == "tutorial.md" and (file := FILE.match(code)):
+                Path(file[1]).write_text(code)
+            else:
+                getattr(self, language or "no_language")(code)
 
     def no_language(self, code):
         pytest.fail(f"Say which language this block is in:\n{code}")
@@ -125,6 +131,7 @@ class Reader:
 @pytest.mark.parametrize("page", [*pages("python", "toml", "sh", "")])
 def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     assert Reader(page, run_commands=False).done
 
 
@@ -132,4 +139,5 @@ def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", [*pages("sh")])
 def test_the_commands_on_a_page_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     assert Reader(page, run_commands=True).done
