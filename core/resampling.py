@@ -13,4 +13,4 @@ def systematic_resample(weights: Array, count: int, offset: float = 0.5) -> Indi
     edges = np.cumsum(weights)
     levels = (np.arange(count) + offset) * (edges[-1] / count)
     # Rounding may lift the last level to the total, past the last index that has weight.
-    return np.searchsorted(edges, levels.clip(max=np.nextafter(edges[-1], 0)), side="right")
+    return np.asarray(np.searchsorted(edges, levels.clip(max=np.nextafter(edges[-1], 0)), side="right"))

@@ -192,7 +192,8 @@ class CellRunner:
             for _, run in checkpoints(chains, [budget], to_the_end=False):
                 if run.diverged.any():
                     raise Unsupported(f"In repeat {cell.repeat}, {_divergence(run)['note']}")
-                facts = {"repeat": cell.repeat, "seed": cell.seed, "interacting": interacting}
+                facts: dict[str, float] = {"repeat": cell.repeat, "seed": cell.seed}
+                facts["interacting"] = interacting
                 facts |= {"checkpoint": budget, "evaluations": float(run.evaluations), "steps": run.steps}
                 for metric in cell.metrics:
                     if budget in budgets.get(metric.label, ()):

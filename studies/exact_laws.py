@@ -29,7 +29,8 @@ def _normal_start(start: Start, target: Target) -> NormalLaw:
     if isinstance(start, NormalLaw):
         return start
     if isinstance(start, Mapping):
-        return NormalLaw(start.get("mean", 0.0), start.get("variance", 1.0))
+        mean, variance = start.get("mean", 0.0), start.get("variance", 1.0)
+        return NormalLaw(as_floats(mean, "The start's mean"), as_floats(variance, "The start's variance"))
     if not isinstance(start, str) and (point := as_floats(start, "start")).size in (1, target.dim):
         return NormalLaw(point.ravel() if point.size > 1 else point.item(), 0.0)
     raise Unsupported("an exact law starts from a normal law or from one point.")

@@ -58,7 +58,7 @@ class Pair:
 
     @cached_property
     def _target_entry(self) -> dict[str, Any]:
-        return next(entry for entry in self.study["targets"] if entry["spec"] == self.target)
+        return dict(next(entry for entry in self.study["targets"] if entry["spec"] == self.target))
 
     @property
     def start(self) -> object:
