@@ -25,7 +25,7 @@ from samplerbench.studies.crossings.crossing import Accuracy, Crossing, default_
 from samplerbench.studies.crossings.curve import ErrorCurve, tables_by_metric
 from samplerbench.studies.crossings.refinement import (
     Contender,
-    Request,
+    ScoreRequest,
     Standing,
     may_oscillate,
     next_requests,
@@ -71,7 +71,7 @@ class Copy:
             }
             if any(missing.values()):
                 found = self._runner.refine(
-                    self.cell, self.tuning, Request(range(repeat, repeat + 1), missing)
+                    self.cell, self.tuning, ScoreRequest(range(repeat, repeat + 1), missing)
                 )
                 if found.note:
                     return {}
@@ -83,7 +83,9 @@ class Copy:
 
     def planned(self, charge=1.0):
         study = self.cell.study
-        return self.scores(Request(range(study.repeats), dict.fromkeys(study.metrics, study.budgets)), charge)
+        return self.scores(
+            ScoreRequest(range(study.repeats), dict.fromkeys(study.metrics, study.budgets)), charge
+        )
 
     def contender(self, charge):
         oscillates = may_oscillate(self.cell.algorithm.item)

@@ -2,17 +2,16 @@
 
 import math
 
-from samplerbench.claims.results import Finding as Measured
-from samplerbench.claims.results import Result
+from samplerbench.claims.results import Finding, Result
 from samplerbench.claims.verdict import TOLERANCE
-from samplerbench.studies.comparison.finding import Finding, Verdict
+from samplerbench.studies.comparison.finding import ComparisonFinding, Verdict
 
 _UPHELD = ("tight", "holds")
 
 
-def _by_subject(results: list[Result]) -> dict[tuple[str, ...], tuple[Result, Measured]]:
+def _by_subject(results: list[Result]) -> dict[tuple[str, ...], tuple[Result, Finding]]:
     """The first result is the newest, and so is the one kept."""
-    found: dict[tuple[str, ...], tuple[Result, Measured]] = {}
+    found: dict[tuple[str, ...], tuple[Result, Finding]] = {}
     for result in results:
         for each in result.findings:
             key = result.claim, result.settings["algorithm"], each.target, each.variable, each.form
@@ -20,7 +19,7 @@ def _by_subject(results: list[Result]) -> dict[tuple[str, ...], tuple[Result, Me
     return found
 
 
-def _differences(old: tuple[Result, Measured], new: tuple[Result, Measured]) -> list[str]:
+def _differences(old: tuple[Result, Finding], new: tuple[Result, Finding]) -> list[str]:
     before, after = ({**result.settings, "claimed": f"{each.claimed:.6g}"} for result, each in (old, new))
     return [
         key
@@ -29,7 +28,7 @@ def _differences(old: tuple[Result, Measured], new: tuple[Result, Measured]) -> 
     ]
 
 
-def _worse_side(finding: Measured) -> float:
+def _worse_side(finding: Finding) -> float:
     """+1 if a larger measurement is worse and −1 if a smaller one is; 0 if the verdict does not say."""
     if finding.form == "bound":
         return -1.0
@@ -38,7 +37,7 @@ def _worse_side(finding: Measured) -> float:
     return {"violated": side, "holds": -side}.get(finding.verdict, 0.0)
 
 
-def _shift(old: Measured, new: Measured) -> Verdict | None:
+def _shift(old: Finding, new: Finding) -> Verdict | None:
     """Of the measurement, if its two intervals lie apart and it moved by more than a verdict tolerates."""
     tolerance = TOLERANCE * (1.0 if old.form == "order" else abs(old.measured))
     change = new.measured - old.measured
@@ -49,7 +48,7 @@ def _shift(old: Measured, new: Measured) -> Verdict | None:
     return "worse" if side * change > 0 else "better"
 
 
-def _judge(old: tuple[Result, Measured] | None, new: tuple[Result, Measured] | None) -> tuple[Verdict, str]:
+def _judge(old: tuple[Result, Finding] | None, new: tuple[Result, Finding] | None) -> tuple[Verdict, str]:
     if new is None:
         return "worse", "The new folder lacks this claim."
     now = new[1].verdict
@@ -71,13 +70,13 @@ def _judge(old: tuple[Result, Measured] | None, new: tuple[Result, Measured] | N
     return "no change" if now == "violated" else "cannot tell", note
 
 
-def compare_verdicts(old: list[Result], new: list[Result]) -> list[Finding]:
+def compare_verdicts(old: list[Result], new: list[Result]) -> list[ComparisonFinding]:
     olds, news = _by_subject(old), _by_subject(new)
     findings = []
     for key in olds | news:
         claim, algorithm, target, variable, _ = key
         verdict, note = _judge(olds.get(key), news.get(key))
         before, after = (side[key][1].measured if key in side else float("nan") for side in (olds, news))
-        row = Finding("claim", f"{claim}: {variable}", verdict, before, after)
+        row = ComparisonFinding("claim", f"{claim}: {variable}", verdict, before, after)
         findings.append(row._replace(note=note, algorithm=algorithm, target=target))
     return findings

@@ -10,12 +10,12 @@ from samplerbench.claims.checking import check_case
 from samplerbench.claims.claim import Claim
 from samplerbench.claims.instruments.choice import Resources, instrument_name, instruments_for
 from samplerbench.claims.instruments.couplings import EFFORTS, Couplings
-from samplerbench.claims.instruments.exact import Exact
+from samplerbench.claims.instruments.exact import LawInstrument
 from samplerbench.claims.instruments.instrument import Instrument
 from samplerbench.claims.quantity import Quantity, quantity_named
 from samplerbench.claims.reading import NoLaw, NotApplicable, Reading, Refuted, Unmeasured, evidence_of
 from samplerbench.claims.results import joined
-from samplerbench.claims.worst_case.search import WORST_FOUND, Search
+from samplerbench.claims.worst_case.search import WORST_FOUND, WorstCaseSearch
 from samplerbench.core.errors import Error
 from samplerbench.core.specs import normal_name
 from samplerbench.core.target import Target
@@ -56,7 +56,7 @@ class Measure:
 
 
 def _narrowed(quantity: type[Quantity], instrument: Instrument, setting: Setting, seed: int) -> Reading:
-    if isinstance(instrument, Search):
+    if isinstance(instrument, WorstCaseSearch):
         reading = instrument.worst(quantity(instrument, seed), setting)
         return replace(reading, notes=(*reading.notes, _AT_LEAST, *instrument.notes))
     reading = quantity(instrument, seed).measure(setting)
@@ -79,7 +79,9 @@ def _result(reading: Reading, quantity: type[Quantity], instrument: Instrument, 
         )
         notes.append(f"The logarithm of the accuracy is divided out.{count}")
     name = instrument_name(quantity, instrument)
-    evidence = WORST_FOUND if isinstance(instrument, Search) else evidence_of([reading], name == "law")
+    evidence = (
+        WORST_FOUND if isinstance(instrument, WorstCaseSearch) else evidence_of([reading], name == "law")
+    )
     return Measure(
         reading.value,
         max(low, min(reading.value, 0.0)),
@@ -114,7 +116,7 @@ def measure_quantity(
         if not held.get(variable, 0) > 0:
             raise Error(f"{quantity.name} needs {variable}, above 0. Give it as {variable}=VALUE.")
     setting, reasons = case.at(case.written | held), list[str]()
-    for instrument in instruments_for(case, quantity.instruments, resources, Exact()):
+    for instrument in instruments_for(case, quantity.instruments, resources, LawInstrument()):
         try:
             reading = _narrowed(quantity, instrument, setting, resources.seed)
             return _result(reading, quantity, instrument, instrument.measured_on(setting).target)

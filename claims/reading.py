@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from samplerbench.couplings.measurement import Order
+from samplerbench.couplings.measurement import LocalOrder
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Reading:
     is_lower_bound: bool = False
     is_upper_bound: bool = False
     method_error: float = 0.0
-    local_slope: Order | None = None
+    local_slope: LocalOrder | None = None
 
     def interval(self, errors: float) -> tuple[float, float]:
         margin = errors * self.error + 1.5 * self.method_error

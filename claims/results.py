@@ -24,11 +24,11 @@ COLUMNS = (
 )
 
 
-class Record(BaseModel):
+class StoredRecord(BaseModel):
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
 
 
-class Point(Record):
+class Point(StoredRecord):
     x: float
     value: float = math.nan
     error: float = math.nan  # one standard error, or the numerical error of a law
@@ -38,7 +38,7 @@ class Point(Record):
     details: dict[str, float] = {}
 
 
-class Series(Record):
+class Series(StoredRecord):
     """A sweep at one setting of the other variables."""
 
     held: dict[str, float]
@@ -48,7 +48,7 @@ class Series(Record):
     high: float = math.nan
 
 
-class Potential(Record):
+class Potential(StoredRecord):
     """The worst member of a class that a search found at one setting."""
 
     target: str  # a spec, which holds the whole potential
@@ -56,7 +56,7 @@ class Potential(Record):
     value: float  # of the quantity, or the least ratio of bound to error
 
 
-class Finding(Record):
+class Finding(StoredRecord):
     """One verdict: on one variable, for one family of targets."""
 
     target: str
@@ -78,7 +78,7 @@ class Finding(Record):
     potentials: list[Potential] = []
 
 
-class Result(Record):
+class Result(StoredRecord):
     claim: str
     statement: str
     source: str
@@ -86,7 +86,7 @@ class Result(Record):
     findings: list[Finding]
 
 
-class Recipe(Record):
+class Recipe(StoredRecord):
     """What `verify` was given."""
 
     claims: list[str | dict[str, Any]]  # names from the catalogue, keys of `files`, or a claim's fields

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from samplerbench.claims.results import Recipe, Record, Result
+from samplerbench.claims.results import Recipe, Result, StoredRecord
 from samplerbench.core.errors import Error
 from samplerbench.core.files import write_atomically
 from samplerbench.studies.store import MANIFEST, REPORT
@@ -18,7 +18,7 @@ PAGE_MARK = "<!-- samplerbench verdicts -->"  # in every page of verdicts, and i
 _PATTERN = "verdicts-????????T*.json"
 
 
-class StoredRun(Record):
+class StoredRun(StoredRecord):
     format: int
     samplerbench: str
     time: str

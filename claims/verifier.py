@@ -16,12 +16,12 @@ from samplerbench.claims.claim import DIFFUSION, Claim
 from samplerbench.claims.claim_file import Source, distinct, read_claims
 from samplerbench.claims.forms.bound import judge_bound, with_bound
 from samplerbench.claims.forms.order import judge_order
-from samplerbench.claims.forms.trial import Trial
+from samplerbench.claims.forms.trial import ClaimTrial
 from samplerbench.claims.forms.value import judge_value
 from samplerbench.claims.instruments.choice import Resources, instrument_name, instruments_for
 from samplerbench.claims.instruments.couplings import Couplings
 from samplerbench.claims.instruments.ensemble import Ensembles
-from samplerbench.claims.instruments.exact import Exact
+from samplerbench.claims.instruments.exact import LawInstrument
 from samplerbench.claims.quantity import Quantity
 from samplerbench.claims.reading import NoLaw, NotApplicable, Unmeasured, Unstable
 from samplerbench.claims.results import Finding, Result, joined
@@ -47,7 +47,7 @@ class _Question(NamedTuple):
     variable: str
     form: str
     claimed: float
-    answer: Callable[[Trial], Finding]
+    answer: Callable[[ClaimTrial], Finding]
 
 
 @contextmanager
@@ -105,7 +105,7 @@ def _instrument_names(case: Case, quantity: type[Quantity]) -> tuple[str, ...]:
     return tuple(name for name in quantity.instruments if name != "couplings" or case.claim.bound is None)
 
 
-def _answer(question: _Question, trial: Trial) -> Finding:
+def _answer(question: _Question, trial: ClaimTrial) -> Finding:
     finding, couplings = question.answer(trial), trial.instrument
     is_order_of_bias = (trial.quantity.name, question.variable) == ("bias", "step")
     if isinstance(couplings, Couplings) and is_order_of_bias and trial.case.claim.metric in ("w2", "w1"):
@@ -117,7 +117,7 @@ def _answer(question: _Question, trial: Trial) -> Finding:
     return finding
 
 
-def _finding(question: _Question, trials: Iterable[Trial]) -> Finding:
+def _finding(question: _Question, trials: Iterable[ClaimTrial]) -> Finding:
     refusals: list[str] = []
     verdict: Verdict = "inconclusive"
     bounded: list[
@@ -156,10 +156,10 @@ def _finding(question: _Question, trials: Iterable[Trial]) -> Finding:
 
 
 def _findings(case: Case, quantity: type[Quantity], resources: Resources) -> Iterator[Finding]:
-    laws, questions, names = Exact(), list(_questions(case)), _instrument_names(case, quantity)
+    laws, questions, names = LawInstrument(), list(_questions(case)), _instrument_names(case, quantity)
     for question in questions:
         instruments = instruments_for(case, names, resources, laws, share=1 / len(questions))
-        yield _finding(question, (Trial(case, quantity, each, resources.seed) for each in instruments))
+        yield _finding(question, (ClaimTrial(case, quantity, each, resources.seed) for each in instruments))
 
 
 def _forecast(case: Case, quantity: type[Quantity], variable: str | None) -> tuple[str, str]:
@@ -173,7 +173,9 @@ def _forecast(case: Case, quantity: type[Quantity], variable: str | None) -> tup
             held |= {variable: values[min(2, len(values) - 1)]}
         if (setting := case.at(held)).is_step_free:
             setting = setting.with_values(step=0.06 / setting.curvature)
-        for instrument in instruments_for(case, _instrument_names(case, quantity), Resources.of(0), Exact()):
+        for instrument in instruments_for(
+            case, _instrument_names(case, quantity), Resources.of(0), LawInstrument()
+        ):
             try:
                 if quantity.uses_laws and (quantity.name, setting.is_diffusion) != ("gap", True):
                     instrument.check(setting)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import softmax, stdtrit
 
 from samplerbench.conformance.externals import external_findings
-from samplerbench.conformance.finding import Finding, compilation_finding, guarded, side_effects_finding
+from samplerbench.conformance.finding import CheckResult, compilation_finding, guarded, side_effects_finding
 from samplerbench.conformance.silent_faults import algorithm_faults, is_users
 from samplerbench.core.algorithm import Algorithm, Promise
 from samplerbench.core.arrays import Array, Indices
@@ -94,11 +94,11 @@ def _errors(
     return _Errors(errors.mean(axis=0), margin, float(np.sqrt(np.mean(errors**2))))
 
 
-def _within(check: str, errors: _Errors, allowed: Array | float = 0.0) -> Finding:
+def _within(check: str, errors: _Errors, allowed: Array | float = 0.0) -> CheckResult:
     limit = allowed + errors.margin
     worst = np.argmax(np.abs(errors.bias) - limit)
     detail = f"worst error {errors.bias[worst]:+.4f}, limit {limit[worst]:.4f}"
-    return Finding(check, bool((np.abs(errors.bias) <= limit).all()), detail)
+    return CheckResult(check, bool((np.abs(errors.bias) <= limit).all()), detail)
 
 
 def _length(algorithm: Algorithm, steps: int) -> int:
@@ -106,7 +106,7 @@ def _length(algorithm: Algorithm, steps: int) -> int:
     return max(steps, _PAST_WARM_UP) if algorithm.kind == "external" and algorithm.adapted else steps
 
 
-def _keeps_target(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
+def _keeps_target(algorithm: Algorithm, target: Target, seed: int) -> Iterator[CheckResult]:
     steps = _length(algorithm, algorithm.conformance.steps)
     yield _within("keeps the target", _errors(algorithm, target, "target", steps, seed))
     if "step" in algorithm.parameters:
@@ -117,7 +117,7 @@ def _keeps_target(algorithm: Algorithm, target: Target, seed: int) -> Iterator[F
         )
 
 
-def _bias_vanishes(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
+def _bias_vanishes(algorithm: Algorithm, target: Target, seed: int) -> Iterator[CheckResult]:
     # Both run for the same time, long enough to settle. Any order above ⅓ halves the bias.
     coarse, fine = (
         _errors(algorithm.replace(step=step), target, "target", round(8 / step), seed)
@@ -129,14 +129,16 @@ def _bias_vanishes(algorithm: Algorithm, target: Target, seed: int) -> Iterator[
     yield _within("an eighth of the step halves the bias", fine, allowed)
 
 
-def _improves_with_particles(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
+def _improves_with_particles(algorithm: Algorithm, target: Target, seed: int) -> Iterator[CheckResult]:
     few, many = (
         _errors(
             algorithm, target, _distant_start(target), algorithm.conformance.approach, seed, chains
         ).typical
         for chains in (8, 256)
     )
-    yield Finding("32 times the particles halve the error", many < few / 2, f"from {few:.4f} to {many:.4f}")
+    yield CheckResult(
+        "32 times the particles halve the error", many < few / 2, f"from {few:.4f} to {many:.4f}"
+    )
 
 
 def _excess(target: Target, x: Array) -> float:
@@ -144,30 +146,30 @@ def _excess(target: Target, x: Array) -> float:
     return float(target.potential(x).mean() - lowest)
 
 
-def _minimises(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
+def _minimises(algorithm: Algorithm, target: Target, seed: int) -> Iterator[CheckResult]:
     excess = _excess(
         target,
         sample(
             algorithm, target, chains=64, evaluations=2000, start=_distant_start(target), seed=seed
         ).positions,
     )
-    yield Finding("minimises V", excess < 1e-3, f"V − V* is {excess:.2g} after 2,000 evaluations")
+    yield CheckResult("minimises V", excess < 1e-3, f"V − V* is {excess:.2g} after 2,000 evaluations")
 
 
-def _shares_no_noise(algorithm: Algorithm, target: Target, x: Array) -> Finding:
+def _shares_no_noise(algorithm: Algorithm, target: Target, x: Array) -> CheckResult:
     """Particles may interact. Chains that have nothing in common but a random number do so by mistake."""
     check = "has independent chains, or particles that interact"
     if not probe_interaction(algorithm, target, x):
-        return Finding(check, True, "no dependence was seen")
+        return CheckResult(check, True, "no dependence was seen")
     if algorithm.promise == "improves-with-particles" or probe_interaction(
         algorithm, target, x, by_noise=False
     ):
-        return Finding(check, True, f"{_SHARED}, so a study takes its intervals from the repeats")
+        return CheckResult(check, True, f"{_SHARED}, so a study takes its intervals from the repeats")
     remedy = "Draw one for each chain, as in noise.uniform(len(x))"
-    return Finding(check, False, f"{_SHARED}: they share a random number. {remedy}")
+    return CheckResult(check, False, f"{_SHARED}: they share a random number. {remedy}")
 
 
-def _basics(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
+def _basics(algorithm: Algorithm, target: Target, seed: int) -> Iterator[CheckResult]:
     first, again = (
         sample(
             algorithm,
@@ -185,18 +187,18 @@ def _basics(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding
         if algorithm.kind == "external"
         else "draw random numbers from `noise` only"
     )
-    yield Finding("repeats with its seed", same, "the same bits" if same else remedy)
+    yield CheckResult("repeats with its seed", same, "the same bits" if same else remedy)
     # Standing still keeps every target, and has no bias.
     left = float(np.abs(_statistics(first, target)[: target.dim]).max())
-    yield Finding("approaches the target", left < 1, f"the mean is {left:.2f} standard deviations off")
+    yield CheckResult("approaches the target", left < 1, f"the mean is {left:.2f} standard deviations off")
     if algorithm.kind == "independent":
         mixed = probe_interaction(algorithm.prepared(target), target, target.draw(64, seed))
-        yield Finding("has independent chains", not mixed, _SHARED if mixed else "as declared")
+        yield CheckResult("has independent chains", not mixed, _SHARED if mixed else "as declared")
     elif algorithm.kind == "interacting" and is_users(algorithm):
         yield _shares_no_noise(algorithm.prepared(target), target, target.draw(64, seed))
 
 
-_CHECKS: dict[Promise, Callable[[Algorithm, Target, int], Iterator[Finding]]] = {
+_CHECKS: dict[Promise, Callable[[Algorithm, Target, int], Iterator[CheckResult]]] = {
     "keeps-target": _keeps_target,
     "bias-vanishes": _bias_vanishes,
     "improves-with-particles": _improves_with_particles,
@@ -224,7 +226,7 @@ def _promise_of(algorithm: Algorithm, target: Target, seed: int) -> Promise:
     return "bias-vanishes" if may_be_biased else "keeps-target"
 
 
-def _findings(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Finding]:
+def _findings(algorithm: Algorithm, target: Target, seed: int) -> Iterator[CheckResult]:
     if is_users(algorithm):
         start = start_points(_distant_start(target), target, 256, seed)
         yield side_effects_finding(algorithm_faults(algorithm.prepared(target), target, start))
@@ -236,7 +238,7 @@ def _findings(algorithm: Algorithm, target: Target, seed: int) -> Iterator[Findi
     yield from _CHECKS[_promise_of(algorithm, target, seed)](algorithm, target, seed)
 
 
-def check_algorithm(algorithm: Algorithm, seed: int = 0) -> list[Finding]:
+def check_algorithm(algorithm: Algorithm, seed: int = 0) -> list[CheckResult]:
     return [
         found
         for spec in algorithm.conformance.targets

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import chdtri
 
-from samplerbench.conformance.finding import Finding
+from samplerbench.conformance.finding import CheckResult
 from samplerbench.core.arrays import Array
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.target import Target
@@ -29,7 +29,7 @@ def _run(algorithm: ExternalAlgorithm, target: Target, x: Array, seed: int) -> E
     return ensemble
 
 
-def _independence(algorithm: ExternalAlgorithm, target: Target, seed: int) -> Finding:
+def _independence(algorithm: ExternalAlgorithm, target: Target, seed: int) -> CheckResult:
     """Intervals rest on this: the mean over chains varies between runs as that of independent ones does."""
     ends = np.array(
         [
@@ -49,21 +49,23 @@ def _independence(algorithm: ExternalAlgorithm, target: Target, seed: int) -> Fi
     detail = (
         f"their mean has {ratio:.2g} times the variance that it should, of {low:.2g} to {high:.2g} allowed"
     )
-    return Finding("has independent chains", bool(low <= ratio <= high), detail)
+    return CheckResult("has independent chains", bool(low <= ratio <= high), detail)
 
 
-def external_findings(algorithm: ExternalAlgorithm, target: Target, seed: int) -> Iterator[Finding]:
+def external_findings(algorithm: ExternalAlgorithm, target: Target, seed: int) -> Iterator[CheckResult]:
     algorithm, x = algorithm.prepared(target), target.draw(_CHAINS, seed)
     run = _run(algorithm, target, x, seed)
     spent = f"{run.evaluations:.4g} evaluations a chain, of {_BUDGET}"
-    yield Finding("is counted", run.evaluations > 0, spent if run.evaluations else "it never calls `target`")
-    yield Finding("keeps to its budget", run.evaluations <= _OVERRUN * _BUDGET, spent)
+    yield CheckResult(
+        "is counted", run.evaluations > 0, spent if run.evaluations else "it never calls `target`"
+    )
+    yield CheckResult("keeps to its budget", run.evaluations <= _OVERRUN * _BUDGET, spent)
     varies = not np.array_equal(run.draws, _run(algorithm, target, x, seed + 1).draws)
     if algorithm.promise != "minimises":
-        yield Finding(
+        yield CheckResult(
             "varies with its seed", varies, "it does" if varies else "seed its generator with `seed`"
         )
     moved = not np.array_equal(run.draws[:, 0], _run(algorithm, target, x + 10, seed).draws[:, 0])
-    yield Finding("begins at its start", moved, "it does" if moved else "its first draws ignore `start`")
+    yield CheckResult("begins at its start", moved, "it does" if moved else "its first draws ignore `start`")
     if algorithm.independent and algorithm.promise != "minimises":
         yield _independence(algorithm, target, seed)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from samplerbench.conformance.finding import Finding, guarded, side_effects_finding
+from samplerbench.conformance.finding import CheckResult, guarded, side_effects_finding
 from samplerbench.conformance.silent_faults import metric_faults
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
@@ -46,20 +46,20 @@ def _estimates(metric: Metric, target: Target, fault: Fault, seed: int, count: i
     return np.array(estimates, dtype=float)
 
 
-def _coverage(estimates: Array) -> Finding:
+def _coverage(estimates: Array) -> CheckResult:
     check, (values, low, high) = "has intervals as wide as its noise", estimates.T
     if np.isnan([low, high]).all():
-        return Finding(check, True, "cannot tell: it gives no interval")
+        return CheckResult(check, True, "cannot tell: it gives no interval")
     centre = np.median(values)
     covered = int(((low <= centre) & (centre <= high)).sum())
-    return Finding(check, covered >= _LEAST_COVERED, f"{covered} of {len(values)} hold the median value")
+    return CheckResult(check, covered >= _LEAST_COVERED, f"{covered} of {len(values)} hold the median value")
 
 
-def _findings(metric: Metric, target: Target, seed: int) -> Iterator[Finding]:
+def _findings(metric: Metric, target: Target, seed: int) -> Iterator[CheckResult]:
     exact = _estimates(metric, target, lambda x: x, derive_seed(seed, "exact"), _SAMPLES)
     values, low, high = exact.T
     sound = bool(np.isfinite(values).all() and not (low > values).any() and not (values > high).any())
-    yield Finding(
+    yield CheckResult(
         "gives a finite value within its interval",
         sound,
         f"the median on exact draws is {np.median(values):.3g}",
@@ -75,7 +75,7 @@ def _findings(metric: Metric, target: Target, seed: int) -> Iterator[Finding]:
         > (sign * values).max()
     ]
     detail = f"draws that are {', '.join(seen)}" if seen else f"not of draws that are {', '.join(_FAULTS)}"
-    yield Finding("scores faulty draws worse than exact ones", bool(seen), detail)
+    yield CheckResult("scores faulty draws worse than exact ones", bool(seen), detail)
     if seen:
         yield _coverage(_estimates(metric, target, _FAULTS[seen[0]], derive_seed(seed, "cover"), _SAMPLES))
 
@@ -89,8 +89,8 @@ def _can_judge(metric: Metric, target: Target, seed: int) -> bool:
     return True
 
 
-def check_metric(metric: Metric, seed: int = 0) -> list[Finding]:
+def check_metric(metric: Metric, seed: int = 0) -> list[CheckResult]:
     for spec in _TARGETS:
         if _can_judge(metric, target := resolve(Target, spec), seed):
             return list(guarded(_findings(metric, target, seed), spec))
-    return [Finding("runs", True, f"cannot tell: it judges none of {', '.join(_TARGETS)}")]
+    return [CheckResult("runs", True, f"cannot tell: it judges none of {', '.join(_TARGETS)}")]

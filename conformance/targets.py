@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from samplerbench.conformance.finding import Finding, compilation_finding
+from samplerbench.conformance.finding import CheckResult, compilation_finding
 from samplerbench.conformance.silent_faults import changed_arguments, is_users
 from samplerbench.conformance.target_checks import constants, draws, evaluation, facts, structure
 from samplerbench.conformance.target_checks.evidence import Check, Evidence, verdict
@@ -17,7 +17,7 @@ from samplerbench.engine.stand_ins import TargetFunctions
 LARGEST_DIM = 10_000
 
 
-def check_target(target: TargetSpec, seed: int = 0) -> list[Finding]:
+def check_target(target: TargetSpec, seed: int = 0) -> list[CheckResult]:
     """Test all that a target declares, such as its gradient, its L and its draws, against its potential.
 
     Parameters
@@ -52,7 +52,7 @@ def check_target(target: TargetSpec, seed: int = 0) -> list[Finding]:
     return findings
 
 
-def _compilation(target: Target) -> Finding:
+def _compilation(target: Target) -> CheckResult:
     functions = TargetFunctions(target)
     names = ("potential", *(name for name in ("gradient", "hessian") if name in target.offers))
     if "minibatches" in target.offers:
@@ -62,7 +62,7 @@ def _compilation(target: Target) -> Finding:
     )
 
 
-def _findings(subject: TargetUnderTest) -> list[Finding]:
+def _findings(subject: TargetUnderTest) -> list[CheckResult]:
     findings = []
     for name, check in _CHECKS.items():
         if (finding := _run(name, check, subject)) is not None:
@@ -73,13 +73,13 @@ def _findings(subject: TargetUnderTest) -> list[Finding]:
     return findings
 
 
-def _run(name: str, check: Check, subject: TargetUnderTest) -> Finding | None:
+def _run(name: str, check: Check, subject: TargetUnderTest) -> CheckResult | None:
     try:
         with np.errstate(all="ignore"):
             evidence = check(subject)
     except Exception as error:  # the target is a user's code
-        return Finding(name, False, f"raised {type(error).__name__}: {error}")
-    return None if evidence is None else Finding(name, *verdict(evidence))
+        return CheckResult(name, False, f"raised {type(error).__name__}: {error}")
+    return None if evidence is None else CheckResult(name, *verdict(evidence))
 
 
 def _check_side_effects(subject: TargetUnderTest) -> list[Evidence] | None:

@@ -15,7 +15,7 @@ Kind = Literal["independent", "interacting", "external"]
 Promise = Literal["keeps-target", "bias-vanishes", "improves-with-particles", "minimises"]
 
 
-class Trial(NamedTuple):
+class ConformanceCase(NamedTuple):
     """Where the conformance suite tries an algorithm. Each target must know its moments and quantiles."""
 
     targets: tuple[str, ...] = ("gaussian", "log-cosh:dim=2")
@@ -71,7 +71,7 @@ class Algorithm(Component):
     needs: ClassVar[frozenset[str]] = frozenset()
     fixed_cost: ClassVar[bool] = False
     tune: ClassVar[Mapping[str, tuple[float, float]]] = {}
-    conformance: ClassVar[Trial] = Trial()
+    conformance: ClassVar[ConformanceCase] = ConformanceCase()
     source: ClassVar[str] = ""
     libraries: ClassVar[tuple[str, ...]] = ()
     overhead: ClassVar[str] = ""

@@ -29,7 +29,7 @@ class Fact(Generic[Value]):
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
-    def __get__(self, record: "Record", owner: type | None = None) -> Value:
+    def __get__(self, record: "FactRecord", owner: type | None = None) -> Value:
         if record is None:
             return self
         target = record._target
@@ -42,7 +42,7 @@ class Fact(Generic[Value]):
         return value
 
 
-class Record:
+class FactRecord:
     def __init__(self, target: Any) -> None:
         self._target = target
 
@@ -57,7 +57,7 @@ def _towards_only_minimiser(target: Any) -> Callable[[Array], Array]:
     return lambda x: np.broadcast_to(minimiser, x.shape)
 
 
-class Truth(Record):
+class Truth(FactRecord):
     """`target.truth`: the ground truth that scores are held against, on the natural scale.
 
     Each fact is computed when it is first read. An unknown one is None. For the functions and for

@@ -19,7 +19,7 @@ from samplerbench.core.curvature import estimate_curvature
 from samplerbench.core.definition import Definition, jax_definition
 from samplerbench.core.errors import Error, Unsupported
 from samplerbench.core.extras import require_libraries
-from samplerbench.core.facts import Fact, Record, Truth, declares
+from samplerbench.core.facts import Fact, FactRecord, Truth, declares
 from samplerbench.core.jax_density import JaxDensity, replayed_log_density
 from samplerbench.core.mirror import MirrorMap
 from samplerbench.core.models.model import CompiledModel
@@ -52,7 +52,7 @@ def _own_factor(target: "Target") -> tuple[Factor, ...] | None:
     return (Factor(target, np.arange(1)),) if target.dim == 1 else None
 
 
-class Structure(Record):
+class Structure(FactRecord):
     """`target.structure`: the form of a target, which exact laws and some samplers use.
 
     Attributes

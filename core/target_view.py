@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.bias_coordinate import BiasCoordinate
-from samplerbench.core.facts import Record
+from samplerbench.core.facts import FactRecord
 from samplerbench.core.mirror import MirrorMap
 from samplerbench.core.nonsmooth import NonsmoothTerm
 from samplerbench.core.target import Target
@@ -19,7 +19,7 @@ _UNCOUNTED = frozenset({"compute_draws", "jax_log_density", "replace"})
 def _holds_target(value: object) -> bool:
     if isinstance(value, tuple | list):
         return any(map(_holds_target, value))
-    return isinstance(value, Target | Record)
+    return isinstance(value, Target | FactRecord)
 
 
 class TargetView:

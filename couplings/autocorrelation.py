@@ -11,7 +11,7 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.target import Target
 from samplerbench.couplings.measurement import GROUPS, Measurement, is_affordable, jackknife
-from samplerbench.couplings.step import State, Step, require_bounded
+from samplerbench.couplings.step import CoupledState, CoupledStep, require_bounded
 from samplerbench.engine.driver import Chains
 
 SNAPSHOTS = 40
@@ -50,7 +50,7 @@ def _ritz_vector(features: Array) -> Array:
     return np.asarray(whitening @ eigh(whitening.T @ changes.T @ changes @ whitening)[1][:, :1])
 
 
-def _curves(snapshots: list[State], target: Target) -> Curves:
+def _curves(snapshots: list[CoupledState], target: Target) -> Curves:
     """Functions that are fitted on half of the chains are scored on the rest."""
     chains, dim = snapshots[0].x.shape
     halves = slice(0, chains // 2), slice(chains // 2, None)
@@ -96,7 +96,7 @@ class StationaryRun:
     """Chains that have run until they forgot their start. `relaxation` is a rough count of steps for that."""
 
     def __init__(self, algorithm: Algorithm, target: Target, x: Array, seed: int, budget: float) -> None:
-        self.step, self._target, self._budget = Step(algorithm, target), target, budget
+        self.step, self._target, self._budget = CoupledStep(algorithm, target), target, budget
         self.step.require_fixed()
         self.ensemble = Chains(algorithm, target.free, x, seed, threads=1).ensemble
         self.stride = 1
@@ -117,22 +117,22 @@ class StationaryRun:
         rough = _LAGS[last + 1] / decay if _LAGS[last] > 1 else -1 / math.log(min(max(memory[0], 0.1), 0.9))
         self.relaxation = max(1.0, self.stride * float(rough))
         spacing = min(1 + SNAPSHOTS * x.size // _SAMPLE_NUMBERS, 8)
-        self.sample = State.joined(snapshots[SNAPSHOTS // 4 :: spacing])
+        self.sample = CoupledState.joined(snapshots[SNAPSHOTS // 4 :: spacing])
 
     def seconds(self, steps: int) -> float:
         """An ordinary run pays for no calls, and for no noise from NumPy."""
         return self.step.seconds(self.ensemble.chains, steps) / 3
 
-    def record(self) -> list[State]:
+    def record(self) -> list[CoupledState]:
         snapshots = []
         for _ in range(SNAPSHOTS):
             with np.errstate(all="ignore"):
                 self.ensemble.advance(self.stride)
-            snapshots.append(State(self.ensemble.positions(), self.ensemble.velocities()))
+            snapshots.append(CoupledState(self.ensemble.positions(), self.ensemble.velocities()))
             require_bounded(snapshots[-1].x, self.step.algorithm, self._target)
         return snapshots
 
-    def _drifts(self, snapshots: list[State]) -> bool:
+    def _drifts(self, snapshots: list[CoupledState]) -> bool:
         first, last = (self._target.free.potential(snapshots[k].x) for k in (0, -1))
         return not abs(first.mean() - last.mean()) < last.std()
 

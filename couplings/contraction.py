@@ -9,7 +9,7 @@ from samplerbench.core.errors import Unsupported
 from samplerbench.core.resampling import systematic_resample
 from samplerbench.couplings.autocorrelation import StationaryRun
 from samplerbench.couplings.measurement import Measurement, is_affordable, require_affordable
-from samplerbench.couplings.step import State, chain_count, require_bounded
+from samplerbench.couplings.step import CoupledState, chain_count, require_bounded
 
 METHOD = "pairs on shared noise"
 _BLOCKS = 48  # each is half a relaxation time
@@ -45,7 +45,9 @@ class _Pairs:
         if (lengths := np.sqrt(squares[chosen, None])).max() < _NEAR * self._width:
             apart *= _NEAR * self._width / lengths
         both = np.asfortranarray(np.vstack([first, first + apart]))
-        self._state = State(both[:, : self._dim], None if self._state.v is None else both[:, self._dim :])
+        self._state = CoupledState(
+            both[:, : self._dim], None if self._state.v is None else both[:, self._dim :]
+        )
         return math.log(growth.mean())
 
 

@@ -22,7 +22,7 @@ from samplerbench.couplings.halving import Halving, Observable
 from samplerbench.couplings.measurement import Measurement, OverBudget
 from samplerbench.couplings.metropolis import fastest_step, stein_bias
 from samplerbench.couplings.pilot import Pilot, first_points, first_step
-from samplerbench.couplings.step import Scheme, Step
+from samplerbench.couplings.step import CoupledStep, Scheme
 from samplerbench.couplings.strong_error import strong_error
 from samplerbench.couplings.tails import Tails, remote_gap, tails_of
 from samplerbench.engine.ensemble import one_blas_thread
@@ -64,12 +64,12 @@ class CoupledSampler:
     @property
     def is_metropolis(self) -> bool:
         return self._once(
-            "metropolis", lambda: Step(self.scheme(first_step(self.target)), self.target).is_metropolis
+            "metropolis", lambda: CoupledStep(self.scheme(first_step(self.target)), self.target).is_metropolis
         )
 
     def require_step(self) -> None:
         """Raise `CannotCouple` unless the sampler has a step that this class can measure."""
-        step = Step(self.scheme(first_step(self.target)), self.target)
+        step = CoupledStep(self.scheme(first_step(self.target)), self.target)
         if step.is_metropolis:
             step.require_fixed()
         else:
@@ -80,7 +80,7 @@ class CoupledSampler:
 
         def counted() -> float:
             if not self.is_metropolis:
-                return Step(self.scheme(size), self.target).evaluations
+                return CoupledStep(self.scheme(size), self.target).evaluations
             ensemble = self._run(size).ensemble  # it may vary, as that of NUTS does
             return ensemble.evaluations / ensemble.steps
 
@@ -100,7 +100,7 @@ class CoupledSampler:
     def remote_gap(self, size: float) -> float:
         """The most that the tails allow the gap to be, which is inf unless they hold a chain."""
         with suppress(Unsupported):
-            step, rng = Step(self.scheme(size), self.target), default_rng(self._seed)
+            step, rng = CoupledStep(self.scheme(size), self.target), default_rng(self._seed)
             return remote_gap(step, self._once("first points", self._first_points), rng)
         return math.inf
 

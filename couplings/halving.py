@@ -18,16 +18,16 @@ from samplerbench.core.seeds import derive_seed
 from samplerbench.couplings.basis import Basis
 from samplerbench.couplings.measurement import (
     GROUPS,
+    LocalOrder,
     Measurement,
-    Order,
     is_affordable,
     jackknife,
     require_affordable,
 )
 from samplerbench.couplings.pilot import Pilot
-from samplerbench.couplings.projection import Moments, Projection, distance, solve
+from samplerbench.couplings.projection import GroupMoments, Projection, distance, solve
 from samplerbench.couplings.stein import SteinTest
-from samplerbench.couplings.step import State, Step, chain_count
+from samplerbench.couplings.step import CoupledState, CoupledStep, chain_count
 
 Observable = Callable[[Array], Array]  # of points on the natural scale
 
@@ -47,7 +47,7 @@ _WRONG_LIMIT = (
 
 
 class _Batch(NamedTuple):
-    moments: Moments
+    moments: GroupMoments
     observed: Array  # (group, law): the observable's means, laid out as those of a test function
     apart: Array  # (group, 2): the mean squared distances between neighbouring levels
     shape: float
@@ -106,7 +106,7 @@ class Halving:
         self._first_seconds = self._levels.seconds(self._chains, self._burn_in + recorded) + analysis
         later = recorded + (0 if self.is_whole else self._burn_in)
         self._later_seconds = self._levels.seconds(2 * self._chains, later) + 2 * analysis
-        self._running: list[State] = []
+        self._running: list[CoupledState] = []
         self._stein = SteinTest(self._target, basis, pilot.seed)
         self._offsets: Array | None = None
         self._batches: list[_Batch] = []
@@ -119,7 +119,7 @@ class Halving:
         seconds = self._first_seconds + self._later_seconds * np.arange(effort // 2 + 1)
         return sum(is_affordable(each, budget) for each in seconds)
 
-    def _settled(self, chains: int, rng: np.random.Generator) -> list[State]:
+    def _settled(self, chains: int, rng: np.random.Generator) -> list[CoupledState]:
         """The levels, once their difference has built up."""
         levels, first, families = self._levels, self._levels.steps[0], chains // self._levels.members
         if self._running and self.is_whole:
@@ -131,7 +131,7 @@ class Halving:
             starts = first(starts, *first.noise(families, rng))
         return levels.advance(levels.start(starts), self._burn_in, rng)
 
-    def _run(self, rng: np.random.Generator) -> list[State]:
+    def _run(self, rng: np.random.Generator) -> list[CoupledState]:
         """The snapshots of each level, with the rows of a group together."""
         levels, chains = self._levels, self._chains * (2 if self._batches else 1)
         snapshots = [self._settled(chains, rng)]
@@ -140,9 +140,9 @@ class Halving:
         self._running = snapshots[-1] if self._batches else []
         rows = np.arange(self._snapshots * chains).reshape(self._snapshots * levels.members, GROUPS, -1)
         order = rows.swapaxes(0, 1).ravel()
-        return [State.joined(list(level)).rows(order) for level in zip(*snapshots, strict=True)]
+        return [CoupledState.joined(list(level)).rows(order) for level in zip(*snapshots, strict=True)]
 
-    def _limit_offsets(self, states: list[State], ratio: float) -> Array:
+    def _limit_offsets(self, states: list[CoupledState], ratio: float) -> Array:
         """Stein's means under the scheme's limit, where neither noise nor the step explains them."""
         rows = np.arange(len(states[0].x)).reshape(GROUPS, -1)
         states = [state.rows(rows[:, :: max(1, rows.size // 8192)].ravel()) for state in states[1:]]
@@ -150,7 +150,7 @@ class Halving:
         limit, middle = np.array([1 + tail, -tail]), np.array([1.0, 0.0])
         is_tiny = pilot.division.substeps > 1  # otherwise a step lasts as long however small it is
         small, tiny = (
-            (Step(pilot.scheme(self._size / shrink), pilot.target) for shrink in _TINY)
+            (CoupledStep(pilot.scheme(self._size / shrink), pilot.target) for shrink in _TINY)
             if is_tiny
             else self._levels.steps[1:]
         )
@@ -170,7 +170,7 @@ class Halving:
         self.limit_is_wrong = bool(offsets.any())
         return offsets
 
-    def _bias_is_in_velocity(self, states: list[State]) -> bool:
+    def _bias_is_in_velocity(self, states: list[CoupledState]) -> bool:
         """Then the position may have a higher order, which the transient of a short run would hide."""
         tables = []
         for x, v in states[:2]:
@@ -218,16 +218,16 @@ class Halving:
             self._add_batch()
         moments, *others = zip(*self._batches[:count], strict=True)
         mean = partial(np.average, axis=0, weights=[1] + [2] * (count - 1))
-        pooled = _Batch(Moments(*map(mean, zip(*moments, strict=True))), *map(mean, others))
+        pooled = _Batch(GroupMoments(*map(mean, zip(*moments, strict=True))), *map(mean, others))
         return pooled._replace(remainder_error=pooled.remainder_error / math.sqrt(count))
 
-    def _order(self, ratio: float, error: float) -> Order | None:
+    def _order(self, ratio: float, error: float) -> LocalOrder | None:
         if self.limit_is_wrong:
-            return Order(0.0, 1e-3)
+            return LocalOrder(0.0, 1e-3)
         if not ratio > 3 * error:
             return None
         scale = math.log(self._pilot.division.ratio)
-        return Order(-math.log(ratio) / scale, error / ratio / scale)
+        return LocalOrder(-math.log(ratio) / scale, error / ratio / scale)
 
     def _require_convergence(self, ratio: float, error: float) -> None:
         if ratio - 3 * error > _SLOWEST_RATIO and not self.limit_is_wrong:
@@ -272,7 +272,7 @@ class Halving:
         value, order = measured(square), self._order(ratio, ratio_error)
         slope = (measured(1.01 * square) - value) / (0.01 * square)
         if order is not None and metric == "kl":
-            order = Order(2 * order.value, 2 * order.error)
+            order = LocalOrder(2 * order.value, 2 * order.error)
         method_error = method_error * slope + (0.05 * value if metric in ("w1", "tv") else 0.0)
         measurement = Measurement(value, error * slope, METHOD, method_error=method_error, order=order)
         if self.limit_is_wrong:

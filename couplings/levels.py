@@ -8,10 +8,10 @@ import numpy as np
 
 from samplerbench.core.arrays import Array, Mask
 from samplerbench.core.target import Target
-from samplerbench.couplings.matching import Layout, Uniforms, match, times_nest, timing_uniforms
+from samplerbench.couplings.matching import NoiseLayout, Uniforms, match, times_nest, timing_uniforms
 from samplerbench.couplings.measurement import CannotCouple
 from samplerbench.couplings.random_times import RandomTimes, mirrored_times, nested_times
-from samplerbench.couplings.step import Scheme, State, Step, require_bounded
+from samplerbench.couplings.step import CoupledState, CoupledStep, Scheme, require_bounded
 
 # How a step divides: the ratio of the steps, and how many short ones cover a long one. Time goes as the step,
 # as its square (Hamiltonian steps with a fixed count), or not at all (those with a fixed duration).
@@ -22,7 +22,7 @@ _WORST_MISMATCH = 0.25
 class Division(NamedTuple):
     ratio: float
     substeps: int
-    layout: Layout
+    layout: NoiseLayout
     timing: Mask  # of the uniforms
     times_nest: bool
 
@@ -34,17 +34,17 @@ class Division(NamedTuple):
 
 def division_of(scheme: Scheme, target: Target, size: float, points: Array) -> Division:
     """The way to divide a small step that follows the same path."""
-    long = Step(scheme(size), target)
+    long = CoupledStep(scheme(size), target)
     if not long.normals:
         raise CannotCouple(f"{long.algorithm.name} draws no normals, so it has no Brownian path to share.")
     best, least = None, math.inf
     for ratio, substeps in _DIVISIONS:
-        short = Step(scheme(size / ratio), target)
+        short = CoupledStep(scheme(size / ratio), target)
         if (short.normals, short.uniforms) != (long.normals, long.uniforms):
             continue
         drawn = np.random.default_rng(0).random((1, substeps, long.uniforms))
         uniforms = Uniforms(drawn[:, :1], drawn)
-        for layout in Layout.candidates(long):
+        for layout in NoiseLayout.candidates(long):
             if (mismatch := match(long, short, layout, points, uniforms).mismatch) < least / 2:
                 best, least = (ratio, substeps, layout), mismatch
         if least < 0.02:
@@ -53,7 +53,9 @@ def division_of(scheme: Scheme, target: Target, size: float, points: Array) -> D
         raise CannotCouple(f"Shorter steps of {long.algorithm.name} do not follow the path of a long one.")
     ratio, substeps, layout = best
     timing = timing_uniforms(long, layout, points)
-    nest = substeps == 2 and times_nest(long, Step(scheme(size / ratio), target), layout, points, timing)
+    nest = substeps == 2 and times_nest(
+        long, CoupledStep(scheme(size / ratio), target), layout, points, timing
+    )
     return Division(*best, timing, nest)
 
 
@@ -69,7 +71,7 @@ class Levels:
     def __init__(
         self, scheme: Scheme, target: Target, division: Division, size: float, depth: int, points: Array
     ) -> None:
-        self.steps = [Step(scheme(size / division.ratio**level), target) for level in range(depth)]
+        self.steps = [CoupledStep(scheme(size / division.ratio**level), target) for level in range(depth)]
         self._target, self._division, self._layout = target, division, division.layout
         self._counts = [division.substeps**level for level in range(depth)]
         self._uniforms, self._finest = self.steps[0].uniforms, self._counts[-1]
@@ -137,11 +139,11 @@ class Levels:
         normals = self._mixing[chosen] @ np.ascontiguousarray(path.transpose(2, 0, 1))
         return np.ascontiguousarray(normals.transpose(1, 2, 0)), uniforms
 
-    def start(self, families: State) -> list[State]:
+    def start(self, families: CoupledState) -> list[CoupledState]:
         rows = np.tile(np.arange(len(families.x)), self.members)
         return [families.rows(rows) for _ in self.steps]
 
-    def advance(self, states: list[State], steps: int, rng: np.random.Generator) -> list[State]:
+    def advance(self, states: list[CoupledState], steps: int, rng: np.random.Generator) -> list[CoupledState]:
         """The states of all levels after so many steps of level 0."""
         states, families, layout = list(states), len(states[0].x) // self.members, self._layout
         levels = np.repeat(np.arange(len(self.steps)), self._counts).tolist()

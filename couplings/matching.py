@@ -13,7 +13,7 @@ import numpy as np
 from samplerbench.core.arrays import Array, Mask
 from samplerbench.core.target import Target
 from samplerbench.couplings.measurement import CannotCouple
-from samplerbench.couplings.step import State, Step
+from samplerbench.couplings.step import CoupledState, CoupledStep
 
 _NUDGE = 1e-4  # of a normal, so that the response is linear
 _VELOCITY_WEIGHT = 1e3  # in steps. It puts the Brownian increment first, and the area under the path second
@@ -21,7 +21,7 @@ _RANK = 1e-11
 _MOST_SLOTS = 64
 
 
-class Layout(NamedTuple):
+class NoiseLayout(NamedTuple):
     """A step's normals are `slots` arrays of one `width`, drawn one after another or in one call."""
 
     slots: int
@@ -29,7 +29,7 @@ class Layout(NamedTuple):
     interleaved: bool
 
     @classmethod
-    def candidates(cls, step: Step) -> "list[Layout]":
+    def candidates(cls, step: CoupledStep) -> "list[NoiseLayout]":
         slots, rest = divmod(step.normals, step.target.dim)
         if rest or slots > _MOST_SLOTS:
             return [cls(1, step.normals, False)]
@@ -56,12 +56,12 @@ class Match(NamedTuple):
     mismatch: float  # the relative difference of the responses that is left
 
 
-def force_free(step: Step) -> Step | None:
+def force_free(step: CoupledStep) -> CoupledStep | None:
     """The same step where V is flat. There the match is that of the Brownian path, whatever the target."""
     target = step.target
     with suppress(Exception):  # it may need minibatches, a Hessian, or any other member of its own target
         flat = Target.from_functions(target.dim, _zero_potential, np.zeros_like, m=target.m, L=target.L)
-        free = Step(step.algorithm, flat)
+        free = CoupledStep(step.algorithm, flat)
         origin = free.with_velocities(np.zeros((3, target.dim)), rng := np.random.default_rng(0))
         is_finite = np.isfinite(free(origin, *free.noise(3, rng)).x).all()
         if is_finite and (free.normals, free.uniforms) == (step.normals, step.uniforms):
@@ -73,7 +73,9 @@ def _zero_potential(x: Array) -> Array:
     return np.zeros(len(x))
 
 
-def _responses(each: list[Step], layout: Layout, points: Array, uniforms: Array, weight: float) -> Array:
+def _responses(
+    each: list[CoupledStep], layout: NoiseLayout, points: Array, uniforms: Array, weight: float
+) -> Array:
     """Of the position and of its next move, to each slot of some steps: (setting, slot, response).
 
     `uniforms` is (setting, step, uniform). The move stands for the velocity, whose units are the scheme's.
@@ -86,7 +88,7 @@ def _responses(each: list[Step], layout: Layout, points: Array, uniforms: Array,
     noise = np.eye(slots, slots + 1)[:, None, None, :, None] * direction
     noise = np.broadcast_to(noise, (slots, layout.width, *shape)).reshape(steps, -1, layout.width, chains)
     x = np.tile(points, (chains // len(points), 1))
-    state = State(x, None if step.algorithm.velocity_variance is None else np.zeros_like(x))
+    state = CoupledState(x, None if step.algorithm.velocity_variance is None else np.zeros_like(x))
     for take, normals, own in zip(each, noise, uniforms.swapaxes(0, 1), strict=True):
         state = take(state, layout.script(normals), np.repeat(own, chains // settings, axis=0))
     parts = [state.x]
@@ -99,12 +101,12 @@ def _responses(each: list[Step], layout: Layout, points: Array, uniforms: Array,
     return np.asarray(moved[:, :-1] - moved[:, -1:])
 
 
-def _probes(step: Step, points: Array, is_flat: bool) -> tuple[Array, float]:
+def _probes(step: CoupledStep, points: Array, is_flat: bool) -> tuple[Array, float]:
     points = points[: max(1, 8 // step.target.dim)]
     return (0 * points[:1], _VELOCITY_WEIGHT) if is_flat else (points, 10.0)
 
 
-def timing_uniforms(step: Step, layout: Layout, points: Array) -> Mask:
+def timing_uniforms(step: CoupledStep, layout: NoiseLayout, points: Array) -> Mask:
     """Those that change what the normals mean, as a random midpoint does and a minibatch does not."""
     free = force_free(step) if step.uniforms else None
     if free is None:
@@ -116,7 +118,12 @@ def timing_uniforms(step: Step, layout: Layout, points: Array) -> Mask:
 
 
 def match(
-    long: Step, short: Step, layout: Layout, points: Array, uniforms: Uniforms, half: int | None = None
+    long: CoupledStep,
+    short: CoupledStep,
+    layout: NoiseLayout,
+    points: Array,
+    uniforms: Uniforms,
+    half: int | None = None,
 ) -> Match:
     """Normals that do nothing where V is flat, like the second of a Runge–Kutta step, are matched on V.
 
@@ -136,7 +143,7 @@ def match(
             continue
         where, weight = _probes(coarse, points, is_flat)
         b = _responses([coarse], layout, where, uniforms.long, weight)
-        c = _responses(cast(list[Step], fine), layout, where, uniforms.short, weight)
+        c = _responses(cast(list[CoupledStep], fine), layout, where, uniforms.short, weight)
         if not (np.isfinite(b).all() and np.isfinite(c).all() and b.any()):
             raise CannotCouple(f"The step of {long.algorithm.name} does not respond smoothly to its normals.")
         u, sizes, w = np.linalg.svd((left.mT @ b) @ (right.mT @ c).mT)
@@ -153,7 +160,9 @@ def match(
     return Match(rotation, increment, mismatch)
 
 
-def times_nest(long: Step, short: Step, layout: Layout, points: Array, timing: Mask) -> bool:
+def times_nest(
+    long: CoupledStep, short: CoupledStep, layout: NoiseLayout, points: Array, timing: Mask
+) -> bool:
     """Whether the one random time is the share of the step at which the gradient is asked for.
 
     Then the mean response of two long steps, each at the instant of one half, is that of the halves.

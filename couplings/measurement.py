@@ -16,7 +16,7 @@ GROUPS = 16  # of independent chains, from which every standard error is taken
 _SECONDS = 10.0  # that one number may cost at a budget of 1, as `Step.seconds` predicts them
 
 
-class Order(NamedTuple):
+class LocalOrder(NamedTuple):
     """A local exponent, from steps that differ by a factor of two and share their noise."""
 
     value: float
@@ -30,7 +30,7 @@ class Measurement:
     method: str
     kind: Kind = "estimate"
     method_error: float = 0.0  # the size of the method's own error, which more chains would not lower
-    order: Order | None = None  # in the step
+    order: LocalOrder | None = None  # in the step
     at_floor: bool = False  # the value cannot be told from zero
     limit: float = 0.0  # what is left of the value as the step tends to zero, where that is seen
     notes: tuple[str, ...] = ()

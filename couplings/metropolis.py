@@ -13,7 +13,7 @@ from samplerbench.couplings.basis import Basis
 from samplerbench.couplings.measurement import GROUPS, CannotCouple, Measurement
 from samplerbench.couplings.projection import Projection, distance, solve
 from samplerbench.couplings.stein import SIGMAS, SteinTest
-from samplerbench.couplings.step import Scheme, State, Step
+from samplerbench.couplings.step import CoupledState, CoupledStep, Scheme
 from samplerbench.engine.driver import Chains
 
 METHOD = "Stein's identity"
@@ -61,8 +61,8 @@ def stein_bias(run: StationaryRun, metric: str, seed: int) -> Measurement:
     run.ensemble.advance(math.ceil(4 * run.relaxation))  # away from the points that the basis is fitted to
     basis, snapshots = Basis(target, run.sample.x), run.record()[:: 1 + target.dim // 1024]
     rows = np.arange(len(snapshots) * run.ensemble.chains).reshape(len(snapshots), GROUPS, -1)
-    state = State.joined(snapshots).rows(rows.swapaxes(0, 1).ravel())
-    step: Step | None = run.step
+    state = CoupledState.joined(snapshots).rows(rows.swapaxes(0, 1).ravel())
+    step: CoupledStep | None = run.step
     try:
         run.step.require_markov()
     except CannotCouple:

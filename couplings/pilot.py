@@ -10,7 +10,7 @@ from samplerbench.couplings.autocorrelation import StationaryRun
 from samplerbench.couplings.levels import Levels, division_of
 from samplerbench.couplings.measurement import BlowsUp
 from samplerbench.couplings.reference_step import reference_step
-from samplerbench.couplings.step import Scheme, State, Step, chain_count
+from samplerbench.couplings.step import CoupledState, CoupledStep, Scheme, chain_count
 
 _ATTEMPTS = 4
 
@@ -30,7 +30,7 @@ class Pilot:
     def __init__(self, scheme: Scheme, target: Target, seed: int, budget: float) -> None:
         self.scheme, self.target, self.seed, self.budget = scheme, target, seed, budget
         guess = first_step(target)
-        Step(scheme(guess), target).require_markov()
+        CoupledStep(scheme(guess), target).require_markov()
         x = first_points(target, seed)
         self.size = reference_step(scheme, target, x, guess)
         self.division = division_of(scheme, target, self.size / 16, x)
@@ -56,7 +56,7 @@ class Pilot:
         """The steps of this size that cover the time of so many of the pilot's."""
         return float(steps * (self.size / size) ** self.division.time_power)
 
-    def starts(self, chains: int, rng: np.random.Generator) -> State:
+    def starts(self, chains: int, rng: np.random.Generator) -> CoupledState:
         return self.sample.rows(np.resize(rng.permutation(len(self.sample.x)), chains))
 
     def levels(self, size: float, depth: int) -> Levels:

@@ -16,7 +16,7 @@ from samplerbench.couplings.measurement import GROUPS, jackknife
 _RIDGE = 1e-4
 
 
-class Moments(NamedTuple):
+class GroupMoments(NamedTuple):
     """Each is given for every group of chains."""
 
     means: Array  # (group, law, function)
@@ -60,7 +60,7 @@ class Projection:
             flat = fields.reshape(len(fields), -1)
             gram = flat @ flat.T / fields.shape[1]
             grams.append(gram + _RIDGE * np.diag(np.diag(gram)))
-        self.moments = Moments(np.array(means), np.array(grams))
+        self.moments = GroupMoments(np.array(means), np.array(grams))
 
     def _fitted(self, weights: Array) -> Array:
         """The displacement, or the relative change of density, at each point: (group, row, dim or 1)."""

@@ -7,14 +7,14 @@ import numpy as np
 from samplerbench.core.arrays import Array
 from samplerbench.core.target import Target
 from samplerbench.couplings.measurement import CannotCouple
-from samplerbench.couplings.step import Scheme, State, Step
+from samplerbench.couplings.step import CoupledState, CoupledStep, Scheme
 
 # Two steps without noise undo this share of a displacement at h = 0.3/L for ULA, and at 0.5/√L for leapfrog.
 _PULL = 0.5
 _POINTS, _ITERATIONS = 32, 6
 
 
-def _pull(step: Step, x: Array) -> float:
+def _pull(step: CoupledStep, x: Array) -> float:
     """The largest share that two steps undo at any of these points, by the power method."""
     rng = np.random.default_rng(0)
     quiet = np.zeros((2 * len(x), step.normals)), np.tile(rng.random((len(x), step.uniforms)), (2, 1))
@@ -23,7 +23,7 @@ def _pull(step: Step, x: Array) -> float:
     for _ in range(_ITERATIONS):
         direction /= np.maximum(size, 1e-300)
         both = np.vstack([x + nudge * direction, x])
-        state = State(both, None if step.algorithm.velocity_variance is None else np.zeros_like(both))
+        state = CoupledState(both, None if step.algorithm.velocity_variance is None else np.zeros_like(both))
         moved = step(step(state, *quiet), *quiet).x
         direction -= (moved[: len(x)] - moved[len(x) :]) / nudge
         size = np.linalg.norm(direction, axis=1, keepdims=True)
@@ -36,7 +36,7 @@ def reference_step(scheme: Scheme, target: Target, points: Array, guess: float) 
     size, pull = guess / 8, math.inf
     with np.errstate(all="ignore"):
         for _ in range(30):
-            if (pull := _pull(Step(scheme(size), target), x)) < _PULL / 2:
+            if (pull := _pull(CoupledStep(scheme(size), target), x)) < _PULL / 2:
                 break
             size /= 8
         for _ in range(30):
@@ -44,10 +44,10 @@ def reference_step(scheme: Scheme, target: Target, points: Array, guess: float) 
                 break
             # The pull grows no faster than the square of the step, so this does not overshoot by much.
             larger = size * min(max(math.sqrt(_PULL / max(pull, 1e-300)), 1.3), 100)
-            if (stronger := _pull(Step(scheme(larger), target), x)) >= _PULL:
+            if (stronger := _pull(CoupledStep(scheme(larger), target), x)) >= _PULL:
                 power = math.log(stronger / max(pull, 1e-300), larger / size)
                 size = larger * (_PULL / stronger) ** (1 / power)
-                correction = (_PULL / max(_pull(Step(scheme(size), target), x), 1e-300)) ** (
+                correction = (_PULL / max(_pull(CoupledStep(scheme(size), target), x), 1e-300)) ** (
                     1 / max(power, 0.7)
                 )
                 return float(f"{size * min(max(correction, 0.7), 1.3):.3g}")

@@ -15,7 +15,7 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.target import Target
 from samplerbench.couplings.basis import Basis
 from samplerbench.couplings.measurement import GROUPS, jackknife
-from samplerbench.couplings.step import State, Step
+from samplerbench.couplings.step import CoupledState, CoupledStep
 
 SIGMAS = 7.0  # Student's t with 15 degrees of freedom passes this once in 240,000
 # Two controls may agree to first order in the step. Their difference has no zero mean under the scheme's
@@ -46,7 +46,7 @@ class Offsets(NamedTuple):
         return np.asarray(np.abs(other.values - self.values) < 0.3 * np.abs(self.values))
 
 
-def _is_affine_in_normals(state: State, step: Step, normals: Array, uniforms: Array) -> bool:
+def _is_affine_in_normals(state: CoupledState, step: CoupledStep, normals: Array, uniforms: Array) -> bool:
     none, half, whole = (step(state, share * normals, uniforms).stacked for share in (0, 0.5, 1))
     return not np.linalg.norm(whole - 2 * half + none) > _BENT * np.linalg.norm(whole - none)
 
@@ -68,7 +68,7 @@ class SteinTest:
         width = np.einsum("ij,ij->i", y, force) - x.shape[1]
         return np.column_stack([width, pull, *(t ** (n - 1) * (t * pull - n * size) for n in (1, 2, 3))])
 
-    def _watched(self, state: State) -> Array:
+    def _watched(self, state: CoupledState) -> Array:
         """The functions whose expected changes are the controls."""
         y = state.x - self._basis.mean
         t = y @ self._lines
@@ -78,7 +78,9 @@ class SteinTest:
             parts += [np.einsum("ij,ij->i", y, v), np.einsum("ij,ij->i", v, v), w, w * w, t * w, t * t * w]
         return np.column_stack(parts)
 
-    def _controls(self, state: State, step: Step | None, is_tiny: bool, balanced: bool) -> Array:
+    def _controls(
+        self, state: CoupledState, step: CoupledStep | None, is_tiny: bool, balanced: bool
+    ) -> Array:
         if step is None:
             return np.empty((len(state.x), 0))
         normals, uniforms = step.noise(len(state.x), np.random.default_rng(self._seed))
@@ -92,7 +94,7 @@ class SteinTest:
         )
         return np.asarray(after / (2 * len(patterns)) - self._watched(state))
 
-    def identity_offsets(self, state: State, tiny: Step, small: Step) -> Array:
+    def identity_offsets(self, state: CoupledState, tiny: CoupledStep, small: CoupledStep) -> Array:
         """Those that need no settled law, and so only a few rows. Zero for the other functions.
 
         Orthogonal patterns of signs give the noise its exact covariance. That shows an error in the
@@ -104,7 +106,12 @@ class SteinTest:
         return np.where(is_seen, found.values, 0.0)
 
     def offsets(
-        self, states: list[State], weights: Array, step: Step | None, is_tiny: bool, balanced: bool = False
+        self,
+        states: list[CoupledState],
+        weights: Array,
+        step: CoupledStep | None,
+        is_tiny: bool,
+        balanced: bool = False,
     ) -> Offsets:
         """Under a weighted sum of laws, whose rows are in the order of their groups."""
         tables = []

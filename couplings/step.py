@@ -19,7 +19,7 @@ _CALL_SECONDS, _NUMBER_SECONDS = 6e-5, 6e-9
 _OUT_OF_RANGE = 1e12
 
 
-class State(NamedTuple):
+class CoupledState(NamedTuple):
     x: Array  # (chain, dim)
     v: Array | None
 
@@ -28,7 +28,7 @@ class State(NamedTuple):
         return type(self)(x, v)  # type: ignore[arg-type]
 
     @classmethod
-    def joined(cls, states: "list[State]") -> Self:
+    def joined(cls, states: "list[CoupledState]") -> Self:
         velocities = [state.v for state in states if state.v is not None]
         return cls(np.concatenate([s.x for s in states]), np.concatenate(velocities) if velocities else None)
 
@@ -48,7 +48,7 @@ def require_bounded(x: Array, algorithm: Algorithm, target: Target) -> None:
         raise BlowsUp(f"{algorithm.spec} blows up on {target.spec}. Take a smaller step.")
 
 
-class Step:
+class CoupledStep:
     """Positions are on the target's free scale. Each row of noise is one chain's, in the order of asking."""
 
     def __init__(self, algorithm: Algorithm, target: Target) -> None:
@@ -62,23 +62,23 @@ class Step:
         self.usage, self.evaluations = first.usage, first.evaluations
         self.normals, self.uniforms = first.usage.normals, first.usage.uniforms
 
-    def _transition(self, state: State, normals: Array | None, uniforms: Array | None) -> Transition:
+    def _transition(self, state: CoupledState, normals: Array | None, uniforms: Array | None) -> Transition:
         with np.errstate(all="ignore"):
             return self._scripted(state.x, state.v, normals, uniforms)
 
-    def __call__(self, state: State, normals: Array, uniforms: Array) -> State:
+    def __call__(self, state: CoupledState, normals: Array, uniforms: Array) -> CoupledState:
         moved = self._transition(state, normals, uniforms)
         if moved.usage.normals > self.normals or moved.usage.uniforms > self.uniforms:
             raise CannotCouple(f"The amount of noise that {self.algorithm.name} draws in a step varies.")
-        return State(moved.x, moved.v)
+        return CoupledState(moved.x, moved.v)
 
     @property
     def is_metropolis(self) -> bool:
         return self.usage.potential and self.uniforms > 0
 
-    def with_velocities(self, x: Array, rng: np.random.Generator) -> State:
+    def with_velocities(self, x: Array, rng: np.random.Generator) -> CoupledState:
         variance = self.algorithm.velocity_variance
-        return State(x, None if variance is None else variance**0.5 * rng.standard_normal(x.shape))
+        return CoupledState(x, None if variance is None else variance**0.5 * rng.standard_normal(x.shape))
 
     def noise(self, chains: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Fresh normals and uniforms for one step."""

@@ -10,8 +10,8 @@ from samplerbench.core.errors import Unsupported
 from samplerbench.core.seeds import derive_seed
 from samplerbench.couplings.measurement import (
     GROUPS,
+    LocalOrder,
     Measurement,
-    Order,
     by_group,
     is_affordable,
     jackknife,
@@ -69,5 +69,5 @@ def _from_squares(pooled: Array, pilot: Pilot, name: str, notes: tuple[str, ...]
     if order + 3 * order_error < 0.2:
         raise Unsupported(f"Chains of {name} on one path do not come together as the step is halved.")
     return Measurement(
-        value, error, METHOD, method_error=0.2 * abs(last), order=Order(order, order_error), notes=notes
+        value, error, METHOD, method_error=0.2 * abs(last), order=LocalOrder(order, order_error), notes=notes
     )

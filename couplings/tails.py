@@ -6,7 +6,7 @@ import numpy as np
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.target import Target
-from samplerbench.couplings.step import State, Step, chain_count
+from samplerbench.couplings.step import CoupledState, CoupledStep, chain_count
 from samplerbench.laws.tails import return_rate
 
 _NEAR, _FAR = 32, 1024  # in the widths of the points
@@ -33,7 +33,7 @@ def tails_of(target: Target, sample: Array) -> Tails:
     return Tails(not target.m and bool((power < -0.2).any()), not target.L and not (power < 1.2).all())
 
 
-def remote_gap(step: Step, sample: Array, rng: np.random.Generator) -> float:
+def remote_gap(step: CoupledStep, sample: Array, rng: np.random.Generator) -> float:
     """An upper bound on the gap, if far out along every ray the step is not seen to come back. Else inf."""
     if step.algorithm.velocity_variance is not None:
         return np.inf
@@ -44,7 +44,7 @@ def remote_gap(step: Step, sample: Array, rng: np.random.Generator) -> float:
         with np.errstate(all="ignore"):
             if not abs(step.target.potential(x[:1])[0]) < 1e200:  # a wall or an overflow rejects any move
                 return np.inf
-            moves = step(State(x, None), *step.noise(trials, rng)).x - x
+            moves = step(CoupledState(x, None), *step.noise(trials, rng)).x - x
         if not np.abs(moves).max() < _LOCAL * np.abs(ray).max():
             return np.inf
         outwards = moves @ ray / np.linalg.norm(ray)

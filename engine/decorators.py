@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, Literal, cast, get_args, get_origin, overload
 
-from samplerbench.core.algorithm import Algorithm, Promise, Trial
+from samplerbench.core.algorithm import Algorithm, ConformanceCase, Promise
 from samplerbench.core.arrays import Array
 from samplerbench.core.component import Finite, Positive, Probability
 from samplerbench.core.errors import Error, unknown
@@ -126,7 +126,7 @@ def sampler(
     default_step: Callable[[float, int], float] | None = None,
     warmup: WarmupRules | None = None,
     source: str = "",
-    conformance: Trial | None = None,
+    conformance: ConformanceCase | None = None,
 ) -> Callable[[UserFunction], type[Algorithm]]: ...
 def sampler(
     function: UserFunction | None = None,
@@ -140,7 +140,7 @@ def sampler(
     default_step: Callable[[float, int], float] | None = None,
     warmup: WarmupRules | None = None,
     source: str = "",
-    conformance: Trial | None = None,
+    conformance: ConformanceCase | None = None,
 ) -> type[Algorithm] | Callable[[UserFunction], type[Algorithm]]:
     """Make an algorithm of one step, written in NumPy. Use it as `@sb.sampler`, with or without options.
 
@@ -211,7 +211,7 @@ def sampler(
         members: dict[str, Any] = {
             "needs": needed,
             "source": source,
-            "conformance": conformance or Trial(),
+            "conformance": conformance or ConformanceCase(),
             "update": update,
             "kind": "independent" if independent else "interacting",
             "promise": promise,

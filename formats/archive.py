@@ -8,10 +8,10 @@ from samplerbench.core.errors import Error
 from samplerbench.formats.names import listed
 from samplerbench.formats.numpy_arrays import read_npz
 from samplerbench.formats.posteriordb import read_posteriordb
-from samplerbench.formats.reader import ZARR_MARKS, Contents, Request, zarr_refusal
+from samplerbench.formats.reader import ZARR_MARKS, FileContents, ReadRequest, zarr_refusal
 
 
-def read_archive(path: Path, request: Request) -> Contents:
+def read_archive(path: Path, request: ReadRequest) -> FileContents:
     try:
         with zipfile.ZipFile(path) as archive:
             members = [

@@ -13,7 +13,7 @@ from samplerbench.core.extras import require_libraries
 from samplerbench.formats.names import default_names, element_names, split_name
 
 
-class Layout(NamedTuple):
+class ArvizLayout(NamedTuple):
     variables: dict[str, tuple[list[str], Array]]  # each with the names of its dimensions
     coordinates: dict[str, np.ndarray]
 
@@ -31,8 +31,8 @@ def _arrays(names: Sequence[str]) -> Iterator[tuple[str, list[list[str]]]]:
             yield from ((name, []) for name in run)
 
 
-def layout_of(draws: Array, names: Sequence[str] | None) -> Layout:
-    layout, first = Layout({}, {"chain": np.arange(len(draws)), "draw": np.arange(draws.shape[1])}), 0
+def layout_of(draws: Array, names: Sequence[str] | None) -> ArvizLayout:
+    layout, first = ArvizLayout({}, {"chain": np.arange(len(draws)), "draw": np.arange(draws.shape[1])}), 0
     for variable, labels in _arrays(names or default_names(draws.shape[2])):
         if variable in ("chain", "draw") or "/" in variable:
             raise Error(f"ArviZ cannot hold a variable named {variable!r}. Rename that coordinate.")

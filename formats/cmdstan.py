@@ -11,7 +11,7 @@ from samplerbench.formats.axes import ROWS, refuse_other_axes
 from samplerbench.formats.cells import Table
 from samplerbench.formats.delimited import parse_table
 from samplerbench.formats.names import counted
-from samplerbench.formats.reader import Contents, Request
+from samplerbench.formats.reader import FileContents, ReadRequest
 from samplerbench.formats.table import read_table
 from samplerbench.formats.text import Text, read_text
 
@@ -65,7 +65,7 @@ def _pathfinder_length(settings: dict[str, str], rows: int) -> tuple[str, int | 
     return "num_draws", each and each * min(-(-rows // each), paths)
 
 
-def _warmup_of_fit(text: Text, rows: int, request: Request) -> int:
+def _warmup_of_fit(text: Text, rows: int, request: ReadRequest) -> int:
     """`generate_quantities` may make a row for each warm-up draw of the fit too, and does not mark them."""
     written = next((found[1] for found in map(_FITTED.fullmatch, text.comments.values()) if found), "")
     beside = [text.path.parent / name for name in (written, re.split(r"[/\\]", written)[-1])]
@@ -93,7 +93,7 @@ def _holds_gradients(header: list[str]) -> bool:
     return bool(own) and names == [prefix + name for prefix in ("", "p_", "g_") for name in own]
 
 
-def read_cmdstan(text: Text, request: Request) -> Contents:
+def read_cmdstan(text: Text, request: ReadRequest) -> FileContents:
     settings = _settings(text)
     method = settings.get("method", "sample")
     if method in _WITHOUT_DRAWS:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from samplerbench.core.errors import Error
-from samplerbench.formats.reader import ZARR_MARKS, Contents, Request, zarr_refusal
+from samplerbench.formats.reader import ZARR_MARKS, FileContents, ReadRequest, zarr_refusal
 
 _NOT_READ = {
     (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): (
@@ -22,7 +22,7 @@ _NOT_READ = {
 }
 
 
-def read_file(path: Path, request: Request) -> Contents:
+def read_file(path: Path, request: ReadRequest) -> FileContents:
     if any((path / name).exists() for name in ZARR_MARKS):
         raise zarr_refusal()
     if path.exists() and not path.is_file():

@@ -16,7 +16,7 @@ from samplerbench.formats.axes import parse_axes, refuse_contradiction
 from samplerbench.formats.columns import Columns, match_columns
 from samplerbench.formats.detection import read_file
 from samplerbench.formats.names import counted, default_names, listed, split_list
-from samplerbench.formats.reader import NO_WEIGHTS, SEPARATORS, Contents, Request
+from samplerbench.formats.reader import NO_WEIGHTS, SEPARATORS, FileContents, ReadRequest
 from samplerbench.formats.roles import FEWEST_COUNTED
 
 PathLike = str | os.PathLike[str]
@@ -77,12 +77,12 @@ def naming(path: Path | str) -> Iterator[None]:
         raise Error(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
 
 
-def _lengths(contents: Contents) -> Indices:
+def _lengths(contents: FileContents) -> Indices:
     chains, draws, _ = contents.values.shape
     return np.full(chains, draws) if contents.lengths is None else contents.lengths
 
 
-def _burn_and_check(contents: Contents, burn: int) -> Contents:
+def _burn_and_check(contents: FileContents, burn: int) -> FileContents:
     if not contents.values.size:
         raise Error("It has no draws. The run may have stopped before its first step.")
     lengths = _lengths(contents)
@@ -114,7 +114,7 @@ def _burn_and_check(contents: Contents, burn: int) -> Contents:
     )
 
 
-def _refuse_counters(contents: Contents) -> None:
+def _refuse_counters(contents: FileContents) -> None:
     """Among draws, a column that changes in equal steps is a counter or a clock, whatever its name."""
 
     def is_steady(chain: Array) -> Mask:
@@ -134,7 +134,7 @@ def _refuse_counters(contents: Contents) -> None:
         )
 
 
-def _require_dim(contents: Contents, dim: int | None) -> None:
+def _require_dim(contents: FileContents, dim: int | None) -> None:
     names = contents.columns.names
     if dim not in (None, len(names)):
         remedy = "Choose with --columns, or set" if len(names) > (dim or 0) else "Set"
@@ -144,7 +144,7 @@ def _require_dim(contents: Contents, dim: int | None) -> None:
         )
 
 
-def _require_alike(contents: Contents, earlier: list[tuple[Path, Contents]]) -> None:
+def _require_alike(contents: FileContents, earlier: list[tuple[Path, FileContents]]) -> None:
     """Several files are chains of one run."""
     first_path, first = earlier[0]
     if (contents.log_weights is None) != (first.log_weights is None):
@@ -188,7 +188,7 @@ def _of_one_length(
     return values[chains, own - shortest + np.arange(shortest)], None, f"{span}, cut to the last {shortest:,}"
 
 
-def _joined(files: list[tuple[Path, Contents]], burn: int) -> Draws:
+def _joined(files: list[tuple[Path, FileContents]], burn: int) -> Draws:
     parts = [contents for _, contents in files]
     paths = ", ".join(str(path) for path, _ in files[:4]) + (", ..." if len(files) > 4 else "")
     lengths = np.concatenate([_lengths(part) for part in parts])
@@ -295,7 +295,7 @@ def read_draws(
     """
     if like is not None and columns is not None:
         raise Error("`like` chooses the columns, so leave out `columns`.")
-    request = Request(
+    request = ReadRequest(
         _as_names(columns),
         like._columns if like else None,
         None if axes is None else parse_axes(axes),
@@ -305,7 +305,7 @@ def read_draws(
         None if separator is None else _as_separator(separator),
     )
     burn = request.burn or 0
-    files: list[tuple[Path, Contents]] = []
+    files: list[tuple[Path, FileContents]] = []
     for path in _as_paths(paths):
         with naming(path):
             contents = _burn_and_check(read_file(path, request), burn)
@@ -340,7 +340,7 @@ def order_for(columns: Sequence[str], names: Sequence[str] | None) -> list[int] 
 def read_points(path: PathLike, dim: int, names: Sequence[str] | None = None) -> Array:
     """The points of a file as (n, dim), where their order means nothing, as for the start of a study."""
     with naming(Path(path)):
-        contents = _burn_and_check(read_file(Path(path), Request(dim=dim)), burn=0)
+        contents = _burn_and_check(read_file(Path(path), ReadRequest(dim=dim)), burn=0)
         _require_dim(contents, dim)
         if contents.log_weights is not None:
             raise Error("Its points have weights, which cannot be used here. Resample them first.")

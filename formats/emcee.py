@@ -10,7 +10,7 @@ from samplerbench.core.errors import Error
 from samplerbench.formats import limits
 from samplerbench.formats.axes import Axes, refuse_other_axes
 from samplerbench.formats.names import counted, default_names
-from samplerbench.formats.reader import Contents, Request
+from samplerbench.formats.reader import FileContents, ReadRequest
 
 _AXES = Axes(("draw", "chain", "dim"))
 
@@ -20,7 +20,7 @@ def is_emcee_run(group: h5py.Group) -> bool:
     return "iteration" in group.attrs and isinstance(chain, h5py.Dataset) and chain.ndim == 3
 
 
-def read_emcee(group: h5py.Group, request: Request) -> Contents:
+def read_emcee(group: h5py.Group, request: ReadRequest) -> FileContents:
     refuse_other_axes(request.axes, _AXES)
     chain = group["chain"]
     # emcee makes room for a whole run at its start, so an interrupted one ends in zeros.
@@ -34,4 +34,4 @@ def read_emcee(group: h5py.Group, request: Request) -> Contents:
     notes = ["each walker is a chain"]
     if steps < len(chain):
         notes.append(f"{counted(len(chain) - steps, 'unwritten step')} left out")
-    return Contents(values, columns, "emcee HDF5", notes, independent=False)
+    return FileContents(values, columns, "emcee HDF5", notes, independent=False)

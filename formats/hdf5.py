@@ -8,10 +8,10 @@ from samplerbench.core.errors import Error
 from samplerbench.formats.emcee import is_emcee_run, read_emcee
 from samplerbench.formats.names import listed
 from samplerbench.formats.netcdf import has_draws, read_netcdf
-from samplerbench.formats.reader import Contents, Request
+from samplerbench.formats.reader import FileContents, ReadRequest
 
 
-def _read(file: h5py.File, request: Request) -> Contents:
+def _read(file: h5py.File, request: ReadRequest) -> FileContents:
     groups = {name: member for name, member in file.items() if isinstance(member, h5py.Group)}
     if "posterior" in groups:
         return read_netcdf(groups["posterior"], groups.get("sample_stats"), request)
@@ -29,7 +29,7 @@ def _read(file: h5py.File, request: Request) -> Contents:
     )
 
 
-def read_hdf5(path: Path, request: Request) -> Contents:
+def read_hdf5(path: Path, request: ReadRequest) -> FileContents:
     try:
         with h5py.File(path, "r") as file:
             return _read(file, request)

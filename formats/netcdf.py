@@ -11,7 +11,7 @@ from samplerbench.core.errors import Error
 from samplerbench.formats import limits
 from samplerbench.formats.axes import Axes
 from samplerbench.formats.names import listed
-from samplerbench.formats.reader import Contents, Request
+from samplerbench.formats.reader import FileContents, ReadRequest
 from samplerbench.formats.roles import marks_divergences
 from samplerbench.formats.variables import Variable, gather
 from samplerbench.formats.weights import find_weights
@@ -74,7 +74,7 @@ def _load(dataset: h5py.Dataset) -> Array:
     return values.transpose(_axis_order(dataset))
 
 
-def read_netcdf(posterior: h5py.Group, statistics: h5py.Group | None, request: Request) -> Contents:
+def read_netcdf(posterior: h5py.Group, statistics: h5py.Group | None, request: ReadRequest) -> FileContents:
     datasets = _variables(posterior)
     if not datasets:
         raise Error(
@@ -109,7 +109,9 @@ def read_netcdf(posterior: h5py.Group, statistics: h5py.Group | None, request: R
     if request.axes is not None:
         notes.append(f"read as {axes}")
     ours = str(posterior.attrs.get("inference_library")) == "samplerbench"
-    contents = Contents(axes.arrange(values), columns, "ArviZ netCDF", notes + weights.notes, labelled=ours)
+    contents = FileContents(
+        axes.arrange(values), columns, "ArviZ netCDF", notes + weights.notes, labelled=ours
+    )
     if weights.logs is not None:
         contents.log_weights = axes.arrange_weights(weights.logs, values.shape)
     if flags := next(filter(marks_divergences, scalars), None):

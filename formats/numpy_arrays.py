@@ -16,7 +16,7 @@ from samplerbench.formats import limits
 from samplerbench.formats.axes import ROWS, Axes, assume_axes, parse_axes, refuse_other_axes
 from samplerbench.formats.cells import Table
 from samplerbench.formats.names import default_names, listed
-from samplerbench.formats.reader import NO_WEIGHTS, Contents, Request
+from samplerbench.formats.reader import NO_WEIGHTS, FileContents, ReadRequest
 from samplerbench.formats.roles import marks_divergences
 from samplerbench.formats.table import read_table
 from samplerbench.formats.variables import Variable, gather
@@ -52,7 +52,7 @@ def _as_axes(array: np.ndarray) -> Axes | None:
     )
 
 
-def _read_records(records: np.ndarray, kind: str, request: Request) -> Contents:
+def _read_records(records: np.ndarray, kind: str, request: ReadRequest) -> FileContents:
     header = list(records.dtype.names or ())
     if records.ndim != 1 or any(records.dtype[name].shape for name in header):
         raise Error("Its records are nested. Save a plain array, or one record of numbers for each draw.")
@@ -66,11 +66,11 @@ def _read_records(records: np.ndarray, kind: str, request: Request) -> Contents:
 def _read_array(
     stored: np.ndarray,
     kind: str,
-    request: Request,
+    request: ReadRequest,
     own_axes: Axes | None,
     log_weights: Array | None = None,
     names: list[str] | None = None,
-) -> Contents:
+) -> FileContents:
     if stored.dtype.names and log_weights is None:
         return _read_records(stored, kind, request)
     array = as_floats(stored, "Its array")
@@ -99,10 +99,10 @@ def _read_array(
     columns = request.choose(names or default_names(values.shape[2]), named=bool(names))
     if columns.chosen != tuple(range(values.shape[2])):
         values = values[:, :, list(columns.chosen)]
-    return Contents(values, columns, kind, notes, log_weights, labelled=own_axes is not None)
+    return FileContents(values, columns, kind, notes, log_weights, labelled=own_axes is not None)
 
 
-def read_npy(path: Path, request: Request) -> Contents:
+def read_npy(path: Path, request: ReadRequest) -> FileContents:
     size, own_axes = path.stat().st_size, None
     with path.open("rb") as file:
         stored = _load(file, size, "Its array")
@@ -128,8 +128,8 @@ def _leading_axes(arrays: Mapping[str, np.ndarray], given: Axes | None) -> Axes:
 
 
 def _read_variables(
-    arrays: Mapping[str, np.ndarray], request: Request, log_weights: Array | None
-) -> Contents:
+    arrays: Mapping[str, np.ndarray], request: ReadRequest, log_weights: Array | None
+) -> FileContents:
     """One array for each variable, as `numpy.savez(path, **samples)` writes them."""
     axes = _leading_axes(arrays, request.axes)
     count = len(axes.order) - 1 - bool(axes.chains)
@@ -145,13 +145,15 @@ def _read_variables(
     if log_weights is not None:
         log_weights = axes.arrange_weights(log_weights, values.shape)
     notes = [f"an array for each variable, read as {axes}"]
-    contents = Contents(axes.arrange(values), columns, "NumPy archive", notes, log_weights, labelled=False)
+    contents = FileContents(
+        axes.arrange(values), columns, "NumPy archive", notes, log_weights, labelled=False
+    )
     if flags := next(filter(marks_divergences, arrays), None):
         contents.divergent = axes.arrange_weights(as_floats(arrays[flags], flags), values.shape) > 0
     return contents
 
 
-def read_npz(archive: zipfile.ZipFile, members: list[zipfile.ZipInfo], request: Request) -> Contents:
+def read_npz(archive: zipfile.ZipFile, members: list[zipfile.ZipInfo], request: ReadRequest) -> FileContents:
     stored = {member.filename.removesuffix(".npy"): member for member in members}
 
     @cache

@@ -10,7 +10,7 @@ from samplerbench.core.errors import Error
 from samplerbench.formats import limits
 from samplerbench.formats.cells import Table
 from samplerbench.formats.names import listed
-from samplerbench.formats.reader import Contents, Request
+from samplerbench.formats.reader import FileContents, ReadRequest
 from samplerbench.formats.table import read_table
 
 
@@ -19,7 +19,7 @@ def _is_text(kind: pa.DataType) -> bool:
     return (kind.value_type if pa.types.is_dictionary(kind) else kind) in (pa.string(), pa.large_string())
 
 
-def read_parquet(path: Path, request: Request) -> Contents:
+def read_parquet(path: Path, request: ReadRequest) -> FileContents:
     try:
         with pyarrow.parquet.ParquetFile(path, page_checksum_verification=True) as file:
             fields = list(file.schema_arrow)

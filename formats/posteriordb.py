@@ -10,7 +10,7 @@ from samplerbench.core.resources import require_memory
 from samplerbench.formats import limits
 from samplerbench.formats.axes import Axes, refuse_other_axes
 from samplerbench.formats.names import counted, listed
-from samplerbench.formats.reader import Contents, Request
+from samplerbench.formats.reader import FileContents, ReadRequest
 from samplerbench.formats.weights import find_weights
 
 
@@ -34,7 +34,7 @@ def _parse(file: IO[bytes], size: int) -> list[dict[str, list[object]]]:
     return chains
 
 
-def read_posteriordb(file: IO[bytes], size: int, request: Request) -> Contents:
+def read_posteriordb(file: IO[bytes], size: int, request: ReadRequest) -> FileContents:
     refuse_other_axes(request.axes, Axes())
     chains = _parse(file, size)
     length = len(next(iter(chains[0].values())))
@@ -63,4 +63,4 @@ def read_posteriordb(file: IO[bytes], size: int, request: Request) -> Contents:
     names = [name for name in chains[0] if name != weights.name]
     columns = request.choose(names)
     values = np.stack([load(names[position]) for position in columns.chosen], axis=-1)
-    return Contents(values, columns, "posteriordb", weights.notes, weights.logs)
+    return FileContents(values, columns, "posteriordb", weights.notes, weights.logs)

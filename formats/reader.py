@@ -24,7 +24,7 @@ def zarr_refusal() -> Error:
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadRequest:
     columns: tuple[str, ...] | None = None
     like: Columns | None = None  # the columns of an earlier file, which these must match
     axes: Axes | None = None
@@ -51,7 +51,7 @@ def _chain_and_draw(chain: int, draw: int) -> str:
 
 
 @dataclass
-class Contents:
+class FileContents:
     values: Array  # (chain, draw, chosen column); may hold NaN, which matters only after the burn-in
     columns: Columns
     kind: str  # the format

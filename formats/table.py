@@ -13,7 +13,7 @@ from samplerbench.formats.axes import ROWS, Axes, refuse_other_axes
 from samplerbench.formats.cells import Table, is_number
 from samplerbench.formats.long_table import widened
 from samplerbench.formats.names import default_names, listed, without_tuple
-from samplerbench.formats.reader import Contents, Request
+from samplerbench.formats.reader import FileContents, ReadRequest
 from samplerbench.formats.roles import (
     CHAIN,
     DRAW,
@@ -158,7 +158,7 @@ def _arranged(table: Table, found: _Bookkeeping, given: Axes | None) -> tuple[In
     return axes.arrange(in_order[:, None])[:, :, 0], None
 
 
-def _weights(table: Table, header: list[str], request: Request) -> tuple[int, Weights]:
+def _weights(table: Table, header: list[str], request: ReadRequest) -> tuple[int, Weights]:
     if not header:
         return find_unnamed_weights(table.width, table.numbers, request)
     weights = find_weights(header, lambda name: table.numbers(header.index(name)), request)
@@ -175,7 +175,7 @@ def _gathered(columns: list[Array], rows: Indices) -> Array:
     return values.reshape(*rows.shape, -1)
 
 
-def read_table(table: Table, kind: str, request: Request) -> Contents:
+def read_table(table: Table, kind: str, request: ReadRequest) -> FileContents:
     limits.require_within(table.rows, limits.NUMBERS, "rows")
     if not table.rows:
         raise Error("It has a header but no draws. It may be cut off.")
@@ -205,7 +205,7 @@ def read_table(table: Table, kind: str, request: Request) -> Contents:
         notes.append(
             f"{listed((header and header[at]) or f'column {at + 1}' for at in labels)} taken as labels"
         )
-    return Contents(
+    return FileContents(
         _gathered(numbers, rows),
         columns,
         kind,

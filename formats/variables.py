@@ -11,7 +11,7 @@ from samplerbench.core.arrays import Array
 from samplerbench.formats import limits
 from samplerbench.formats.columns import Columns
 from samplerbench.formats.names import element_names
-from samplerbench.formats.reader import Request
+from samplerbench.formats.reader import ReadRequest
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Variable:
 
 
 def gather(
-    variables: Sequence[Variable], leading: tuple[int, ...], request: Request
+    variables: Sequence[Variable], leading: tuple[int, ...], request: ReadRequest
 ) -> tuple[Array, Columns]:
     """The chosen columns, as an array of shape (*leading, dim)."""
     limits.require_within(sum(variable.size for variable in variables), limits.COLUMNS, "columns")

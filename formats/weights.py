@@ -9,7 +9,7 @@ import numpy as np
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Error
 from samplerbench.formats.names import listed
-from samplerbench.formats.reader import NO_WEIGHTS, Request
+from samplerbench.formats.reader import NO_WEIGHTS, ReadRequest
 from samplerbench.formats.roles import bare, counts_rows, statistics
 
 _LOGARITHMIC = re.compile(r"(log|ln)(importance)?(weights?|wt|w)")
@@ -56,7 +56,7 @@ def _asked_for(names: list[str], wanted: str) -> str:
     return names[int(wanted)]
 
 
-def _holds_weights(name: str, names: list[str], load: Callable[[str], Array], request: Request) -> bool:
+def _holds_weights(name: str, names: list[str], load: Callable[[str], Array], request: ReadRequest) -> bool:
     """A plain `weight` may be a parameter of the model."""
     if bare(name) not in ("weight", "weights") or name.startswith("."):
         return True
@@ -72,7 +72,7 @@ def _holds_weights(name: str, names: list[str], load: Callable[[str], Array], re
     )
 
 
-def find_weights(stored: Iterable[str], load: Callable[[str], Array], request: Request) -> Weights:
+def find_weights(stored: Iterable[str], load: Callable[[str], Array], request: ReadRequest) -> Weights:
     """`stored` are the names of a file's columns or arrays, in its order."""
     names = list(stored)
     if request.weights is None or request.weights == NO_WEIGHTS:
@@ -90,7 +90,9 @@ def find_weights(stored: Iterable[str], load: Callable[[str], Array], request: R
     return Weights(found[0], numbers if _LOGARITHMIC.fullmatch(bare(found[0])) else _logarithms(numbers))
 
 
-def find_unnamed_weights(width: int, load: Callable[[int], Array], request: Request) -> tuple[int, Weights]:
+def find_unnamed_weights(
+    width: int, load: Callable[[int], Array], request: ReadRequest
+) -> tuple[int, Weights]:
     """The position of the weights among columns with no names, or −1, and the weights."""
     if request.weights == NO_WEIGHTS or (request.weights is None and width in (1, request.stored_dim)):
         return -1, Weights()

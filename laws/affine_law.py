@@ -14,7 +14,7 @@ from samplerbench.laws.cascade import WrongTarget
 from samplerbench.laws.facts.enclosure import Interval
 from samplerbench.laws.interface import EPSILON, Distance, Evolution, NoStationaryLaw, RunsAway
 from samplerbench.laws.normal import NormalPair, dense_distance, normal_density
-from samplerbench.laws.step import BOX_REACH, INFLATIONS, Step, probe_rows, require_reachable, script
+from samplerbench.laws.step import BOX_REACH, INFLATIONS, ProbedStep, probe_rows, require_reachable, script
 
 MOST_COUPLED = 2048  # variables of a step that mixes coordinates
 _TOLERANCE = 1e-12  # relative; what a step misses by, below this, goes into the floor
@@ -22,7 +22,7 @@ _FAR_INFLATIONS = (1.0, 1e12, 1e3, 1e-3, 8.0, 1e6, 30.0)  # for a chain that run
 _KEPT_NUMBERS = 2**22  # in laws that are remembered
 
 
-class Layout(NamedTuple):
+class BlockLayout(NamedTuple):
     """How the state and the noise fall into blocks: one for each coordinate, or one for all."""
 
     blocks: int
@@ -37,7 +37,7 @@ class _AffineStep(NamedTuple):
 class AffineLaw(Evolution):
     """Raises `Unsupported` unless the step is affine wherever the chain goes."""
 
-    def __init__(self, step: Step, form: GaussianForm, layout: Layout) -> None:
+    def __init__(self, step: ProbedStep, form: GaussianForm, layout: BlockLayout) -> None:
         self._step, self._form, self._layout = step, form, layout
         self._width = step.dim // layout.blocks  # coordinates in a block
         self._size, self._draws = step.variables * self._width, step.normals // layout.blocks
@@ -190,7 +190,7 @@ def _same_blocks(array: Array) -> bool:
     return bool((array == array[..., :1]).all())
 
 
-def affine_law(step: Step) -> AffineLaw:
+def affine_law(step: ProbedStep) -> AffineLaw:
     """With a block for each coordinate if the step allows it, and otherwise with one for all."""
     form = step.target.structure.gaussian_form
     if form is None:
@@ -201,7 +201,7 @@ def affine_law(step: Step) -> AffineLaw:
     if step.dim > 1 and form.rotation is None and step.normals % step.dim == 0:
         for interleaved in (False, True)[: 1 + (step.normals > step.dim)]:
             try:
-                return AffineLaw(step, form, Layout(step.dim, interleaved))
+                return AffineLaw(step, form, BlockLayout(step.dim, interleaved))
             except Unsupported:
                 continue
     if step.variables * step.dim > MOST_COUPLED:
@@ -209,4 +209,4 @@ def affine_law(step: Step) -> AffineLaw:
             "its step is not affine in each coordinate alone, "
             f"and a law that couples them takes at most {MOST_COUPLED:,} variables"
         )
-    return AffineLaw(step, form, Layout(1))
+    return AffineLaw(step, form, BlockLayout(1))

@@ -7,7 +7,7 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
 from samplerbench.laws.interface import Distance, Evolution, NoStationaryLaw
 from samplerbench.laws.metrics import is_of_laws_only
-from samplerbench.laws.tails import Gap
+from samplerbench.laws.tails import GapEstimate
 
 Answer = TypeVar("Answer")
 
@@ -72,7 +72,7 @@ class Cascade(Evolution):
     def density_error(self, x: Array, time: float) -> Array:
         return self._ask(lambda evolution: evolution.density_error(x, time))
 
-    def gap(self) -> Gap:
+    def gap(self) -> GapEstimate:
         return self._ask(lambda evolution: evolution.gap())
 
     def relaxation(self) -> float:

@@ -26,7 +26,7 @@ from samplerbench.laws.interface import (
 from samplerbench.laws.moment_law import moment_law
 from samplerbench.laws.plane.plane_law import PlaneLaw
 from samplerbench.laws.rotated_law import RotatedLaw
-from samplerbench.laws.step import Step
+from samplerbench.laws.step import ProbedStep
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 _FEW_DIGITS = 0.01  # a floor above this share of its value is shown unasked
 
 
-def _on_product(step: Step) -> Cascade:
+def _on_product(step: ProbedStep) -> Cascade:
     return Cascade(None, [partial(method, step) for method in (affine_law, grid_law, moment_law)])
 
 
@@ -73,10 +73,10 @@ def chain_law(
     moments, subject = checked_start(start, target.dim), f"{sampler.spec} on {target.spec}"
     with np.errstate(all="ignore"):
         try:
-            step = Step(sampler, target, *moments)
+            step = ProbedStep(sampler, target, *moments)
             if held is not None and step.timed:
                 step.require_slow_change(held)
-                step = Step(sampler, target, *moments, held)
+                step = ProbedStep(sampler, target, *moments, held)
         except Unsupported as reason:
             raise no_law(subject, [reason]) from None
         methods = [

@@ -8,15 +8,15 @@ from samplerbench.laws.facts.enclosure import Interval
 from samplerbench.laws.facts.step_graph import Box
 from samplerbench.laws.facts.traced_step import TracedStep
 from samplerbench.laws.product import Group
-from samplerbench.laws.step import Step, script
+from samplerbench.laws.step import ProbedStep, script
 
 MOST_UNLIKE = 8  # coordinates; each needs a grid of its own, on which the whole step runs
 
 
-class CoordinateStep(Step):
+class CoordinateStep(ProbedStep):
     """The whole step, with the other coordinates at rest at `others`. The caller tests that they are idle."""
 
-    def __init__(self, whole: Step, group: Group, others: Array, interleaved: bool) -> None:
+    def __init__(self, whole: ProbedStep, group: Group, others: Array, interleaved: bool) -> None:
         self._whole, self._others, self._interleaved = whole, others, interleaved
         self.place = int(group.coordinates[0])
         super().__init__(

@@ -13,7 +13,7 @@ from samplerbench.laws.diffusion.line import LineDiffusion
 from samplerbench.laws.diffusion.plane import PlaneDiffusion
 from samplerbench.laws.interface import DEFAULT_START, DiffusionLaw, Evolution, checked_start
 from samplerbench.laws.product import ProductLaw, groups_of
-from samplerbench.laws.tails import Gap, tail_slope
+from samplerbench.laws.tails import GapEstimate, tail_slope
 
 
 def _evolution(target: Target, mean: Array, variance: Array) -> Evolution:
@@ -58,9 +58,9 @@ def diffusion_law(target: TargetSpec, start: NormalLaw = DEFAULT_START) -> Diffu
     return DiffusionLaw(cascade, resolved)
 
 
-def gap_with_error(target: Target) -> Gap:
+def gap_with_error(target: Target) -> GapEstimate:
     # Tails heavier than exponential need no grid, and often have none.
-    return Gap(0.0, 0.0) if tail_slope(target) == 0 else diffusion_law(target).gap_with_error
+    return GapEstimate(0.0, 0.0) if tail_slope(target) == 0 else diffusion_law(target).gap_with_error
 
 
 def spectral_gap(target: TargetSpec) -> float:

@@ -18,7 +18,7 @@ from samplerbench.laws.grid.line_evolution import LineEvolution
 from samplerbench.laws.interface import Evolution
 from samplerbench.laws.product import Group, ProductLaw, groups_of
 from samplerbench.laws.pushforward import Pushforward
-from samplerbench.laws.step import INFLATIONS, Step, agree, probe_rows, require_reachable, script
+from samplerbench.laws.step import INFLATIONS, ProbedStep, agree, probe_rows, require_reachable, script
 
 _NOT_PRODUCT = "its step does not act on each coordinate as it does in one dimension"
 _MOST_LAWS = 512  # that are remembered
@@ -31,7 +31,7 @@ class _NotProduct(Unsupported):
     """The step is not the product of the one-dimensional steps that were tried."""
 
 
-def _fingerprint(step: Step) -> bytes:
+def _fingerprint(step: ProbedStep) -> bytes:
     """Of what the step and the target do, since a user's function can change while its name does not."""
     rng = np.random.default_rng(3)
     states = rng.standard_normal((255, step.variables, 1)) * np.geomspace(0.01, 100, 255)[:, None, None]
@@ -51,7 +51,7 @@ def _identity(target: Target) -> object:
     return target.spec, *(graph.signature for graph in graphs if graph)
 
 
-def _line_law(step: Step, start: NormalLaw) -> LineEvolution:
+def _line_law(step: ProbedStep, start: NormalLaw) -> LineEvolution:
     """A grid is remembered, since a sweep over the dimension asks for the same factor again and again."""
     if not step.normals + step.uniforms:
         return Pushforward(step, start)
@@ -75,7 +75,7 @@ def _line_law(step: Step, start: NormalLaw) -> LineEvolution:
     return _recent[key]
 
 
-def _branches_alike(step: Step, factors: Sequence[Step], index: int) -> bool:
+def _branches_alike(step: ProbedStep, factors: Sequence[ProbedStep], index: int) -> bool:
     """Whether the traces show that no branch tells the whole step from its factors, as no probe could."""
     if (graph := step.graph(index)) is None:
         return True
@@ -90,9 +90,9 @@ def _branches_alike(step: Step, factors: Sequence[Step], index: int) -> bool:
 
 
 def _acts_alone(
-    step: Step,
+    step: ProbedStep,
     groups: Sequence[Group],
-    parts: Sequence[tuple[Step, LineEvolution]],
+    parts: Sequence[tuple[ProbedStep, LineEvolution]],
     interleaved: bool,
     index: int,
 ) -> bool:
@@ -124,7 +124,7 @@ def _acts_alone(
 
 
 def _product_law(
-    step: Step, groups: Sequence[Group], steps: Sequence[Step], orders: Sequence[bool]
+    step: ProbedStep, groups: Sequence[Group], steps: Sequence[ProbedStep], orders: Sequence[bool]
 ) -> ProductLaw:
     """From each group's own step. `orders` are the ways in which the noise may be laid out."""
     if any((s.normals * step.dim, s.uniforms * step.dim) != (step.normals, step.uniforms) for s in steps):
@@ -145,10 +145,10 @@ def _product_law(
     return ProductLaw([grid for _, grid in parts], copies, require_product)
 
 
-def _factor_steps(step: Step, groups: Sequence[Group]) -> list[Step]:
+def _factor_steps(step: ProbedStep, groups: Sequence[Group]) -> list[ProbedStep]:
     try:
         return [
-            Step(
+            ProbedStep(
                 step.algorithm,
                 group.target,
                 np.array(group.start.mean),
@@ -163,7 +163,7 @@ def _factor_steps(step: Step, groups: Sequence[Group]) -> list[Step]:
         raise _NotProduct(_NOT_PRODUCT) from None
 
 
-def grid_law(step: Step) -> Evolution:
+def grid_law(step: ProbedStep) -> Evolution:
     start = step.start
     if step.dim == 1:
         return _line_law(step, NormalLaw(float(start[0][0]), float(start[1][0])))

@@ -12,7 +12,7 @@ from samplerbench.core.arrays import Array, as_count, as_floats
 from samplerbench.core.errors import Error, Unsupported
 from samplerbench.core.target import NormalLaw, Target
 from samplerbench.laws.metrics import checked_metric
-from samplerbench.laws.tails import Gap
+from samplerbench.laws.tails import GapEstimate
 
 DEFAULT_START = NormalLaw(3.0, 1.0)
 EPSILON = float(np.finfo(np.float64).eps)
@@ -103,10 +103,10 @@ class Evolution(ABC):
     def relaxation(self) -> float:
         """The time in which the slowest mode of the bulk falls by a factor e."""
 
-    def gap(self) -> Gap:
+    def gap(self) -> GapEstimate:
         """On the whole space, whose tails may be slower than any mode of the bulk."""
         gap = 1 / self.relaxation()
-        return Gap(gap, 1e-4 * gap)
+        return GapEstimate(gap, 1e-4 * gap)
 
     def acceptance(self, time: float) -> float:
         return 1.0
@@ -137,7 +137,7 @@ class _Law:
         return self._distances[metric, time]
 
     @property
-    def gap_with_error(self) -> Gap:
+    def gap_with_error(self) -> GapEstimate:
         with np.errstate(all="ignore"):
             return self._evolution.gap()
 

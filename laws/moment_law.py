@@ -13,14 +13,14 @@ import numpy as np
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.normal_law import GaussianForm
-from samplerbench.laws.affine_law import Layout
+from samplerbench.laws.affine_law import BlockLayout
 from samplerbench.laws.cascade import WrongTarget
 from samplerbench.laws.facts.step_graph import Degree
 from samplerbench.laws.grid.quadrature import product_rule
 from samplerbench.laws.interface import EPSILON, Distance, Evolution, RunsAway
 from samplerbench.laws.metrics import renyi_order
 from samplerbench.laws.normal import NormalPair, dense_distance
-from samplerbench.laws.step import Step, script
+from samplerbench.laws.step import ProbedStep, script
 from samplerbench.laws.uniform_rules import UniformRules
 
 MOST_COUPLED = 24  # variables; the map of their second moments has the fourth power of that many entries
@@ -40,7 +40,9 @@ class MomentLaw(Evolution):
 
     method = "moments, lower bound"
 
-    def __init__(self, step: Step, form: GaussianForm, rules: UniformRules, layout: Layout) -> None:
+    def __init__(
+        self, step: ProbedStep, form: GaussianForm, rules: UniformRules, layout: BlockLayout
+    ) -> None:
         self._step, self._form, self._rules, self._layout = step, form, rules, layout
         self._width = step.dim // layout.blocks
         self._size, self._draws = step.variables * self._width, step.normals // layout.blocks
@@ -190,7 +192,7 @@ class MomentLaw(Evolution):
         raise Unsupported("only its moments are known, and not its slowest mode")
 
 
-def moment_law(step: Step) -> MomentLaw:
+def moment_law(step: ProbedStep) -> MomentLaw:
     form, graph = step.target.structure.gaussian_form, step.graph()
     if form is None or not step.uniforms or step.reads_potential or graph is None:
         raise WrongTarget(
@@ -204,7 +206,7 @@ def moment_law(step: Step) -> MomentLaw:
     if form.rotation is None and step.normals % step.dim == 0:
         for interleaved in (False, True):
             with suppress(_Mismatch):
-                return MomentLaw(step, form, rules, Layout(step.dim, interleaved))
+                return MomentLaw(step, form, rules, BlockLayout(step.dim, interleaved))
     if step.variables * step.dim > MOST_COUPLED:
         raise Unsupported(f"moments of coupled coordinates are followed for at most {MOST_COUPLED} variables")
-    return MomentLaw(step, form, rules, Layout(1))
+    return MomentLaw(step, form, rules, BlockLayout(1))

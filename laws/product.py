@@ -14,7 +14,7 @@ from samplerbench.laws.grid.line_evolution import LineEvolution
 from samplerbench.laws.interface import Distance, Evolution
 from samplerbench.laws.metrics import is_squared
 from samplerbench.laws.product_tv import Complexes, product_tv
-from samplerbench.laws.tails import Gap
+from samplerbench.laws.tails import GapEstimate
 
 MOST_FACTORS = 256
 
@@ -88,7 +88,7 @@ class ProductLaw(Evolution):
     def density(self, x: Array, time: float) -> Array:
         raise Unsupported("a density is offered in one dimension")
 
-    def gap(self) -> Gap:
+    def gap(self) -> GapEstimate:
         self._require_product(math.inf)
         return min(factor.gap() for factor in self._factors)
 

@@ -17,7 +17,7 @@ from samplerbench.laws.grid.line_evolution import LineEvolution
 from samplerbench.laws.interface import MOST_TIMED_STEPS, Distance, NoStationaryLaw, RunsAway
 from samplerbench.laws.metrics import farthest, is_of_laws_only
 from samplerbench.laws.product_tv import Complexes
-from samplerbench.laws.step import Step, require_reachable
+from samplerbench.laws.step import ProbedStep, require_reachable
 
 _Z = np.linspace(-7.5, 7.5, 5461)  # the start's points, in its standard deviations; a batch holds 3 of each
 _WEIGHTS = np.exp(-_Z * _Z / 2) / np.exp(-_Z * _Z / 2).sum()
@@ -35,7 +35,7 @@ class _Points(NamedTuple):
 class Pushforward(LineEvolution):
     method = "quantiles"
 
-    def __init__(self, step: Step, start: NormalLaw) -> None:
+    def __init__(self, step: ProbedStep, start: NormalLaw) -> None:
         if step.variables > 1:
             raise Unsupported("its step draws no noise, and has a velocity as well as a position")
         self._step, self.extent = step, extent_of(step.target)

@@ -11,8 +11,8 @@ from samplerbench.laws.cascade import WrongTarget
 from samplerbench.laws.declared_product import unrotated
 from samplerbench.laws.facts.step_graph import Degree
 from samplerbench.laws.interface import Distance, Evolution
-from samplerbench.laws.step import INFLATIONS, Step, probe_rows, require_reachable, script
-from samplerbench.laws.tails import Gap
+from samplerbench.laws.step import INFLATIONS, ProbedStep, probe_rows, require_reachable, script
+from samplerbench.laws.tails import GapEstimate
 
 _TURNS = "its step does not commute with the target's rotation"
 
@@ -22,7 +22,7 @@ class RotatedLaw(Evolution):
 
     is_product = True
 
-    def __init__(self, step: Step, law_of: Callable[[Step], Evolution]) -> None:
+    def __init__(self, step: ProbedStep, law_of: Callable[[ProbedStep], Evolution]) -> None:
         if (found := unrotated(step.target)) is None:
             raise WrongTarget("the target is no rotated product")
         (self._product, self._rotation), self._step, self._law_of = found, step, law_of
@@ -35,9 +35,9 @@ class RotatedLaw(Evolution):
         self._laws = {False: law_of(self._plain)}
         self.method = f"{self._laws[False].method}, rotated"
 
-    def _step_from(self, mean: Array, variance: Array) -> Step:
+    def _step_from(self, mean: Array, variance: Array) -> ProbedStep:
         try:
-            return Step(self._step.algorithm, self._product, mean, variance, self._step.held)
+            return ProbedStep(self._step.algorithm, self._product, mean, variance, self._step.held)
         except (Error, AttributeError):  # it reads something of the target that has no rotated form
             raise Unsupported(_TURNS) from None
 
@@ -85,5 +85,5 @@ class RotatedLaw(Evolution):
     def relaxation(self) -> float:
         return self._law(math.inf).relaxation()
 
-    def gap(self) -> Gap:
+    def gap(self) -> GapEstimate:
         return self._law(math.inf).gap()

@@ -48,7 +48,7 @@ class _UnreadableIndex:
     __eq__ = __ne__ = __bool__ = __hash__ = __repr__ = _fail
 
 
-class Step:
+class ProbedStep:
     """States are (chain, variable, dim): the variables are the position and, if there is one, the velocity.
 
     Raises `Unsupported` unless the new state follows from the chain's own state and noise alone.

@@ -14,7 +14,7 @@ _RAYS = 16
 _FAR = 1e30  # from here on, a slope that still changes has no finite limit above zero
 
 
-class Gap(NamedTuple):
+class GapEstimate(NamedTuple):
     value: float
     error: float
 

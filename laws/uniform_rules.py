@@ -8,7 +8,7 @@ from samplerbench.laws.facts.branches import Branches
 from samplerbench.laws.facts.enclosure import COMPARISONS, ROUNDINGS, Interval, may_switch
 from samplerbench.laws.facts.step_graph import StepGraph, point
 from samplerbench.laws.grid.quadrature import Rule, uniform_rule
-from samplerbench.laws.step import UNIFORM_ENDS, Step
+from samplerbench.laws.step import UNIFORM_ENDS, ProbedStep
 from samplerbench.tracing.graph import Node
 
 _MOST_VALUES = 10**5  # of an integer
@@ -27,7 +27,7 @@ def _integer_count(graph: StepGraph, uniform: Node) -> int | None:
 
 
 class UniformRules:
-    def __init__(self, step: Step, graph: StepGraph) -> None:
+    def __init__(self, step: ProbedStep, graph: StepGraph) -> None:
         uniforms = [node for kind, node in graph.inputs if kind == "uniform"]
         counts = {node: _integer_count(graph, node) for node in uniforms}
         self._counts = [counts[node] for node in uniforms for _ in range(node.size)]

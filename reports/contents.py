@@ -38,7 +38,7 @@ if TYPE_CHECKING:  # drawing is slow to import, and the numbers need none
     from samplerbench.reports.style import Styles
 
 
-class Contents:
+class ReportContents:
     def __init__(self, folders: Sequence[StudyFolder | VerdictFolder], accuracy: float | None = None) -> None:
         if accuracy is not None and not (isinstance(accuracy, int | float) and 0 < accuracy < math.inf):
             raise Error(f"accuracy must be a positive number, but is {accuracy!r}.")

@@ -3,7 +3,7 @@
 from samplerbench.reports import entries
 from samplerbench.reports.leaderboard import is_baseline
 from samplerbench.reports.standings import Row, Standings, records
-from samplerbench.reports.table import Entry
+from samplerbench.reports.table import TableEntry
 from samplerbench.reports.target_tables import by_key, marked
 from samplerbench.reports.tuning_table import choice_in_words
 from samplerbench.reports.words import number
@@ -16,7 +16,7 @@ def summary_of_costs(standings: Standings, clock: str) -> tuple[list[str], list[
     timed = by_key(records(standings.reach_seconds), "algorithm", "clock")
     scores = by_key(records(standings.by_seconds), "algorithm", "metric", "clock")
 
-    def ranked(entry: Entry, row: Row | None) -> str:
+    def ranked(entry: TableEntry, row: Row | None) -> str:
         return (
             entry.text
             if entries.place(row) is entries.NOTHING

@@ -10,7 +10,7 @@ from samplerbench.reports.leaderboard import is_baseline
 from samplerbench.reports.long_table import is_unmixed, long_board, ranked_by
 from samplerbench.reports.ranking import places
 from samplerbench.reports.standings import Row, Standings, records
-from samplerbench.reports.table import Entry, Table, Tone
+from samplerbench.reports.table import Table, TableEntry, Tone
 from samplerbench.reports.words import number
 from samplerbench.studies.study import BIASES
 
@@ -127,21 +127,21 @@ def costs_on(standings: Standings) -> list[RelativeCost]:
     ]
 
 
-def cost_entry(cost: RelativeCost | None) -> Entry:
+def cost_entry(cost: RelativeCost | None) -> TableEntry:
     if cost is None:
-        return Entry("not run", tone="muted")
+        return TableEntry("not run", tone="muted")
     tone = "caveat" if cost.unmixed else _TONES.get(cost.outcome, "muted")
     marks = f" {UNMIXED_MARK}" if cost.unmixed else ""
     if math.isnan(cost.ratio):
         is_last = cost.outcome in (NOT_REACHED, "diverged")
-        return Entry(cost.outcome + marks, math.inf if is_last else None, tone)
+        return TableEntry(cost.outcome + marks, math.inf if is_last else None, tone)
     if cost.self_reported:
         marks += SELF_REPORTED_MARK
     ratio = f"{cost.ratio:.1f}×" if 0.1 <= cost.ratio < 9.95 else f"{number(cost.ratio, 2)}×"
     text = {BEST: BEST, TIE: f"{TIE} {ratio}", UNSURE: f"{ratio}?"}.get(cost.outcome, ratio)
     upper = number(cost.high) if cost.high < math.inf else "∞"
     hint = f"{number(cost.evaluations)} evaluations, between {number(cost.low)} and {upper}"
-    return Entry(text + marks, cost.ratio, tone, hint=hint)
+    return TableEntry(text + marks, cost.ratio, tone, hint=hint)
 
 
 class Costs:
@@ -161,13 +161,15 @@ class Costs:
             self.ratios, key=lambda name: (-len(self.ratios[name]), sum(map(math.log, self.ratios[name])))
         )
 
-    def entry(self, method: str, target: str) -> Entry:
+    def entry(self, method: str, target: str) -> TableEntry:
         return cost_entry(self._by_pair.get((method, target)))
 
-    def least(self, target: str) -> Entry:
+    def least(self, target: str) -> TableEntry:
         """The cost that stands for 1×."""
         evaluations = next((cost.evaluations for cost in self.on_target[target] if cost.ratio == 1), None)
-        return Entry(number(evaluations, 2 if evaluations and evaluations < 100 else 3), evaluations, "muted")
+        return TableEntry(
+            number(evaluations, 2 if evaluations and evaluations < 100 else 3), evaluations, "muted"
+        )
 
     def marked(self, method: str) -> str:
         return f"{method} {OWN_MARK}" if method in self.own else method
@@ -175,18 +177,18 @@ class Costs:
     def table(self) -> Table:
         """Methods are its rows, unless the targets are many more."""
         labels = list(self.on_target)
-        methods = [Entry(self.marked(name), method=name) for name in self.methods]
+        methods = [TableEntry(self.marked(name), method=name) for name in self.methods]
         grid = [[self.entry(name, label) for label in labels] for name in self.methods]
-        targets = [Entry(standings.label, link=standings.stem) for standings in self.targets]
-        least = [Entry(LEAST_COST, tone="muted"), *map(self.least, labels)]
+        targets = [TableEntry(standings.label, link=standings.stem) for standings in self.targets]
+        least = [TableEntry(LEAST_COST, tone="muted"), *map(self.least, labels)]
         rows = [
-            [Entry("algorithm"), *targets],
+            [TableEntry("algorithm"), *targets],
             *([method, *line] for method, line in zip(methods, grid, strict=True)),
             least,
         ]
         is_turned = len(labels) > max(_MOST_TARGETS_ACROSS, len(methods))
         if is_turned:
-            rows[0][0] = Entry("target")
+            rows[0][0] = TableEntry("target")
             rows = [list(column) for column in zip(*rows, strict=True)]
         return Table(
             "costs",

@@ -12,7 +12,7 @@ from samplerbench.reports import entries
 from samplerbench.reports.leaderboard import is_baseline
 from samplerbench.reports.ranking import places
 from samplerbench.reports.standings import Row, Standings, records
-from samplerbench.reports.table import Entry, Table
+from samplerbench.reports.table import Table, TableEntry
 from samplerbench.reports.target_tables import marked
 from samplerbench.reports.words import number
 from samplerbench.studies.study import BIASES, BY_ESS, EFFICIENCIES
@@ -91,26 +91,26 @@ def in_order(board: pd.DataFrame, metrics: Sequence[str]) -> dict[str, dict[str,
     return {name: methods[name] for name in sorted(methods, key=order)}
 
 
-def cost_entry(row: Row | None) -> Entry:
+def cost_entry(row: Row | None) -> TableEntry:
     if row is None or row["status"] != "ok":
         return entries.score(row)
     if math.isnan(row["cost"]):
-        return Entry("not counted", tone="bad")
+        return TableEntry("not counted", tone="bad")
     if row["cost"] == math.inf:
-        return Entry(f"not reached (b² {number(row['value'], 2)})", math.inf, "muted")
+        return TableEntry(f"not reached (b² {number(row['value'], 2)})", math.inf, "muted")
     return entries.score(row | {"value": row["cost"], "low": row["cost_low"], "high": row["cost_high"]})
 
 
-def _score_entry(row: Row | None) -> Entry:
+def _score_entry(row: Row | None) -> TableEntry:
     if row is None or row["status"] != "ok":
         return entries.score(row)
     if math.isnan(value := row["value"]):
         return entries.NOTHING
     if row["metric"] == "r-hat":
         interval = f" [{row['low']:.3f}, {row['high']:.3f}]" if math.isfinite(row["high"]) else ""
-        return Entry(f"{value:.3f}{interval}", value, "bad" if is_unmixed(row) else "")
+        return TableEntry(f"{value:.3f}{interval}", value, "bad" if is_unmixed(row) else "")
     if row["metric"] == "divergences":
-        return entries.score(row)._replace(tone="bad") if value else Entry("0", 0.0)
+        return entries.score(row)._replace(tone="bad") if value else TableEntry("0", 0.0)
     return entries.score(row)
 
 
@@ -125,14 +125,14 @@ def _header(metric: str, targets: Sequence[Standings]) -> str:
     return f"evaluations to {metric} < {number(levels.pop()) if len(levels) == 1 else 'its accuracy'}"
 
 
-def _entries(rows: dict[str, Row], metrics: Sequence[str], standings: Standings) -> list[Entry]:
+def _entries(rows: dict[str, Row], metrics: Sequence[str], standings: Standings) -> list[TableEntry]:
     first = next(iter(rows.values()))
     name, mark = first["algorithm"], " ‡" if first["self_reported"] else ""
 
-    def counted(entry: Entry) -> Entry:
+    def counted(entry: TableEntry) -> TableEntry:
         return entry if entry.key is None else entry._replace(text=entry.text + mark)
 
-    line = [entries.place(first), entries.method(name), Entry(first["mass"] or "–")]
+    line = [entries.place(first), entries.method(name), TableEntry(first["mass"] or "–")]
     line.append(counted(entries.quantity(first["warmup_evaluations"], ",.0f")))
     for metric in metrics:
         entry = (cost_entry if metric in BIASES else _score_entry)(rows.get(metric))
@@ -158,7 +158,9 @@ def long_table(targets: Sequence[Standings]) -> Table:
     lines, numbers = [], []
     for standings in targets:
         for rows in in_order(long_board(standings), ranked_by(standings)).values():
-            lines.append([Entry(standings.label, link=standings.stem), *_entries(rows, metrics, standings)])
+            lines.append(
+                [TableEntry(standings.label, link=standings.stem), *_entries(rows, metrics, standings)]
+            )
             numbers.append(_record(rows))
     headers = ["target", "#", "algorithm", "mass", "warm-up", *(_header(name, targets) for name in metrics)]
     return Table("long-chains", "Long chains, method by target", pd.DataFrame(numbers), headers, lines)

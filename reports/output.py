@@ -6,7 +6,7 @@ from pathlib import Path
 from samplerbench.core.errors import Error
 from samplerbench.core.files import write_atomically
 from samplerbench.core.resources import usable_cores
-from samplerbench.reports.contents import Contents
+from samplerbench.reports.contents import ReportContents
 from samplerbench.reports.owned_files import OwnedFiles
 from samplerbench.reports.page import page
 from samplerbench.reports.rendering import render
@@ -38,7 +38,7 @@ def _check_free(out: Path, is_own_folder: bool) -> None:
         )
 
 
-def files_of(report: Contents, drawn: Mapping[str, ReportFigure]) -> dict[str, bytes]:
+def files_of(report: ReportContents, drawn: Mapping[str, ReportFigure]) -> dict[str, bytes]:
     """The tables and figures, by path. `drawn` are the figures that the user holds, and may have edited."""
     files = {}
     for table in report.all_tables:
@@ -53,7 +53,7 @@ def files_of(report: Contents, drawn: Mapping[str, ReportFigure]) -> dict[str, b
     return files
 
 
-def write_report(report: Contents, out: Path, drawn: Mapping[str, ReportFigure]) -> Path:
+def write_report(report: ReportContents, out: Path, drawn: Mapping[str, ReportFigure]) -> Path:
     is_own_folder = report.paths == [out.resolve()]
     _check_free(out, is_own_folder)
     files, owned = files_of(report, drawn), OwnedFiles(out)

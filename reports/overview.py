@@ -9,7 +9,7 @@ from samplerbench.reports.caveats import Names
 from samplerbench.reports.leaderboard import is_baseline, judges_optimisers
 from samplerbench.reports.sources import StudyFolder
 from samplerbench.reports.standings import Row, Standings
-from samplerbench.reports.table import Entry, Table
+from samplerbench.reports.table import Table, TableEntry
 from samplerbench.reports.words import counted, listing, number
 
 _MOST_CAUSES = 4
@@ -40,8 +40,8 @@ def at_the_end(targets: Sequence[Standings], of_optimisers: bool) -> Table:
         if columns:
             texts = [", ".join(name for name, column in columns.items() if column == k) for k in range(4)]
             lines.append((standings.label, *texts))
-            shown = [Entry(text) if text else entries.NOTHING for text in texts]
-            rows.append([Entry(standings.label, link=standings.stem), *shown])
+            shown = [TableEntry(text) if text else entries.NOTHING for text in texts]
+            rows.append([TableEntry(standings.label, link=standings.stem), *shown])
     headers = ["target", *(_OPTIMISERS if of_optimisers else _SAMPLERS)]
     name, caption = (
         ("converged", "Who converges")
@@ -54,9 +54,9 @@ def at_the_end(targets: Sequence[Standings], of_optimisers: bool) -> Table:
 def trouble(problems: pd.DataFrame) -> Table:
     rows = [
         [
-            Entry(status, tone="muted" if status == "skipped" else "bad"),
+            TableEntry(status, tone="muted" if status == "skipped" else "bad"),
             entries.method(name),
-            *map(Entry, rest),
+            *map(TableEntry, rest),
         ]
         for status, name, *rest in problems.to_numpy().tolist()
     ]

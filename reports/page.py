@@ -13,7 +13,7 @@ from markupsafe import Markup
 from samplerbench.claims.results import joined
 from samplerbench.claims.store import PAGE_MARK
 from samplerbench.reports import overview, repeating, typesetting
-from samplerbench.reports.contents import Contents
+from samplerbench.reports.contents import ReportContents
 from samplerbench.reports.long_table import LEGEND
 from samplerbench.reports.standings import Standings
 from samplerbench.reports.style import DPI, MARKERS
@@ -85,7 +85,7 @@ def _estimators(standings: Standings) -> dict[str, str]:
     return told
 
 
-def page(report: Contents, files: Mapping[str, bytes], is_own_folder: bool = False) -> str:
+def page(report: ReportContents, files: Mapping[str, bytes], is_own_folder: bool = False) -> str:
     """`files` are the tables and figures by path. The page holds them all, so it can be sent on its own."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),

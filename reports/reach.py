@@ -13,7 +13,7 @@ from samplerbench.reports.merging import Contest
 from samplerbench.reports.ranking import places
 from samplerbench.studies.crossings.crossing import (
     Accuracy,
-    Cost,
+    CostToReach,
     Crossing,
     default_accuracy,
     luck_of,
@@ -21,7 +21,7 @@ from samplerbench.studies.crossings.crossing import (
 )
 from samplerbench.studies.crossings.curve import COLUMNS, ErrorCurve, tables_of
 
-_UNKNOWN = Cost(math.inf, 0.0, math.inf, 0.0, False)
+_UNKNOWN = CostToReach(math.inf, 0.0, math.inf, 0.0, False)
 _CLOCKS = {"value": "seconds", "low": "soonest", "least": "soonest", "high": "latest"}
 
 
@@ -57,7 +57,7 @@ def _luck_of_tunings(contests: Sequence[Contest]) -> dict[tuple[str, str], float
 def costs_of(
     results: pd.DataFrame, contests: Sequence[Contest], averaged: pd.DataFrame, accuracy: "pd.Series[float]"
 ) -> pd.DataFrame:
-    """The `Cost` of each curve that has an accuracy, in its own metric. `averaged` is `curves(results)`."""
+    """The cost of each curve that has an accuracy, in its own metric. `averaged` is `curves(results)`."""
     rows = averaged.join(accuracy, on=["target", "metric"])
     judges = (rows["status"] == "ok").groupby([rows["target"], rows["metric"]]).transform("any")
     rows = rows[judges & rows["accuracy"].notna() & ~rows["algorithm"].map(is_baseline).astype(bool)]
@@ -71,7 +71,7 @@ def costs_of(
             continue
         curve, aim = ErrorCurve.of(tables[target, metric, name]), Accuracy(level, judges_optimisers(metric))
         costs.append(Crossing(curve, aim, widening(methods[target])).cost_with(luck.get((target, name), 0.0)))
-    table = pd.DataFrame(costs, pd.MultiIndex.from_frame(ends[CURVE]), list(Cost._fields), dtype=float)
+    table = pd.DataFrame(costs, pd.MultiIndex.from_frame(ends[CURVE]), list(CostToReach._fields), dtype=float)
     repeats = scores.drop_duplicates(["target", "algorithm", "seed"]).groupby(["target", "algorithm"]).size()
     table["repeats"] = ends.join(repeats.rename("all"), on=["target", "algorithm"])["all"].to_numpy()
     return table.assign(accuracy=ends["accuracy"].to_numpy())
@@ -118,7 +118,7 @@ def reach(
     table["metric_value"] = table["value"].where((table["status"] == "ok") & (table["value"] < np.inf))
     table["severity"] = severity(table["status"])
     methods = table.groupby([*race, "algorithm"], sort=False)
-    together = methods[[*Cost._fields, "lower_bound"]].transform("max")
+    together = methods[[*CostToReach._fields, "lower_bound"]].transform("max")
     table["status"] = table["status"].to_numpy()[methods["severity"].transform("idxmax").to_numpy(int)]
     table[together.columns] = together
     table["value"] = table["value"].where(table["value"] < np.inf)

@@ -54,7 +54,7 @@ def study_file(study: Mapping[str, Any]) -> str:
     return "\n".join([*lines, "targets = [", *map(_target, study["targets"]), "]"])
 
 
-class Step(NamedTuple):
+class RecipeStep(NamedTuple):
     """A command, with the files that it reads, by path."""
 
     files: Mapping[str, str]
@@ -69,7 +69,7 @@ def _argument(path: str) -> str:
     return f"./{path}" if path.startswith("-") else path
 
 
-def _verify(recipe: Recipe, out: str) -> Step:
+def _verify(recipe: Recipe, out: str) -> RecipeStep:
     files, claims = dict(recipe.files), []
     for k, claim in enumerate(recipe.claims, 1):
         if isinstance(claim, str):
@@ -86,19 +86,19 @@ def _verify(recipe: Recipe, out: str) -> Step:
         ("--budget", recipe.budget),
         ("--out", out),
     ]
-    return Step(files, _command("verify", *claims, *(word for option in options for word in option)))
+    return RecipeStep(files, _command("verify", *claims, *(word for option in options for word in option)))
 
 
-def _run(study: Mapping[str, Any], recipes: Sequence[Recipe], out: str) -> Step:
+def _run(study: Mapping[str, Any], recipes: Sequence[Recipe], out: str) -> RecipeStep:
     """`recipes` hold that of the study's claims, if it has any."""
     files: dict[str, str] = {}
     for recipe in recipes:  # its paths start from the working folder, and the study's from its own
         study, files = {**study, "claims": recipe.claims, "plugins": recipe.plugins}, recipe.files
     name = f"{out.replace('again', 'study')}.toml"
-    return Step({name: study_file(study), **files}, _command("run", name, "--out", out))
+    return RecipeStep({name: study_file(study), **files}, _command("run", name, "--out", out))
 
 
-def steps(folders: Sequence[StudyFolder | VerdictFolder], accuracy: float | None) -> list[Step]:
+def steps(folders: Sequence[StudyFolder | VerdictFolder], accuracy: float | None) -> list[RecipeStep]:
     """From an empty folder to this report, but for verdicts that were stored without their recipe."""
     paths = list(dict.fromkeys(folder.path for folder in folders))
     outs = {path: f"again-{k}" if paths[1:] else "again" for k, path in enumerate(paths, 1)}
@@ -107,7 +107,7 @@ def steps(folders: Sequence[StudyFolder | VerdictFolder], accuracy: float | None
         for folder in folders
         if isinstance(folder, VerdictFolder)
     }
-    found: dict[Path, list[Step]] = {}
+    found: dict[Path, list[RecipeStep]] = {}
     for folder in folders:
         out = outs[folder.path]
         if isinstance(folder, StudyFolder):
@@ -116,6 +116,8 @@ def steps(folders: Sequence[StudyFolder | VerdictFolder], accuracy: float | None
             found[folder.path] = [_verify(recipe, out) for recipe in recipes[folder.path]]
     merging = [] if accuracy is None else ["--accuracy", accuracy]
     last = (
-        [Step({}, _command("report", *map(outs.get, found), *merging))] if merging or len(found) > 1 else []
+        [RecipeStep({}, _command("report", *map(outs.get, found), *merging))]
+        if merging or len(found) > 1
+        else []
     )
     return [*(step for own in found.values() for step in own), *last]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from samplerbench.reports.contents import Contents
+from samplerbench.reports.contents import ReportContents
 
 if TYPE_CHECKING:  # drawing is slow to import, and the numbers need none
     from samplerbench.reports.rendering import Drawing
@@ -40,7 +40,7 @@ class Figures(Mapping[str, "ReportFigure"]):
         return f"<figures: {', '.join(self)}>"
 
 
-class Report(Contents):
+class Report(ReportContents):
     """What `report` returns."""
 
     @property

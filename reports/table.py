@@ -33,7 +33,7 @@ _PLAIN_LATEX = re.compile(
 Tone = Literal["", "best", "tie", "good", "bad", "caveat", "muted"]
 
 
-class Entry(NamedTuple):
+class TableEntry(NamedTuple):
     text: str
     key: float | None = None  # by which a column of numbers sorts
     tone: Tone = ""
@@ -49,7 +49,7 @@ class Table:
     caption: str
     frame: pd.DataFrame
     headers: Sequence[str]
-    rows: Sequence[Sequence[Entry]]
+    rows: Sequence[Sequence[TableEntry]]
     footer_rows: int = 0  # how many of the last rows sum up the others, and are never sorted
 
     @property
@@ -84,7 +84,7 @@ class Table:
         columns = _latex_columns(list(zip(self.headers, *self.text, strict=True)))
         lines = [
             " & ".join(map(_latex_of, row)) + r" \\"
-            for row in ([Entry(text) for text in self.headers], *self.rows)
+            for row in ([TableEntry(text) for text in self.headers], *self.rows)
         ]
         head = [f"% {printable(self.caption)}", rf"\begin{{tabular}}{{{columns}}}", r"\toprule", lines[0]]
         if self.footer_rows:
@@ -120,7 +120,7 @@ def _latex_text(text: str) -> str:
     return re.sub("-(?=-)", "-{}", escaped)  # two hyphens would become a dash
 
 
-def _latex_of(entry: Entry) -> str:
+def _latex_of(entry: TableEntry) -> str:
     if entry.tone in ("best", "tie"):
         return rf"\textbf{{{_latex_text(entry.text)}}}"
     if not entry.typeset:

@@ -10,7 +10,7 @@ from samplerbench.reports.common_time import NO_SCORE_YET
 from samplerbench.reports.entries import NOTHING
 from samplerbench.reports.leaderboard import is_baseline, judges_optimisers
 from samplerbench.reports.standings import Row, Standings, records
-from samplerbench.reports.table import Entry, Table
+from samplerbench.reports.table import Table, TableEntry
 from samplerbench.reports.words import number
 
 _RANKED = ["target", "metric", "algorithm", "status", "rank", "worst_rank"]
@@ -22,7 +22,7 @@ def by_key(rows: Sequence[Row], *columns: str) -> dict[tuple[str, ...], Row]:
     return {tuple(row[column] for column in columns): row for row in rows}
 
 
-def marked(entry: Entry, name: str, standings: Standings) -> Entry:
+def marked(entry: TableEntry, name: str, standings: Standings) -> TableEntry:
     """A dagger on a time that an adapter distorts."""
     return (
         entry._replace(text=f"{entry.text} †")
@@ -31,11 +31,11 @@ def marked(entry: Entry, name: str, standings: Standings) -> Entry:
     )
 
 
-def _spent(row: Row) -> Entry:
+def _spent(row: Row) -> TableEntry:
     if row["evaluations"] == 0:
-        return Entry("not counted", tone="bad")
+        return TableEntry("not counted", tone="bad")
     entry = entries.quantity(row["evaluations"], ",.0f")
-    return Entry(f"{entry.text} (over budget)", entry.key, "bad") if row["off_budget"] else entry
+    return TableEntry(f"{entry.text} (over budget)", entry.key, "bad") if row["off_budget"] else entry
 
 
 def _rank_header(standings: Standings) -> str:
@@ -174,7 +174,7 @@ def modes(standings: Standings) -> Table:
     rows = [
         [label, *(entries.quantity(share, ".1%") for share in own[:shown])]
         for label, own in [
-            (Entry("true weight"), truth),
+            (TableEntry("true weight"), truth),
             *((entries.method(name), own) for name, own in shares.items()),
         ]
     ]

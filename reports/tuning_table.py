@@ -5,7 +5,7 @@ import pandas as pd
 from samplerbench.reports import entries
 from samplerbench.reports.entries import NOTHING
 from samplerbench.reports.standings import Standings
-from samplerbench.reports.table import Entry, Table
+from samplerbench.reports.table import Table, TableEntry
 from samplerbench.reports.words import number
 from samplerbench.studies.tuning.record import NEARLY_AS_GOOD, Searched
 
@@ -20,8 +20,8 @@ def choice_in_words(found: Searched) -> str:
     return f"{told} on the edge" if found.on_edge else told
 
 
-def _span(low: float, high: float) -> Entry:
-    return Entry(" to ".join(dict.fromkeys(map(number, (low, high)))), low)
+def _span(low: float, high: float) -> TableEntry:
+    return TableEntry(" to ".join(dict.fromkeys(map(number, (low, high)))), low)
 
 
 def tuning_table(standings: Standings) -> Table:
@@ -38,23 +38,23 @@ def tuning_table(standings: Standings) -> Table:
                 filter(None, ("On the edge." if found.on_edge else "", "" if k else tuned.note))
             )
             choice = [
-                Entry(found.name),
+                TableEntry(found.name),
                 entries.quantity(found.value),
                 _span(found.good_low, found.good_high),
             ]
-            told = Entry(remark, tone="bad" if found.on_edge else "muted")
+            told = TableEntry(remark, tone="bad" if found.on_edge else "muted")
             rows.append(
                 [
                     entries.method(name),
                     *choice,
                     _span(found.low, found.high),
-                    *([Entry("")] * 2 if k else spent),
+                    *([TableEntry("")] * 2 if k else spent),
                     told,
                 ]
             )
         if not tuned.parameters:
             lines.append((standings.label, name, "", *[None] * (len(_TUNING) - 3), *effort))
-            rows.append([entries.method(name), *[NOTHING] * 4, *spent, Entry(tuned.note, tone="muted")])
+            rows.append([entries.method(name), *[NOTHING] * 4, *spent, TableEntry(tuned.note, tone="muted")])
     near = f"within {NEARLY_AS_GOOD - 1:.0%} of best"
     return Table(
         f"{standings.stem}_tuning",

@@ -23,7 +23,7 @@ _INFIX = {ast.Add: " + ", ast.Sub: " - ", ast.Mult: r"\,", ast.Div: "/"}
 _POINTS = 12
 
 
-class Formula(NamedTuple):
+class TypesetFormula(NamedTuple):
     svg: bytes
     depth: float  # below the baseline, in points
 
@@ -101,7 +101,7 @@ def measured_as(result: Result) -> str:
 
 
 @cache
-def render(latex: str) -> Formula:
+def render(latex: str) -> TypesetFormula:
     from matplotlib.font_manager import FontProperties
     from matplotlib.mathtext import MathTextParser
 
@@ -113,4 +113,4 @@ def render(latex: str) -> Formula:
         # A point of margin, because slanted letters overhang.
         figure = ReportFigure(figsize=((width + 1) / 72, (height + 2) / 72), frameon=False)
         figure.text(0.5 / (width + 1), (depth + 1) / (height + 2), text, fontproperties=font, parse_math=True)
-    return Formula(figure.as_bytes("svg"), depth + 1)
+    return TypesetFormula(figure.as_bytes("svg"), depth + 1)

@@ -10,7 +10,7 @@ import pandas as pd
 from samplerbench.claims import catalogue
 from samplerbench.claims.results import COLUMNS, Finding, Result, describe, rows
 from samplerbench.reports.sources import VerdictFolder
-from samplerbench.reports.table import Entry, Table
+from samplerbench.reports.table import Table, TableEntry
 from samplerbench.reports.words import Stems, counted, listing, number
 
 _MOST_VERDICTS_TOLD = 4  # one by one
@@ -28,9 +28,9 @@ class Judged(NamedTuple):
     stem: str
 
     @property
-    def statement(self) -> Entry:
+    def statement(self) -> TableEntry:
         typeset = catalogue.typeset(self.result.statement)
-        return Entry(typeset or self.result.statement, typeset=typeset is not None)
+        return TableEntry(typeset or self.result.statement, typeset=typeset is not None)
 
 
 def judged_claims(folders: Sequence[VerdictFolder], stems: Stems) -> list[Judged]:
@@ -75,10 +75,10 @@ def grounds(finding: Finding) -> str:
     return f"{told} ({finding.evidence})" if finding.evidence not in ("", "exact") else told
 
 
-def _verdict(text: str, words: Sequence[str]) -> Entry:
+def _verdict(text: str, words: Sequence[str]) -> TableEntry:
     if "violated" in words:
-        return Entry(text, tone="bad")
-    return Entry(
+        return TableEntry(text, tone="bad")
+    return TableEntry(
         text, tone="good" if {"tight", "holds"} & set(words) and "inconclusive" not in words else "muted"
     )
 
@@ -88,7 +88,7 @@ def all_verdicts(claims: Sequence[Judged]) -> Table:
     for claim in claims:
         counts = Counter(finding.verdict for finding in claim.result.findings)
         told = _verdict(", ".join(f"{count} {word}" for word, count in counts.most_common()), list(counts))
-        lines.append([Entry(claim.result.claim, link=claim.stem), told, claim.statement])
+        lines.append([TableEntry(claim.result.claim, link=claim.stem), told, claim.statement])
     frame = pd.DataFrame(rows(claim.result for claim in claims), columns=list(COLUMNS))
     return Table("verdicts", "The verdicts on each claim", frame, ["claim", "verdicts", "statement"], lines)
 
@@ -96,12 +96,12 @@ def all_verdicts(claims: Sequence[Judged]) -> Table:
 def verdicts(claim: Judged) -> Table:
     lines = [
         [
-            Entry(each.target),
-            Entry(each.variable),
+            TableEntry(each.target),
+            TableEntry(each.variable),
             _verdict(each.verdict, [each.verdict]),
-            *map(Entry, numbers(each), (each.claimed, each.measured, each.low)),
-            Entry(grounds(each)),
-            Entry(each.note, tone="muted"),
+            *map(TableEntry, numbers(each), (each.claimed, each.measured, each.low)),
+            TableEntry(grounds(each)),
+            TableEntry(each.note, tone="muted"),
         ]
         for each in claim.result.findings
     ]
@@ -119,11 +119,16 @@ def points(claim: Judged) -> Table:
                 texts = (finding.target, finding.variable, describe(series.held))
                 lines.append((*texts, point.x, describe(point.details), point.value, point.error, use))
                 measured = [
-                    Entry(number(point.value, 5), point.value),
-                    Entry(number(point.error, 2), point.error),
+                    TableEntry(number(point.value, 5), point.value),
+                    TableEntry(number(point.error, 2), point.error),
                 ]
                 shown.append(
-                    [*map(Entry, texts), Entry(describe(point.details), point.x), *measured, Entry(use)]
+                    [
+                        *map(TableEntry, texts),
+                        TableEntry(describe(point.details), point.x),
+                        *measured,
+                        TableEntry(use),
+                    ]
                 )
     headers = ["target", "variable", "held", "at", "value", "error", "use"]
     frame = pd.DataFrame(lines, columns=[*headers[:3], "x", *headers[3:]])
@@ -137,7 +142,8 @@ def potentials(claim: Judged) -> Table:
         for each in finding.potentials
     ]
     shown = [
-        [*map(Entry, texts), Entry(number(value, 5), value), Entry(spec)] for *texts, value, spec in lines
+        [*map(TableEntry, texts), TableEntry(number(value, 5), value), TableEntry(spec)]
+        for *texts, value, spec in lines
     ]
     headers = ["class", "variable", "at", "value", "target"]
     title = "Each target is a spec, which any command takes"

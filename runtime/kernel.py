@@ -15,7 +15,7 @@ from llvmlite import ir
 from samplerbench.runtime import noise
 from samplerbench.runtime.fusion import Body, Fusion, Pass, Standalone
 from samplerbench.runtime.jit import MachineCode
-from samplerbench.runtime.memory import Copy, Memory
+from samplerbench.runtime.memory import Copy, TileMemory
 from samplerbench.runtime.passes import PassWriter
 from samplerbench.runtime.vectors import FLOAT, INTEGER, POINTER, TRUTH, Code, Local, Pointer, Value
 from samplerbench.tracing.graph import Loop, Node, Untraceable, ancestors
@@ -58,7 +58,7 @@ class _Writer:
     def __init__(self, program: Program, nodes: list[Node], lanes: int) -> None:
         self._fusion, self._lanes = Fusion(program.loop, program.draws), lanes
         self._position = {node: k for k, node in enumerate(nodes)}
-        self.memory = Memory(self._fusion.body, sorted({draw.op for draw in program.draws}), lanes)
+        self.memory = TileMemory(self._fusion.body, sorted({draw.op for draw in program.draws}), lanes)
         self.constants: list[int] = []  # by their positions, in the order in which they lie in memory
         self.call_sites: list[CallSite] = []
         self._constants_end, self._array_at = 0, dict[Node, int]()

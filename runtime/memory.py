@@ -29,7 +29,7 @@ def _continued(node: Node) -> Node | None:
     )
 
 
-class Memory:
+class TileMemory:
     def __init__(self, body: Body, streams: list[str], lanes: int) -> None:
         self._lanes, self.rows = lanes, 0
         self._free: dict[int, list[int]] = defaultdict(list)

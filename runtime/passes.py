@@ -11,7 +11,7 @@ from samplerbench.runtime import elementary
 from samplerbench.runtime.fusion import Pass
 from samplerbench.runtime.jit import processor
 from samplerbench.runtime.vectors import FLOAT, INTEGER, TRUTH, Code, Local, Pointer, Value, transposed
-from samplerbench.tracing.graph import REDUCTIONS, Layout, Node, c_strides
+from samplerbench.tracing.graph import REDUCTIONS, Node, StridedLayout, c_strides
 
 # A place along an axis is a loop's counter, if it has one, plus a number.
 Index = tuple[tuple[Value | None, int], ...]
@@ -107,7 +107,7 @@ class PassWriter:
         totals = {(node, index): Local(self._identity(node)) for node in self._sums for index in kept}
         self._nest(self._pass.summed, places, lambda everywhere: self._round(everywhere, totals))
         for (node, index), total in totals.items():
-            self._store(node, Layout(0, c_strides(node.shape)), index, total.get())
+            self._store(node, StridedLayout(0, c_strides(node.shape)), index, total.get())
 
     def _identity(self, node: Node) -> Value:
         number, element = (node.op == "min", TRUTH) if node.kind == "b" else (_COMBINES[node.op][1], FLOAT)
@@ -129,7 +129,9 @@ class PassWriter:
                 shift = [self._value(arg, index) for arg in node.args[2:]]
                 stores.append((node, node.detail, index, self._value(node.args[1], index), *shift))
             elif node.is_elementwise:
-                stores.append((node, Layout(0, c_strides(node.shape)), index, self._value(node, index)))
+                stores.append(
+                    (node, StridedLayout(0, c_strides(node.shape)), index, self._value(node, index))
+                )
         for store in stores:
             self._store(*store)
 
@@ -162,7 +164,7 @@ class PassWriter:
         index = index if node.shape else ()
         if (value := self._known.get((node, index))) is None:
             if node in self._memory and node not in self._members:
-                value = self._load(node, Layout(0, c_strides(node.shape)), index)
+                value = self._load(node, StridedLayout(0, c_strides(node.shape)), index)
             elif node.op == "view":
                 value = self._load(
                     node.args[0], node.detail, index, *(self._value(a, index) for a in node.args[1:])
@@ -172,7 +174,9 @@ class PassWriter:
             self._known[node, index] = value
         return value
 
-    def _place(self, node: Node, layout: Layout, index: Index, shift: Value | None) -> tuple[Pointer, int]:
+    def _place(
+        self, node: Node, layout: StridedLayout, index: Index, shift: Value | None
+    ) -> tuple[Pointer, int]:
         """The part of an address that changes as the kernel runs, and the part that does not."""
         width, pairs = self._lanes_of(node) or 1, list(zip(index, layout.strides, strict=True))
         moving = tuple((counter, stride) for (counter, _), stride in pairs if counter is not None and stride)
@@ -184,7 +188,7 @@ class PassWriter:
             self._known[key] = base
         return base, (layout.offset + sum(k * stride for (_, k), stride in pairs)) * width
 
-    def _load(self, node: Node, layout: Layout, index: Index, shift: Value | None = None) -> Value:
+    def _load(self, node: Node, layout: StridedLayout, index: Index, shift: Value | None = None) -> Value:
         if shift is not None and shift.lanes:
             return self._gather(node, layout, index, shift)
         base, offset = key = self._place(node, layout, index, shift)
@@ -192,7 +196,7 @@ class PassWriter:
             self._known[key] = (base + offset).load(self._lanes_of(node))
         return self._known[key]  # type: ignore[no-any-return]
 
-    def _gather(self, table: Node, layout: Layout, index: Index, shift: Value) -> Value:
+    def _gather(self, table: Node, layout: StridedLayout, index: Index, shift: Value) -> Value:
         """From an array that all chains share, at a place of each chain's own."""
         (base, offset), lanes = self._place(table, layout, index, None), self._lanes
         if (rows := self._known.get((base, shift))) is None:
@@ -208,7 +212,7 @@ class PassWriter:
         return self._code.by_lane(lanes, lambda k: (rows[k] + offset).load())
 
     def _store(
-        self, node: Node, layout: Layout, index: Index, value: Value, shift: Value | None = None
+        self, node: Node, layout: StridedLayout, index: Index, value: Value, shift: Value | None = None
     ) -> None:
         base, offset = self._place(node, layout, index, shift)
         (base + offset).store(value.to(FLOAT).spread(self._lanes_of(node)))

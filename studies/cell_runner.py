@@ -27,13 +27,13 @@ from samplerbench.studies.cell import Cell
 from samplerbench.studies.comparison.evidence import evidence_of, long_evidence_of
 from samplerbench.studies.comparison.pace import Pace
 from samplerbench.studies.crossings.record import KEPT, Refinement
-from samplerbench.studies.crossings.refinement import Request
+from samplerbench.studies.crossings.refinement import ScoreRequest
 from samplerbench.studies.exact_laws import LawScorer
 from samplerbench.studies.long_chains.metrics import LongMetric, LongScores
 from samplerbench.studies.long_chains.observed import ObservedRun
 from samplerbench.studies.mass import mass_of
 from samplerbench.studies.plot_data import draws_plot_data
-from samplerbench.studies.program import Program, ProgramError
+from samplerbench.studies.program import ProgramError, SeparateProgram
 from samplerbench.studies.tuning.record import Tuning
 from samplerbench.studies.tuning.space import untuned
 from samplerbench.studies.tuning.tuner import tune
@@ -67,7 +67,7 @@ def _shared(cell: Cell) -> Row:
         "family": cell.target.item.family,
         "dim": cell.target.item.dim,
         "seed": cell.seed,
-        "self_reported": isinstance(cell.algorithm.item, Program),
+        "self_reported": isinstance(cell.algorithm.item, SeparateProgram),
         "overhead": cell.algorithm.item.overhead_on(cell.target.item),
     }
 
@@ -121,7 +121,7 @@ def check_first_step(cell: Cell) -> None:
             make_sample(start[:, None], what="The chains")
         if "exact draws" in target.offers:
             target.draw(target.dim + 1 if target.dim < 8 else 2)  # not square, so that a transpose shows
-        if not isinstance(cell.algorithm.item, Program):  # whose faults are its own cell's
+        if not isinstance(cell.algorithm.item, SeparateProgram):  # whose faults are its own cell's
             _take_first_step(cell, start)
         check_ground_truth(target, [metric.item for metric in cell.metrics])
     except Error as error:
@@ -168,7 +168,7 @@ class CellRunner:
         self,
         cell: Cell,
         tuning: Tuning | None,
-        request: Request,
+        request: ScoreRequest,
         on_repeat: Callable[[], None] = lambda: None,
     ) -> Refinement:
         """Runs the repeats afresh. One that goes wrong voids them all, since the rest would flatter."""

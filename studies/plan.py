@@ -22,7 +22,7 @@ from samplerbench.studies.exact_laws import why_no_law
 from samplerbench.studies.execution.identity import object_digest
 from samplerbench.studies.execution.loaded_plugin import LoadedPlugin
 from samplerbench.studies.long_chains.metrics import LongMetric, metrics_of
-from samplerbench.studies.program import Program
+from samplerbench.studies.program import SeparateProgram
 from samplerbench.studies.study import BASELINE, BIASES, BY_ESS, Labelled, Study, StudySource, read_study
 from samplerbench.studies.tuning.space import searched_names
 from samplerbench.studies.unavailable import UnavailableTarget
@@ -84,7 +84,7 @@ class StudyPlan(NamedTuple):
 
 def _table_of(entry: Entry[Algorithm]) -> dict[str, Any]:
     """As a study would state it, without its label."""
-    if isinstance(entry.item, Program):
+    if isinstance(entry.item, SeparateProgram):
         return {key: value for key, value in entry.item.changed_parameters.items() if key != "folder"}
     return {"spec": entry.written}
 
@@ -146,7 +146,7 @@ def _metric_entries(specs: Sequence[object], plugins: _Plugins, regime: str) -> 
 def _code_of(item: Component, plugins: _Plugins) -> tuple[str, str]:
     """A text that changes with all that lies behind the item and is not ours, and the item's origin."""
     parts = versions_of(item.libraries) if isinstance(item, Algorithm) else []
-    if isinstance(item, Program):
+    if isinstance(item, SeparateProgram):
         return item.code, ""
     if is_built_in(item) or isinstance(item, UnavailableTarget | LongMetric):
         return ", ".join(parts), "library" if parts else ""
@@ -209,9 +209,9 @@ def _metrics_for(target: Target, study: Study) -> Sequence[object]:
     return ["ksd"] if target.truth.log_normaliser is None else ["ksd", "kl"]
 
 
-def _in_folder(algorithm: Algorithm, folder: Path) -> Program | None:
+def _in_folder(algorithm: Algorithm, folder: Path) -> SeparateProgram | None:
     """A program runs in the study's folder, or in one that it names from there."""
-    if isinstance(algorithm, Program):
+    if isinstance(algorithm, SeparateProgram):
         return algorithm.replace(folder=str((folder / algorithm.folder).resolve()))
     return None
 

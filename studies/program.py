@@ -33,7 +33,7 @@ class ProgramError(Exception):
     """It fails the program's own cell, and no other."""
 
 
-class Program(ExternalAlgorithm):
+class SeparateProgram(ExternalAlgorithm):
     """Its parameters are the keys of its table in a study."""
 
     independent = True
@@ -141,7 +141,7 @@ class Program(ExternalAlgorithm):
         return Reported(draws, spent, _cost(costs, "warmup_evaluations"), read.divergences)
 
 
-Program.name = "program"  # set in the class, it would be registered, though no spec can make one
+SeparateProgram.name = "program"  # set in the class, it would be registered, though no spec can make one
 
 
 def _is_file(path: Path) -> bool:

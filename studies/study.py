@@ -13,7 +13,7 @@ from samplerbench.core.errors import Error, unknown
 from samplerbench.core.files import read_toml
 from samplerbench.core.schema import Schema
 from samplerbench.core.specs import normal_name
-from samplerbench.studies.program import Program
+from samplerbench.studies.program import SeparateProgram
 from samplerbench.studies.sweeps import sweep
 
 StudySource = str | Path | Mapping[str, Any]
@@ -78,7 +78,7 @@ def _labelled_specs_of(entry: Any, *own_keys: str) -> list[Labelled]:
 
 def _algorithms_of(entry: Any) -> list[Labelled]:
     if isinstance(entry, Mapping) and "command" in entry and "spec" not in entry:
-        program = Program.from_table({key: entry[key] for key in entry if key != "label"})
+        program = SeparateProgram.from_table({key: entry[key] for key in entry if key != "label"})
         return [Labelled(program, _label_of(entry) or Path(program.command[0]).name)]
     return _labelled_specs_of(entry)
 

@@ -42,7 +42,7 @@ class Untraceable(BaseException):
         return f"{self.reason} ({self.place})" if self.place else self.reason
 
 
-class Layout(NamedTuple):
+class StridedLayout(NamedTuple):
     """The detail of a "view" or an "update": element i lies at offset + Σ iₖ·stridesₖ of a flat source.
 
     A view is (source), and an update (source, value). A further argument is added to the offset.
@@ -188,7 +188,7 @@ class Graph:
             node.magnitude = float(np.abs(node.detail).max(initial=0))
         return node
 
-    def view(self, source: Node, shape: Shape, layout: Layout, shift: Node | None = None) -> Node:
+    def view(self, source: Node, shape: Shape, layout: StridedLayout, shift: Node | None = None) -> Node:
         """A scalar is returned as it is, since elementwise operations spread it themselves."""
         if not source.shape or (shift is None and (shape, layout) == (source.shape, (0, c_strides(shape)))):
             return source
@@ -200,7 +200,7 @@ class Graph:
         node.magnitude = source.magnitude
         return node
 
-    def _rearranged(self, view: Node, shape: Shape, layout: Layout) -> Node | None:
+    def _rearranged(self, view: Node, shape: Shape, layout: StridedLayout) -> Node | None:
         """A view of a view is one view, if all that it does is to order and spread the axes."""
         inner = dict(
             zip(zip(view.shape, c_strides(view.shape), strict=True), view.detail.strides, strict=True)
@@ -211,7 +211,10 @@ class Graph:
         source, *shifts = view.args
         strides = tuple(inner[axis] if axis[1] else 0 for axis in axes)
         return self.view(
-            source, shape, Layout(view.detail.offset, strides), *(self.view(s, shape, layout) for s in shifts)
+            source,
+            shape,
+            StridedLayout(view.detail.offset, strides),
+            *(self.view(s, shape, layout) for s in shifts),
         )
 
     def spread(self, node: Node, shape: Shape) -> Node:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from samplerbench.tracing.graph import Graph, Layout, Node, c_strides, squeezed
+from samplerbench.tracing.graph import Graph, Node, StridedLayout, c_strides, squeezed
 from samplerbench.tracing.tracer import ACROSS_CHAINS, Traced, Tracer, assign, broadcast, first_tracer
 
 
@@ -62,7 +62,7 @@ def _basic_view(array: Tracer, parts: list[Any]) -> Tracer:
             offset += chosen.start * stride if chosen else 0
             shape.append(len(chosen))
             strides.append(chosen.step * stride)
-    layout = Layout(offset, tuple(strides))
+    layout = StridedLayout(offset, tuple(strides))
     return Tracer(array.graph, array.memory, tuple(shape), chain_axis, layout, array.writeable)
 
 
@@ -139,7 +139,7 @@ def _gathered(graph: Graph, array: Any, positions: Any, axis: int) -> Tracer:
     shift = broadcast(graph, shifts[(..., *[None] * len(after))] if added else shifts, shape, chain_axis)
     if shift.operand.varies and array.node.varies:
         graph.refuse("it indexes an array of each chain at positions of each chain")
-    layout = Layout(0, (*strides[:axis], *[0] * added, *strides[axis + 1 :]))
+    layout = StridedLayout(0, (*strides[:axis], *[0] * added, *strides[axis + 1 :]))
     view = Tracer(graph, array.memory, shape, chain_axis, layout)
     node = graph.view(array.node, squeezed(view.own_shape), view.node_layout, shift.operand)
     return Tracer.of(graph, node, view.own_shape, chain_axis)

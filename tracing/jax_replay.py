@@ -14,7 +14,7 @@ import jax.scipy.special
 import numpy as np
 from jax import lax
 
-from samplerbench.tracing.graph import REDUCTIONS, Layout, Node, Shape, Untraceable
+from samplerbench.tracing.graph import REDUCTIONS, Node, Shape, StridedLayout, Untraceable
 from samplerbench.tracing.split_mix import SPLIT_MIX_ROUNDS, SPLIT_MIX_STEP
 from samplerbench.tracing.ufuncs import BITWISE
 
@@ -38,7 +38,7 @@ _NOT_IN_JNP: dict[str, Callable[..., Any]] = {
 }
 
 
-def _positions(shape: Shape, layout: Layout) -> Any:
+def _positions(shape: Shape, layout: StridedLayout) -> Any:
     steps = (
         index * stride for index, stride in zip(np.indices(shape, sparse=True), layout.strides, strict=True)
     )
@@ -55,7 +55,7 @@ def _sliced(flat: Any, offset: int, axes: list[tuple[int, int]]) -> Any:
     span = 1 + sum((n - 1) * step for n, step in inner)
     if span > stride:  # the rows overlap
         lengths, strides = zip(*axes, strict=True)
-        return flat[..., _positions(lengths, Layout(offset, strides))]
+        return flat[..., _positions(lengths, StridedLayout(offset, strides))]
     within = min(offset % stride, stride - span)
     end = offset - within + length * stride
     if end > flat.shape[-1]:
@@ -64,7 +64,7 @@ def _sliced(flat: Any, offset: int, axes: list[tuple[int, int]]) -> Any:
     return _sliced(rows, within, inner)
 
 
-def _unspread(source: Any, shape: Shape, layout: Layout) -> Any:
+def _unspread(source: Any, shape: Shape, layout: StridedLayout) -> Any:
     """A view as slices, a transpose and flips. The axes along which it only repeats are left out."""
     axes = [(length, stride) for length, stride in zip(shape, layout.strides, strict=True) if stride]
     offset = layout.offset + sum((length - 1) * stride for length, stride in axes if stride < 0)

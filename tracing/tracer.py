@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NoReturn
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from samplerbench.tracing.graph import Graph, Kind, Layout, Node, Shape, c_strides, squeezed
+from samplerbench.tracing.graph import Graph, Kind, Node, Shape, StridedLayout, c_strides, squeezed
 
 DTYPES = {"b": np.dtype(bool), "i": np.dtype(np.int64), "f": np.dtype(np.float64)}
 ACROSS_CHAINS = "it combines different chains"
@@ -21,7 +21,7 @@ _METHODS = frozenset(
 
 
 @dataclass(slots=True)
-class Memory:
+class SharedBuffer:
     """What an array shares with its views. Writing to one of them replaces the node."""
 
     node: Node
@@ -67,10 +67,10 @@ class Tracer(Traced):
     def __init__(
         self,
         graph: Graph,
-        memory: Memory,
+        memory: SharedBuffer,
         shape: Shape,
         chain_axis: int | None,
-        layout: Layout,
+        layout: StridedLayout,
         writeable: bool = True,
     ) -> None:
         self.graph, self.memory, self.shape, self.chain_axis = graph, memory, shape, chain_axis
@@ -83,7 +83,7 @@ class Tracer(Traced):
         if chain_axis is not None:
             shape = (*shape[:chain_axis], graph.chains, *shape[chain_axis:])
             strides = (*strides[:chain_axis], 0, *strides[chain_axis:])
-        return cls(graph, Memory(node, graph.depth), shape, chain_axis, Layout(0, strides))
+        return cls(graph, SharedBuffer(node, graph.depth), shape, chain_axis, StridedLayout(0, strides))
 
     @property
     def own_shape(self) -> Shape:
@@ -96,7 +96,7 @@ class Tracer(Traced):
         return [axis for axis, length in enumerate(self.shape) if axis != self.chain_axis and length != 1]
 
     @property
-    def node_layout(self) -> Layout:
+    def node_layout(self) -> StridedLayout:
         return _as_node(self.shape, self.chain_axis, self.layout)[1]
 
     @property
@@ -145,7 +145,7 @@ class Tracer(Traced):
         shape = tuple(1 if axis is None else self.shape[axis] for axis in axes)
         strides = tuple(0 if axis is None else self.layout.strides[axis] for axis in axes)
         chain_axis = None if self.chain_axis is None else axes.index(self.chain_axis)
-        layout = Layout(self.layout.offset, strides)
+        layout = StridedLayout(self.layout.offset, strides)
         return Tracer(self.graph, self.memory, shape, chain_axis, layout, self.writeable)
 
     @property
@@ -182,13 +182,13 @@ def _without(shape: Shape, axis: int | None) -> Shape:
     return shape if axis is None else shape[:axis] + shape[axis + 1 :]
 
 
-def _as_node(shape: Shape, chain_axis: int | None, layout: Layout) -> tuple[Shape, Layout]:
+def _as_node(shape: Shape, chain_axis: int | None, layout: StridedLayout) -> tuple[Shape, StridedLayout]:
     """The shape and the layout without the axis of the chains, and without axes of length 1."""
     shape, strides = _without(shape, chain_axis), _without(layout.strides, chain_axis)
     if 1 not in shape:
-        return shape, Layout(layout.offset, strides)
+        return shape, StridedLayout(layout.offset, strides)
     kept = tuple(stride for stride, length in zip(strides, shape, strict=True) if length != 1)
-    return squeezed(shape), Layout(layout.offset, kept)
+    return squeezed(shape), StridedLayout(layout.offset, kept)
 
 
 def shape_of(value: Any) -> Shape:
@@ -234,7 +234,7 @@ def broadcast(graph: Graph, value: Any, shape: Shape, chain_axis: int | None) ->
         graph.refuse(ACROSS_CHAINS, "other chains")
     if chain_axis is not None and (strides[chain_axis] or shape[chain_axis] != graph.chains):
         graph.refuse("it lines up the chains with another axis")
-    return Tracer(graph, value.memory, shape, chain_axis, Layout(value.layout.offset, strides), False)
+    return Tracer(graph, value.memory, shape, chain_axis, StridedLayout(value.layout.offset, strides), False)
 
 
 def elementwise(graph: Graph, op: str, values: Sequence[Any], kind: Kind) -> Tracer:

@@ -3,7 +3,7 @@ from typing import ClassVar
 import numpy as np
 
 from samplerbench.algorithms.stepped import Stepped
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.noise import Noise
 from samplerbench.core.state import State
 from samplerbench.core.target import Target
@@ -24,7 +24,9 @@ class MirrorLangevin(Stepped):
     promise = "bias-vanishes"
     needs = frozenset({"gradient", "mirror map"})
     source = "Zhang, Peyré, Fadili and Pereyra (2020)"
-    conformance: ClassVar = Trial(targets=("dirichlet:concentration=3",), chains=512, large_step=0.05)
+    conformance: ClassVar = ConformanceCase(
+        targets=("dirichlet:concentration=3",), chains=512, large_step=0.05
+    )
 
     def curvature_of(self, target: Target) -> float:
         return target.structure.mirror_map.curvature

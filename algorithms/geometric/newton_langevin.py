@@ -4,7 +4,7 @@ import numpy as np
 
 from samplerbench.algorithms.geometric.symmetric import diagonals_of
 from samplerbench.algorithms.stepped import Stepped
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.arrays import Array
 from samplerbench.core.component import Positive
 from samplerbench.core.errors import Error, Unsupported
@@ -94,7 +94,7 @@ class NewtonLangevin(Stepped):
     promise = "bias-vanishes"
     needs = frozenset({"gradient", "hessian"})
     source = "Chewi, Le Gouic, Lu, Maunu, Rigollet and Stromme (2020)"
-    conformance: ClassVar = Trial(
+    conformance: ClassVar = ConformanceCase(
         targets=("gaussian:dim=2,condition=1e4,rotated=true", "log-cosh:condition=4"), chains=512
     )
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from samplerbench.algorithms.geometric.symmetric import Spectrum
 from samplerbench.algorithms.stepped import Stepped
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.arrays import Array
 from samplerbench.core.component import Positive
 from samplerbench.core.errors import Unsupported
@@ -32,7 +32,7 @@ class RiemannianLangevin(Stepped):
     promise = "bias-vanishes"
     needs = frozenset({"gradient", "hessian"})
     source = "Xifara, Sherlock, Livingstone, Byrne and Girolami (2014)"
-    conformance: ClassVar = Trial(targets=("log-cosh:condition=4",), chains=1024)
+    conformance: ClassVar = ConformanceCase(targets=("log-cosh:condition=4",), chains=1024)
 
     step: Positive = 0.05
     softness: Positive | None = None

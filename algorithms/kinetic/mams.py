@@ -4,7 +4,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from samplerbench.algorithms.kinetic.microcanonical import Microcanonical, turned
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.arrays import Array
 from samplerbench.core.component import Probability
 from samplerbench.core.noise import Noise
@@ -36,7 +36,7 @@ class Mams(Microcanonical):
     name = "mams"
     promise = "keeps-target"
     source = "BlackJAX, `adjusted_mclmc`"
-    conformance: ClassVar = Trial(targets=("gaussian:dim=2", "log-cosh:dim=3"), large_step=1.0)
+    conformance: ClassVar = ConformanceCase(targets=("gaussian:dim=2", "log-cosh:dim=3"), large_step=1.0)
     warmup_rules = WarmupRules(unit_step=lambda dim: dim**0.25, length=1.4, usual_steps=400)
 
     acceptance: Probability = 0.9

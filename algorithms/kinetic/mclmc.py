@@ -4,7 +4,7 @@ from typing import ClassVar
 import numpy as np
 
 from samplerbench.algorithms.kinetic.microcanonical import Microcanonical, turned
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.component import Positive
 from samplerbench.core.errors import Error
 from samplerbench.core.noise import Noise
@@ -24,7 +24,7 @@ class Mclmc(Microcanonical):
     name = "mclmc"
     promise = "bias-vanishes"
     source = "Robnik, De Luca, Silverstein and Seljak (2023)"
-    conformance: ClassVar = Trial(targets=("gaussian:dim=2", "log-cosh:dim=3"), large_step=1.0)
+    conformance: ClassVar = ConformanceCase(targets=("gaussian:dim=2", "log-cosh:dim=3"), large_step=1.0)
     warmup_rules = WarmupRules(unit_step=lambda dim: 0.6 * math.sqrt(dim), length=1.0, usual_steps=2000)
 
     energy_variance: Positive = 5e-4

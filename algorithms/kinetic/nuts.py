@@ -5,7 +5,7 @@ from pydantic import Field
 from scipy.special import expit
 
 from samplerbench.algorithms.stepped import Stepped
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.arrays import Array, Mask
 from samplerbench.core.component import Probability
 from samplerbench.core.noise import Noise
@@ -23,7 +23,7 @@ _USUAL_WARMUP = 160
 _LEAF, _JOIN, _TURN = range(3)  # the choices for which a trajectory needs a uniform
 
 
-class Point(NamedTuple):
+class PhasePoint(NamedTuple):
     x: Array
     potential: Array
     gradient: Array
@@ -41,7 +41,7 @@ class Subtree(NamedTuple):
     """The points that a doubling has added so far."""
 
     end: End
-    candidate: Point  # drawn from them by the weights exp(−energy)
+    candidate: PhasePoint  # drawn from them by the weights exp(−energy)
     log_weight: Array
     growing: Mask  # it has neither turned back nor diverged
     acceptance_sum: Array
@@ -53,7 +53,7 @@ class Subtree(NamedTuple):
 class Trajectory(NamedTuple):
     front: End
     back: End
-    draw: Point
+    draw: PhasePoint
     log_weight: Array
     growing: Mask
     acceptance_sum: Array
@@ -61,7 +61,7 @@ class Trajectory(NamedTuple):
     divergent: Mask
 
 
-Rows = TypeVar("Rows", Point, End)
+Rows = TypeVar("Rows", PhasePoint, End)
 
 
 def _choose(mask: Mask, chosen: Rows, otherwise: Rows) -> Rows:
@@ -95,7 +95,7 @@ class _Builder(NamedTuple):
         h = np.where(tree.growing, self.step, 0.0)[:, None]
         v = tree.end.v - h / 2 * tree.end.gradient
         x = tree.end.x + h * v
-        point = Point(x, self.target.potential(x), self.target.gradient(x))
+        point = PhasePoint(x, self.target.potential(x), self.target.gradient(x))
         end = End(x, v - h / 2 * point.gradient, point.gradient)
 
         rise = point.potential + np.vecdot(end.v, end.v) / 2 - self.energy
@@ -173,7 +173,7 @@ class Nuts(Stepped, Warmable):
     kind = "independent"
     promise = "keeps-target"
     source = "Hoffman and Gelman (2014); multinomial as in Betancourt (2017)"
-    conformance: ClassVar = Trial(chains=1024, steps=180)  # past the warm-up
+    conformance: ClassVar = ConformanceCase(chains=1024, steps=180)  # past the warm-up
     warmup_rules = WarmupRules(
         unit_step=lambda dim: 1.2 / dim**0.25, largest_dense=16, usual_steps=_USUAL_WARMUP
     )
@@ -192,7 +192,7 @@ class Nuts(Stepped, Warmable):
 
     def update(self, state: State, target: TargetView, noise: Noise, index: int) -> None:
         x, v = state.x, noise.normal(state.x.shape)
-        start = Point(x, target.potential(x), target.gradient(x))
+        start = PhasePoint(x, target.potential(x), target.gradient(x))
         energy, zero = start.potential + np.vecdot(v, v) / 2, np.zeros_like(start.potential)
         builder = _Builder(target, self.h, self.max_depth, energy, noise.uniform(len(x)))
         first = Trajectory(

@@ -5,7 +5,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
-from samplerbench.algorithms.libraries.jax_chains import Kernel
+from samplerbench.algorithms.libraries.jax_chains import ChainKernel
 from samplerbench.algorithms.libraries.jax_kernel import jax_kernel
 from samplerbench.algorithms.libraries.nuts_options import Depth, Warmup, nuts_of
 from samplerbench.algorithms.overdamped.mala import mala_step
@@ -33,7 +33,9 @@ class _Windows(NamedTuple):
     mass: Any
 
 
-def _nuts_with_warmup(log_density: Any, dim: int, warmup: int, max_depth: int, acceptance: float) -> Kernel:
+def _nuts_with_warmup(
+    log_density: Any, dim: int, warmup: int, max_depth: int, acceptance: float
+) -> ChainKernel:
     """`window_adaptation` cannot stop at a budget, so its parts are run here a step at a time."""
     import blackjax
     import jax
@@ -74,7 +76,7 @@ def _nuts_with_warmup(log_density: Any, dim: int, warmup: int, max_depth: int, a
         )
         return _Tuned(inner, tuning), info
 
-    return Kernel(init, step)
+    return ChainKernel(init, step)
 
 
 @nuts_of("blackjax")
@@ -103,7 +105,7 @@ def blackjax_mala(log_density: Any, dim: int, step: float | None = None) -> Any:
     return blackjax.mala(log_density, step)
 
 
-def _mclmc_with_tuning(log_density: Any, planned_steps: int) -> Kernel:
+def _mclmc_with_tuning(log_density: Any, planned_steps: int) -> ChainKernel:
     """The library spends a third of the planned steps on finding the step, the length and a mass."""
     import blackjax
     import jax
@@ -124,7 +126,7 @@ def _mclmc_with_tuning(log_density: Any, planned_steps: int) -> Kernel:
         )
         return _Tuned(inner, found), info
 
-    return Kernel(init, step)
+    return ChainKernel(init, step)
 
 
 @jax_kernel(needs="gradient", libraries="blackjax", adapts=("step", "length"), promise="bias-vanishes")

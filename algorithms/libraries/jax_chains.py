@@ -23,7 +23,7 @@ _NOT_TOLD = np.int8(-1)  # whether a transition diverged
 _INIT_INDEX = 2**32 - 1  # for the key of `init`, which no step shares
 
 
-class Kernel(NamedTuple):
+class ChainKernel(NamedTuple):
     """BlackJAX's interface."""
 
     init: Callable[..., Any]  # (position) or (position, key) -> state
@@ -54,18 +54,18 @@ def _doubles_on_the_cpu() -> Iterator[None]:
         yield
 
 
-def _init(kernel: Kernel, key: Any, x: Any) -> tuple[Any, None, None]:
+def _init(kernel: ChainKernel, key: Any, x: Any) -> tuple[Any, None, None]:
     takes_key = len(inspect.signature(kernel.init).parameters) > 1
     return kernel.init(x, key) if takes_key else kernel.init(x), None, None
 
 
-def _step(kernel: Kernel, key: Any, state: Any) -> tuple[Any, Any, Any]:
+def _step(kernel: ChainKernel, key: Any, state: Any) -> tuple[Any, Any, Any]:
     state, info = kernel.step(key, state)
     return state, getattr(info, "num_integration_steps", None), getattr(info, "is_divergent", None)
 
 
 def _of_all_chains(
-    move: Callable[..., Any], make: Callable[[Any], Kernel], log_density: Any, dim: int, *arguments: Any
+    move: Callable[..., Any], make: Callable[[Any], ChainKernel], log_density: Any, dim: int, *arguments: Any
 ) -> tuple[Any, Any, Any]:
     """The states after `_init` or `_step`, the evaluations of all chains together, and who diverged."""
     import jax
@@ -107,7 +107,7 @@ def _compile(
 
     def make(numbers: dict[str, Any], log_density: Any) -> Any:
         kernel = function(log_density, dim, **fixed, **numbers)
-        if not all(callable(getattr(kernel, method, None)) for method in Kernel._fields):
+        if not all(callable(getattr(kernel, method, None)) for method in ChainKernel._fields):
             raise Error(
                 f"{function.__name__} must return an object with `init` and `step`, as blackjax.nuts(…) does."
             )

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 
-class Cost(NamedTuple):
+class StepCost(NamedTuple):
     """In evaluations."""
 
     fixed: float
@@ -40,7 +40,7 @@ def marked(log_density: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda x: log_density(_mark().bind(x, order=0))
 
 
-def cost_of(program: Any, dim: int) -> Cost:
+def cost_of(program: Any, dim: int) -> StepCost:
     """Of a jaxpr that calls a `marked` log density. Raises `Irregular`.
 
     The value and the gradient at one point are one evaluation, and second derivatives are `dim` more.
@@ -61,13 +61,13 @@ def cost_of(program: Any, dim: int) -> Cost:
         if name == "while":  # loops may be nested, as in NUTS, if only the innermost evaluates
             if sum(map(sum, inner)) > max(fixed, per_round):
                 raise Irregular
-            parts.append(Cost(0.0, fixed + per_round))
+            parts.append(StepCost(0.0, fixed + per_round))
         else:
-            parts.append(Cost(fixed * equation.params["length"] if name == "scan" else fixed, per_round))
+            parts.append(StepCost(fixed * equation.params["length"] if name == "scan" else fixed, per_round))
     if sum(part.per_round > 0 for part in parts) > 1:
         raise Irregular
     own = sum(math.prod(x.aval.shape) / (1 if is_hessian else dim) for x, is_hessian in points)
-    return Cost(own + sum(part.fixed for part in parts), sum(part.per_round for part in parts))
+    return StepCost(own + sum(part.fixed for part in parts), sum(part.per_round for part in parts))
 
 
 def counted(log_density: Callable[[Any], Any]) -> tuple[Callable[[Any], Any], Callable[[], Any]]:

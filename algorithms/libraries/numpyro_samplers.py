@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from samplerbench.algorithms.libraries.jax_chains import Kernel
+from samplerbench.algorithms.libraries.jax_chains import ChainKernel
 from samplerbench.algorithms.libraries.nuts_options import Depth, Warmup, nuts_of
 from samplerbench.core.component import Probability
 
@@ -24,7 +24,7 @@ def numpyro_nuts(
     max_depth: Depth = 10,
     warmup: Warmup = 160,
     acceptance: Probability = 0.8,
-) -> Kernel:
+) -> ChainKernel:
     """NumPyro's NUTS, with its warm-up of step and diagonal mass unless it is given a step."""
     from numpyro.infer.hmc import hmc
     from numpyro.infer.util import ParamInfo
@@ -53,4 +53,4 @@ def numpyro_nuts(
             num_integration_steps=moved.num_steps, is_divergent=moved.diverging
         )
 
-    return Kernel(lambda x, key: _State(begin(x, rng_key=key, **settings)), take_step)
+    return ChainKernel(lambda x, key: _State(begin(x, rng_key=key, **settings)), take_step)

@@ -3,7 +3,7 @@ from typing import ClassVar
 import numpy as np
 
 from samplerbench.algorithms.optimisers.base import SURVEY, Iterate, Optimiser
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.arrays import Array
 from samplerbench.core.state import State
 from samplerbench.core.target import Target
@@ -20,7 +20,7 @@ class MirrorDescent(Optimiser):
     name = "mirror-descent"
     needs = frozenset({"gradient", "mirror map"})
     source = f"{SURVEY}, (2.20)"
-    conformance: ClassVar = Trial(targets=("dirichlet",))
+    conformance: ClassVar = ConformanceCase(targets=("dirichlet",))
 
     def curvature_of(self, target: Target) -> float:
         return target.structure.mirror_map.curvature

@@ -2,7 +2,7 @@ from typing import ClassVar
 
 from samplerbench.algorithms.optimisers.base import SURVEY, Iterate, Optimiser
 from samplerbench.algorithms.overdamped.preconditioners import Preconditioned, times
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.arrays import Array
 from samplerbench.core.component import Positive
 from samplerbench.core.state import State
@@ -18,7 +18,9 @@ class PreconditionedDescent(Preconditioned, Optimiser):
 
     name = "preconditioned-descent"
     source = f"{SURVEY}, §2.4.2"
-    conformance: ClassVar = Trial(targets=("gaussian:dim=2,condition=1e4,rotated=true", "log-cosh:dim=2"))
+    conformance: ClassVar = ConformanceCase(
+        targets=("gaussian:dim=2,condition=1e4,rotated=true", "log-cosh:dim=2")
+    )
 
     scale: Positive = 1.0
 

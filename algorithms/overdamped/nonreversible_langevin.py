@@ -3,7 +3,7 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 
 from samplerbench.algorithms.stepped import Stepped
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.component import SQUARABLE, NonNegative
 from samplerbench.core.noise import Noise
 from samplerbench.core.state import State
@@ -23,7 +23,9 @@ class NonreversibleLangevin(Stepped):
     promise = "bias-vanishes"
     source = "Hwang, Hwang-Ma and Sheu (1993)"
     tune: ClassVar = {"strength": (0.1, 10.0)}
-    conformance: ClassVar = Trial(targets=("gaussian:dim=3,condition=2", "log-cosh:dim=2"), large_step=0.25)
+    conformance: ClassVar = ConformanceCase(
+        targets=("gaussian:dim=3,condition=2", "log-cosh:dim=2"), large_step=0.25
+    )
 
     strength: Annotated[NonNegative, SQUARABLE] = 1.0
 

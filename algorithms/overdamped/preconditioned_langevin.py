@@ -3,7 +3,7 @@ from typing import ClassVar
 import numpy as np
 
 from samplerbench.algorithms.overdamped.preconditioners import Preconditioned, times
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.noise import Noise
 from samplerbench.core.state import State
 from samplerbench.core.target_view import TargetView
@@ -23,7 +23,9 @@ class PreconditionedLangevin(Preconditioned):
     kind = "independent"
     promise = "bias-vanishes"
     source = "García Trillos, Hosseini and Sanz-Alonso (2023), §4.1"
-    conformance: ClassVar = Trial(targets=("gaussian:dim=2,condition=100,rotated=true", "log-cosh:dim=2"))
+    conformance: ClassVar = ConformanceCase(
+        targets=("gaussian:dim=2,condition=100,rotated=true", "log-cosh:dim=2")
+    )
 
     def default_step(self, curvature: float, dim: int) -> float:
         return 0.1 / curvature  # as for ULA

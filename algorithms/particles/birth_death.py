@@ -8,7 +8,7 @@ from samplerbench.algorithms.particles.base import ParticleAlgorithm, finite
 from samplerbench.algorithms.particles.kernel_sums import kernel_sums
 from samplerbench.algorithms.particles.mala_move import mala_move
 from samplerbench.algorithms.particles.whitening import Whitening
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.arrays import Array
 from samplerbench.core.component import Positive
 from samplerbench.core.noise import Noise
@@ -33,7 +33,7 @@ class BirthDeath(ParticleAlgorithm):
 
     name = "birth-death"
     source = "Lu, Lu and Nolen (2019), with jumps in detailed balance"
-    conformance = Trial(approach=40)
+    conformance = ConformanceCase(approach=40)
 
     bandwidth: Positive | None = None
     rate: Positive | Literal["matched"] | None = None

@@ -5,7 +5,7 @@ from scipy.linalg import solve_triangular
 
 from samplerbench.algorithms.particles.base import finite
 from samplerbench.algorithms.particles.moments import CovarianceAlgorithm, whitened
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.arrays import Array
 from samplerbench.core.noise import Noise
 from samplerbench.core.state import State
@@ -25,7 +25,7 @@ class EnsembleLangevin(CovarianceAlgorithm):
     name = "ensemble-langevin"
     source = "Garbuno-Inigo, Hoffmann, Li and Stuart (2020); Garbuno-Inigo, Nüsken and Reich (2020)"
     unit_free_step = 0.05  # inflates a Gaussian's variance by 2.6%
-    conformance = Trial(approach=120)
+    conformance = ConformanceCase(approach=120)
 
     corrected: bool = True
 

@@ -2,7 +2,7 @@ import numpy as np
 
 from samplerbench.algorithms.particles.base import ParticleAlgorithm, has_repeats
 from samplerbench.algorithms.particles.kernel_sums import kernel_offsets
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.arrays import Array
 from samplerbench.core.component import Positive
 from samplerbench.core.noise import Noise
@@ -25,7 +25,7 @@ class MmdFlow(ParticleAlgorithm):
     source = "Arbel, Korba, Salim and Gretton (2019)"
     needs = frozenset({"exact draws"})
     unit_free_step = 1.0
-    conformance = Trial(approach=40)
+    conformance = ConformanceCase(approach=40)
 
     bandwidth: Positive | None = None
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from samplerbench.algorithms.particles.base import ParticleAlgorithm, has_repeats
 from samplerbench.algorithms.particles.stein_flow import SteinEnsemble
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.arrays import Array
 from samplerbench.core.component import Positive
 from samplerbench.core.target import Target
@@ -23,7 +23,7 @@ class Svgd(ParticleAlgorithm, OwnEnsemble):
 
     name = "svgd"
     source = "Liu and Wang (2016)"
-    conformance = Trial(approach=150)
+    conformance = ConformanceCase(approach=150)
 
     bandwidth: Positive | Literal["median-over-log", "median"] = "median-over-log"
 

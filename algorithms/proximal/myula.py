@@ -4,7 +4,7 @@ from typing import ClassVar
 import numpy as np
 
 from samplerbench.algorithms.stepped import Stepped
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.component import Positive
 from samplerbench.core.noise import Noise
 from samplerbench.core.state import State
@@ -24,7 +24,7 @@ class Myula(Stepped):
     promise = "bias-vanishes"
     needs = frozenset({"gradient", "proximal map"})
     source = "Durmus, Moulines and Pereyra (2018)"
-    conformance: ClassVar = Trial(targets=("laplace", "box"), large_step=0.1, approach=1000)
+    conformance: ClassVar = ConformanceCase(targets=("laplace", "box"), large_step=0.1, approach=1000)
 
     smoothing: Positive | None = None
 

@@ -3,7 +3,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from samplerbench.algorithms.stepped import Stepped
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.noise import Noise
 from samplerbench.core.state import State
 from samplerbench.core.target import Target
@@ -22,7 +22,7 @@ class ProjectedLangevin(Stepped):
     promise = "bias-vanishes"
     needs = frozenset({"gradient", "proximal map"})
     source = "Bubeck, Eldan and Lehec, arXiv:1507.02564"
-    conformance: ClassVar = Trial(targets=("box",), large_step=0.1)
+    conformance: ClassVar = ConformanceCase(targets=("box",), large_step=0.1)
 
     def default_step(self, curvature: float, dim: int) -> float:
         return 0.01 / curvature  # smaller than ULA's, since the boundary gives a bias of order √h

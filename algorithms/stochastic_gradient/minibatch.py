@@ -3,7 +3,7 @@
 from typing import Self
 
 from samplerbench.algorithms.stepped import Stepped
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.component import Count
 from samplerbench.core.errors import Error
 from samplerbench.core.target import Target
@@ -14,7 +14,9 @@ class MinibatchAlgorithm(Stepped):
 
     kind = "independent"
     needs = frozenset({"minibatches"})
-    conformance = Trial(targets=("exponential-weights:rounds=16,eta=0.0625,loss=squared",), chains=2048)
+    conformance = ConformanceCase(
+        targets=("exponential-weights:rounds=16,eta=0.0625,loss=squared",), chains=2048
+    )
 
     batch: Count | None = None
 

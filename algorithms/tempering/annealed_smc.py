@@ -6,7 +6,7 @@ from scipy.special import logsumexp, softmax
 
 from samplerbench.algorithms.particles.whitening import Whitening
 from samplerbench.algorithms.tempering.tilted import InitialGaussian, TiltedMala, log_mean_weight
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.component import SQUARABLE, Count, Positive, Probability
 from samplerbench.core.errors import Error
@@ -71,7 +71,7 @@ class AnnealedSmc(TiltedMala):
     promise = "improves-with-particles"
     source = "Del Moral, Doucet and Jasra (2006)"
     tune: ClassVar = {"breadth": (1.0, 100.0)}
-    conformance = Trial(approach=100)
+    conformance = ConformanceCase(approach=100)
 
     breadth: Annotated[Positive, SQUARABLE] = 20.0
     moves: Count = 4

@@ -4,7 +4,7 @@ import numpy as np
 
 from samplerbench.algorithms.tempering.spline_flow import SplineFlow
 from samplerbench.algorithms.tempering.tilted import InitialGaussian, log_mean_weight
-from samplerbench.core.algorithm import Algorithm, Trial
+from samplerbench.core.algorithm import Algorithm, ConformanceCase
 from samplerbench.core.component import SQUARABLE, Count, Positive
 from samplerbench.core.noise import Noise
 from samplerbench.core.state import State
@@ -29,7 +29,7 @@ class NormalisingFlow(Algorithm):
     fixed_cost = True
     source = "Rezende and Mohamed (2015); Durkan, Bekasov, Murray and Papamakarios (2019)"
     tune: ClassVar = {"rate": (1e-3, 0.1)}
-    conformance = Trial(targets=("log-cosh:dim=2",), approach=150)
+    conformance = ConformanceCase(targets=("log-cosh:dim=2",), approach=150)
 
     training: Count = 400
     rate: Positive = 0.02

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from samplerbench.algorithms.overdamped.mala import mala_step
 from samplerbench.algorithms.stepped import Stepped
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.arrays import Array, Mask
 from samplerbench.core.component import AtLeastOne
 from samplerbench.core.noise import Noise
@@ -49,7 +49,7 @@ class ParallelTempering(Stepped):
     fixed_cost = True
     source = "Geyer (1991); even and odd swaps after Okabe, Kawata, Okamoto and Mikami (2001)"
     tune: ClassVar = {"hottest": (3.0, 1e4)}
-    conformance = Trial(chains=1024, steps=100, approach=50)  # the hot replicas must settle first
+    conformance = ConformanceCase(chains=1024, steps=100, approach=50)  # the hot replicas must settle first
 
     hottest: AtLeastOne = 1000.0
     replicas: Annotated[int, Field(ge=2, le=10_000)] | None = None

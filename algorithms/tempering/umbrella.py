@@ -6,7 +6,7 @@ from scipy.special import logsumexp, softmax
 
 from samplerbench.algorithms.particles.whitening import Whitening
 from samplerbench.algorithms.tempering.tilted import TiltedMala
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Error
 from samplerbench.core.noise import Noise
@@ -41,7 +41,7 @@ class Umbrella(TiltedMala):
     promise = "improves-with-particles"
     needs = frozenset({"gradient", "bias coordinate"})
     source = "Torrie and Valleau (1977); Thiede, Van Koten, Weare and Dinner (2016)"
-    conformance = Trial(targets=("two-gaussians:separation=4",), approach=100)
+    conformance = ConformanceCase(targets=("two-gaussians:separation=4",), approach=100)
 
     windows: Annotated[int, Field(ge=2, le=256)] | None = None  # by default 16, or one for two particles
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from samplerbench.algorithms.particles.base import Diverged, finite
 from samplerbench.algorithms.particles.moments import CovarianceAlgorithm, whitened
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.noise import Noise
@@ -26,7 +26,9 @@ class BuresVi(CovarianceAlgorithm):
     source = (
         "Lambert, Chewi, Bach, Bonnabel and Rigollet (2022); Diao, Balasubramanian, Chewi and Salim (2023)"
     )
-    conformance = Trial(targets=("gaussian", "gaussian:dim=2,condition=4,rotated=true"), approach=60)
+    conformance = ConformanceCase(
+        targets=("gaussian", "gaussian:dim=2,condition=4,rotated=true"), approach=60
+    )
 
     def default_step(self, curvature: float, dim: int) -> float:
         return 0.5 / curvature

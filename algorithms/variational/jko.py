@@ -6,7 +6,7 @@ from scipy.linalg import solveh_banded
 from scipy.special import ndtri
 
 from samplerbench.algorithms.particles.base import Diverged, ParticleAlgorithm, finite
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.noise import Noise
@@ -31,7 +31,7 @@ class Jko(ParticleAlgorithm):
     name = "jko"
     source = "Jordan, Kinderlehrer and Otto (1998)"
     fixed_cost = False
-    conformance = Trial(targets=("gaussian", "log-cosh"), approach=20)
+    conformance = ConformanceCase(targets=("gaussian", "log-cosh"), approach=20)
 
     def default_step(self, curvature: float, dim: int) -> float:
         return 0.5 / curvature

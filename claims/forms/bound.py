@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from samplerbench.claims.case import Setting
-from samplerbench.claims.forms.trial import Trial
+from samplerbench.claims.forms.trial import ClaimTrial
 from samplerbench.claims.formula import Formula
 from samplerbench.claims.reading import NoLaw, NotApplicable, Reading, Unmeasured, Unstable
 from samplerbench.claims.results import Finding, Point, Series, describe, joined
 from samplerbench.claims.verdict import TOLERANCE, Verdict, gravest
-from samplerbench.claims.worst_case.search import Search
+from samplerbench.claims.worst_case.search import WorstCaseSearch
 from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Error
 from samplerbench.engine.transition import changes_with_time
@@ -29,7 +29,7 @@ _ROUNDING = 1e-9
 class _Check:
     """The bound at one setting. The law is computed at many steps, and at all that the bound comes near."""
 
-    def __init__(self, trial: Trial, setting: Setting, formula: Formula) -> None:
+    def __init__(self, trial: ClaimTrial, setting: Setting, formula: Formula) -> None:
         self._instrument, self._setting, self._formula = trial.instrument, setting, formula
         self.errors: dict[float, Reading] = {}
         self.note = ""
@@ -213,7 +213,7 @@ class _Judged(NamedTuple):
     over_bias: float  # the bound's limit over the error's, or inf if that is not known
 
 
-def _judged(trial: Trial, setting: Setting, formula: Formula) -> _Judged:
+def _judged(trial: ClaimTrial, setting: Setting, formula: Formula) -> _Judged:
     check, is_lower = _Check(trial, setting, formula), trial.case.claim.lower_bound
     points = check.points()
     verdict, reason = _verdict(points, check.covers_all_times, is_lower)
@@ -226,7 +226,9 @@ def _judged(trial: Trial, setting: Setting, formula: Formula) -> _Judged:
     return _Judged(verdict, reason, check, series, _ratios(points[-1], False)[0] if has_bias else math.inf)
 
 
-def _judged_over_class(trial: Trial, search: Search, setting: Setting, formula: Formula) -> _Judged:
+def _judged_over_class(
+    trial: ClaimTrial, search: WorstCaseSearch, setting: Setting, formula: Formula
+) -> _Judged:
     """On the member that comes nearest to the bound. One whose law fails leaves the question open."""
     judged, doubts = [], []
     for member in search.for_bound(setting, formula):
@@ -246,7 +248,7 @@ def _judged_over_class(trial: Trial, search: Search, setting: Setting, formula: 
     return worst._replace(verdict=verdict, over_bias=over_bias)
 
 
-def judge_bound(trial: Trial, formula: Formula) -> Finding:
+def judge_bound(trial: ClaimTrial, formula: Formula) -> Finding:
     """`measured` is the least ratio of bound to truth. Raises `NoLaw` if ensembles should try instead."""
     verdicts: list[Verdict] = []
     series: list[Series] = []
@@ -259,7 +261,7 @@ def judge_bound(trial: Trial, formula: Formula) -> Finding:
             setting.require_assumptions()
             verdict, reason_text, check, curve, over_bias = (
                 _judged_over_class(trial, trial.instrument, setting, formula)
-                if isinstance(trial.instrument, Search)
+                if isinstance(trial.instrument, WorstCaseSearch)
                 else _judged(trial, setting, formula)
             )
         except (Unmeasured, NotApplicable) as reason:

@@ -12,7 +12,7 @@ import numpy as np
 from samplerbench.claims.case import Setting
 from samplerbench.claims.fit import LEAST_POINTS, limiting_slope
 from samplerbench.claims.forms.sweep import AtFloor, MeasuredSweep
-from samplerbench.claims.forms.trial import Trial
+from samplerbench.claims.forms.trial import ClaimTrial
 from samplerbench.claims.quantities.errors import ErrorAfterSteps
 from samplerbench.claims.reading import Reading, Unmeasured
 from samplerbench.claims.sweep_plan import Sweep
@@ -40,7 +40,7 @@ class _HeldBias(ErrorAfterSteps):
         return replace(bias, notes=(*bias.notes, _HELD))
 
 
-def long_run_sweeps(trial: Trial, held: dict[str, float]) -> list[MeasuredSweep]:
+def long_run_sweeps(trial: ClaimTrial, held: dict[str, float]) -> list[MeasuredSweep]:
     """The sweeps of which the worse has the error's order: the bias, the chain from its start, or both."""
     late = MeasuredSweep(replace(trial, quantity=_HeldBias), "steps", held)
     if trial.instrument.is_exact:
@@ -58,7 +58,7 @@ def long_run_sweeps(trial: Trial, held: dict[str, float]) -> list[MeasuredSweep]
     return [early] if slope is None else [late, early]
 
 
-def _power_of_metric(trial: Trial) -> int:
+def _power_of_metric(trial: ClaimTrial) -> int:
     return 2 if is_squared(trial.case.claim.metric) else 1
 
 

@@ -9,7 +9,7 @@ from samplerbench.claims.fit import LEAST_POINTS, Slope
 from samplerbench.claims.forms.coupled_sweep import CoupledSweep
 from samplerbench.claims.forms.long_run import doubt_about_start, long_run_sweeps, may_steepen
 from samplerbench.claims.forms.sweep import AtFloor, MeasuredSweep
-from samplerbench.claims.forms.trial import Trial
+from samplerbench.claims.forms.trial import ClaimTrial
 from samplerbench.claims.reading import (
     NoLaw,
     NotApplicable,
@@ -33,7 +33,7 @@ _IDENTITY = (
 )
 
 
-def _sweeps(trial: Trial, variable: str, is_clear: Callable[[Slope, bool], bool]) -> list[MeasuredSweep]:
+def _sweeps(trial: ClaimTrial, variable: str, is_clear: Callable[[Slope, bool], bool]) -> list[MeasuredSweep]:
     """One for each regime, up to the first that refutes the claim."""
     if (variable, trial.quantity.name) == ("steps", "error"):
         return [sweep for held in trial.plan.regimes(variable) for sweep in long_run_sweeps(trial, held)]
@@ -51,7 +51,7 @@ def _sweeps(trial: Trial, variable: str, is_clear: Callable[[Slope, bool], bool]
     return sweeps
 
 
-def judge_order(trial: Trial, variable: str) -> Finding:
+def judge_order(trial: ClaimTrial, variable: str) -> Finding:
     """Raises `NoLaw` if the next instrument should try instead."""
     claim = trial.case.claim
     is_exponential = claim.exponential is not None and claim.exponential.variable == variable
@@ -141,7 +141,7 @@ def _vanishing(slope: Slope, worse: int) -> Verdict:
     return "holds" if most < -TOLERANCE else "violated" if least > -_LEVEL else "inconclusive"
 
 
-def _without_slope(trial: Trial, sweeps: list[MeasuredSweep]) -> tuple[Verdict, list[str]]:
+def _without_slope(trial: ClaimTrial, sweeps: list[MeasuredSweep]) -> tuple[Verdict, list[str]]:
     failures = [failure for sweep in sweeps for failure in sweep.failures]
     was_measured = any(sweep.readings for sweep in sweeps)
     if not failures:
@@ -179,7 +179,7 @@ def _causes(sweep: MeasuredSweep) -> Iterator[str]:
         yield f"At {sweep.variable} = {', '.join(f'{x:.4g}' for x in values)}: {failed[values[-1]]}"
 
 
-def _unseen(trial: Trial, sweeps: list[MeasuredSweep]) -> str:
+def _unseen(trial: ClaimTrial, sweeps: list[MeasuredSweep]) -> str:
     """Why a good slope may not be the truth."""
     for sweep in sweeps:
         # Where a law fails on harder targets, the step behaves otherwise.
@@ -191,7 +191,7 @@ def _unseen(trial: Trial, sweeps: list[MeasuredSweep]) -> str:
     return ""
 
 
-def _changing_constants(trial: Trial, sweeps: list[MeasuredSweep]) -> str:
+def _changing_constants(trial: ClaimTrial, sweeps: list[MeasuredSweep]) -> str:
     """Why a bad slope in the dimension may be no fault of the claim."""
     if sweeps[0].variable != "dim" or trial.instrument.name != "couplings":
         return ""
@@ -206,7 +206,7 @@ def _changing_constants(trial: Trial, sweeps: list[MeasuredSweep]) -> str:
     return ""
 
 
-def _what_would_settle(trial: Trial, sweeps: list[MeasuredSweep]) -> str:
+def _what_would_settle(trial: ClaimTrial, sweeps: list[MeasuredSweep]) -> str:
     if trial.instrument.name != "couplings":
         return "The interval is too wide to tell. A `sweep` that goes further may narrow it."
     if any(isinstance(sweep, CoupledSweep) and sweep.is_noisy for sweep in sweeps):
@@ -214,7 +214,7 @@ def _what_would_settle(trial: Trial, sweeps: list[MeasuredSweep]) -> str:
     return "The slope is still bending. A `sweep` that goes further, with a larger budget, may settle it."
 
 
-def _notes(trial: Trial, sweeps: list[MeasuredSweep]) -> Iterator[str]:
+def _notes(trial: ClaimTrial, sweeps: list[MeasuredSweep]) -> Iterator[str]:
     variable, fitted = sweeps[0].variable, [(sweep, sweep.slope()) for sweep in sweeps]
     values = [(sweep, slope.value) for sweep, slope in fitted if slope is not None]
     has_regimes = any(sweep.held != sweeps[0].held for sweep in sweeps)
@@ -252,7 +252,7 @@ def _what_is_held(sweep: MeasuredSweep) -> str:
     return "Neither m nor L is held."
 
 
-def _against_rival(trial: Trial, sweeps: list[MeasuredSweep]) -> str:
+def _against_rival(trial: ClaimTrial, sweeps: list[MeasuredSweep]) -> str:
     """Compare plain counts, logarithm and all, at the end of each sweep."""
     case = trial.case
     rival = Case(case.claim.model_copy(update={"algorithm": case.claim.rival, "parameters": {}}), case.family)

@@ -7,7 +7,7 @@ import numpy as np
 
 from samplerbench.claims.case import Setting
 from samplerbench.claims.fit import LEAST_POINTS, Slope, limiting_slope
-from samplerbench.claims.forms.trial import Trial
+from samplerbench.claims.forms.trial import ClaimTrial
 from samplerbench.claims.quantity import Quantity
 from samplerbench.claims.reading import NoLaw, NotApplicable, Reading, Refuted, TooCoarse, Unmeasured
 from samplerbench.claims.results import Point, Series
@@ -35,7 +35,7 @@ def _own_slope(reading: Reading) -> dict[str, float]:
 class MeasuredSweep:
     """A sweep in one regime."""
 
-    trial: Trial
+    trial: ClaimTrial
     variable: str
     held: dict[str, float]
     outcomes: dict[float, Reading | Failure] = field(default_factory=dict)

@@ -14,14 +14,14 @@ from samplerbench.claims.reading import Reading, evidence_of
 from samplerbench.claims.results import Finding, joined
 from samplerbench.claims.sweep_plan import SweepPlan
 from samplerbench.claims.verdict import Verdict
-from samplerbench.claims.worst_case.search import WORST_FOUND, OverClass, Search
+from samplerbench.claims.worst_case.search import WORST_FOUND, OverClass, WorstCaseSearch
 
 _UNCHECKED = "This refutes the claim as stated here: its constants were not checked against its source."
 _NOT_FOUND = "No member was found that is as bad as the lower bound says, but a search may miss one."
 
 
 @dataclass(frozen=True)
-class Trial:
+class ClaimTrial:
     case: Case
     quantity: type[Quantity]
     instrument: Instrument
@@ -49,19 +49,19 @@ class Trial:
         return "holds" if self.case.claim.lower_bound else "violated"
 
     def measurer(self) -> Quantity:
-        if isinstance(self.instrument, Search):
+        if isinstance(self.instrument, WorstCaseSearch):
             return OverClass(self.quantity, self.instrument, self.seed)
         return self.quantity(self.instrument, self.seed)
 
     def evidence(self, readings: Sequence[Reading]) -> str:
-        if isinstance(self.instrument, Search) and not any(each.is_lower_bound for each in readings):
+        if isinstance(self.instrument, WorstCaseSearch) and not any(each.is_lower_bound for each in readings):
             return WORST_FOUND
         return evidence_of(readings, instrument_name(self.quantity, self.instrument) == "law")
 
     def finding(self, verdict: Verdict, notes: list[str], **fields: Any) -> Finding:
         if verdict == "violated" and self.case.claim.unchecked_constants and fields["form"] != "order":
             notes = [*notes, _UNCHECKED]
-        if isinstance(self.instrument, Search) and self.instrument.found:
+        if isinstance(self.instrument, WorstCaseSearch) and self.instrument.found:
             notes, fields["potentials"] = [*notes, *self.instrument.notes], self.instrument.found
             if verdict == "violated" and self.case.claim.lower_bound:
                 verdict, notes = "inconclusive", [_NOT_FOUND, *notes[: -len(self.instrument.notes)]]

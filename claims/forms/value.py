@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from samplerbench.claims.case import Setting
-from samplerbench.claims.forms.trial import Trial
+from samplerbench.claims.forms.trial import ClaimTrial
 from samplerbench.claims.formula import Formula
 from samplerbench.claims.instruments.couplings import EFFORTS, Couplings
 from samplerbench.claims.reading import Diverges, NoLaw, NotApplicable, Reading, Refuted, Unmeasured
@@ -16,7 +16,7 @@ _MORE_BUDGET = " A larger budget would lower its noise."
 _NEGLIGIBLE = 1e-3  # a floor above this is too high to show that something is zero
 
 
-def _verdict(trial: Trial, reading: Reading, claimed: float) -> Verdict:
+def _verdict(trial: ClaimTrial, reading: Reading, claimed: float) -> Verdict:
     low, high = reading.interval(_SIGMAS)
     worse, tolerance = trial.against, TOLERANCE * abs(claimed)
     if reading.at_floor and high > claimed and not trial.case.claim.lower_bound:
@@ -28,7 +28,7 @@ def _verdict(trial: Trial, reading: Reading, claimed: float) -> Verdict:
     return judge(low, high, claimed, worse, tolerance)
 
 
-def _refined(trial: Trial, setting: Setting, formula: Formula) -> tuple[Reading, float]:
+def _refined(trial: ClaimTrial, setting: Setting, formula: Formula) -> tuple[Reading, float]:
     """With the claimed value. Couplings add chains until the verdict is clear."""
     claimed = formula.value(setting.symbol)
     reading = trial.measurer().measure(setting)
@@ -43,7 +43,7 @@ def _refined(trial: Trial, setting: Setting, formula: Formula) -> tuple[Reading,
     return reading, claimed
 
 
-def judge_value(trial: Trial, formula: Formula) -> Finding:
+def judge_value(trial: ClaimTrial, formula: Formula) -> Finding:
     """The finding shows the worst setting. Raises `NoLaw` if the next instrument should try instead."""
     judged: list[tuple[Verdict, Reading, float]] = []
     verdicts: list[Verdict] = []

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from samplerbench.claims.case import Case
 from samplerbench.claims.instruments.couplings import Couplings
 from samplerbench.claims.instruments.ensemble import Ensembles
-from samplerbench.claims.instruments.exact import Exact
+from samplerbench.claims.instruments.exact import LawInstrument
 from samplerbench.claims.instruments.instrument import Instrument
 from samplerbench.claims.quantity import Quantity
-from samplerbench.claims.worst_case.search import Search, Watch
+from samplerbench.claims.worst_case.search import Watch, WorstCaseSearch
 from samplerbench.core.errors import Error
 from samplerbench.laws.metrics import is_of_laws_only
 
@@ -38,11 +38,11 @@ class Resources(NamedTuple):
 
 
 def instruments_for(
-    case: Case, names: tuple[str, ...], resources: Resources, laws: Exact, share: float = 1.0
+    case: Case, names: tuple[str, ...], resources: Resources, laws: LawInstrument, share: float = 1.0
 ) -> Iterator[Instrument]:
     """Each is tried when the one before raises `NoLaw`. Only laws serve the diffusion, a class or chi2."""
     if case.is_class:
-        yield Search(resources.seed, resources.couplings.budget, resources.watch)
+        yield WorstCaseSearch(resources.seed, resources.couplings.budget, resources.watch)
         return
     for name in ("law",) if case.algorithm is None or is_of_laws_only(case.claim.metric) else names:
         if name == "ensemble":

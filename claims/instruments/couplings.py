@@ -17,7 +17,7 @@ from samplerbench.core.errors import Unsupported
 from samplerbench.core.seeds import derive_seed
 from samplerbench.core.target import FunctionTarget
 from samplerbench.couplings.coupled_sampler import CoupledSampler, half_integer_near
-from samplerbench.couplings.measurement import CannotCouple, Measurement, Order
+from samplerbench.couplings.measurement import CannotCouple, LocalOrder, Measurement
 
 EFFORTS = (1, 3, 9, 27, 81)  # times the chains, which are added while they are needed
 _KEPT = 16  # samplers on targets, each of which holds some megabytes of points
@@ -250,7 +250,7 @@ class Couplings(Instrument):
                 if not bias.at_floor:
                     raise Unmeasured(f"{bias.notes[0]} Such chains cannot be coupled. Claim their bias.")
                 steps = self._relaxation(coupled, size)
-                slope = Order(0.0, 0.0) if self._variable == "accuracy" else None
+                slope = LocalOrder(0.0, 0.0) if self._variable == "accuracy" else None
                 return replace(steps, notes=(*steps.notes, *bias.notes), local_slope=slope)
             if self._variable == "accuracy":
                 return self._near_step(coupled, setting.metric, accuracy)
@@ -307,7 +307,9 @@ class Couplings(Instrument):
         base = Reading(coupled.pilot.run.relaxation, 0.0, "")  # one factor for the whole sweep
         slope = -coupled.pilot.division.time_power / bias.order.value
         reading = self._steps_from(coupled, bias, anchor, bias.order.value, accuracy, base)
-        return replace(reading, local_slope=Order(slope, abs(slope) * bias.order.error / bias.order.value))
+        return replace(
+            reading, local_slope=LocalOrder(slope, abs(slope) * bias.order.error / bias.order.value)
+        )
 
     def _from_power_law(self, coupled: CoupledSampler, metric: str, accuracy: float) -> Reading:
         """The step for a fine accuracy is too small to run, so the bias is extrapolated at its order."""

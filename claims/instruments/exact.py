@@ -65,7 +65,7 @@ def stays_below_from(is_above: Callable[[int], bool], guess: float) -> int:
         above, below = rebound, rebound + math.ceil(rebound / 8)
 
 
-class Exact(Instrument):
+class LawInstrument(Instrument):
     name = "law"
     is_exact = True
 
@@ -138,8 +138,8 @@ class Exact(Instrument):
                 gap, method = law.gap_with_error, law.method
         return Reading(gap.value, gap.error, method, notes=() if gap.value else (_NO_GAP,))
 
-    def held(self, index: int) -> "Exact":
-        return Exact(index)
+    def held(self, index: int) -> "LawInstrument":
+        return LawInstrument(index)
 
     def reach(self, setting: Setting, accuracy: float) -> Reading:
         bias, logarithm = self.bias(setting), e_folds(setting, accuracy)

@@ -3,7 +3,7 @@
 from typing import cast
 
 from samplerbench.claims.case import Case
-from samplerbench.claims.instruments.exact import Exact
+from samplerbench.claims.instruments.exact import LawInstrument
 from samplerbench.claims.quantity import Quantity
 from samplerbench.claims.reading import NoLaw, NotApplicable, Unmeasured
 from samplerbench.claims.worst_case.paths import BADNESS
@@ -17,7 +17,7 @@ def _require_law(case: Case, potentials: PotentialClass) -> None:
     try:
         if setting.is_step_free:
             setting = setting.with_values(step=0.06 / potentials.L)
-        Exact().check(setting)
+        LawInstrument().check(setting)
     except (NoLaw, Unsupported) as reason:
         raise Error(
             f"target: a search over {case.label} needs the sampler's exact law in one dimension. {reason}"

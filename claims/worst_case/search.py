@@ -10,7 +10,7 @@ import numpy as np
 
 from samplerbench.claims.case import Setting
 from samplerbench.claims.formula import Formula
-from samplerbench.claims.instruments.exact import Exact
+from samplerbench.claims.instruments.exact import LawInstrument
 from samplerbench.claims.instruments.instrument import Instrument
 from samplerbench.claims.quantities.errors import Bias, ErrorAfterSteps
 from samplerbench.claims.quantity import Quantity
@@ -40,7 +40,7 @@ _AGREEMENT = 0.03  # of two methods, or of two lattices
 _SLOWNESS = ("gap", "time-gap", "decay-rate")
 
 
-class Search(Exact):
+class WorstCaseSearch(LawInstrument):
     """Exact laws, and a search that chooses the member of the class to take them on."""
 
     def __init__(self, seed: int, budget: float, watch: Watch) -> None:
@@ -70,7 +70,7 @@ class Search(Exact):
         lattice = (
             None if kind == "grid" else LatticeSettings.for_setting(setting, potentials, kind == "start")
         )
-        surrogate: Instrument = Exact() if lattice is None else OnLattice(lattice)
+        surrogate: Instrument = LawInstrument() if lattice is None else OnLattice(lattice)
         family = Parametrisation(
             potentials, 0.3 / math.sqrt(potentials.L) if lattice is None else lattice.spacing
         )
@@ -234,7 +234,7 @@ def _allowance(quantity: Quantity, setting: Setting) -> float:
 class OverClass(Quantity):
     """Another quantity, on the worst member that is found at each setting."""
 
-    def __init__(self, quantity: type[Quantity], search: Search, seed: int) -> None:
+    def __init__(self, quantity: type[Quantity], search: WorstCaseSearch, seed: int) -> None:
         super().__init__(search, seed)
         self._quantity, self._search = quantity(search, seed), search
 

@@ -18,7 +18,7 @@ from samplerbench.laws.grid.extent import extent_of
 from samplerbench.laws.grid.line_step import LineStep
 from samplerbench.laws.grid.noise_rules import SmoothRule
 from samplerbench.laws.grid.quadrature import hermite_rule, product_rule, uniform_rule
-from samplerbench.laws.step import Step
+from samplerbench.laws.step import ProbedStep
 from samplerbench.targets.convex_outside_ball.piecewise import Piecewise
 
 _DIFFUSION_STEP = 1e-3  # over L: ULA with this step stands in for the diffusion
@@ -77,7 +77,7 @@ class LatticeSettings(NamedTuple):
         if (is_kinetic and from_start) or type(algorithm).update is Algorithm.update:
             return None
         try:
-            step = LineStep(Step(algorithm, target, np.zeros(1), np.ones(1)), extent_of(target))
+            step = LineStep(ProbedStep(algorithm, target, np.zeros(1), np.ones(1)), extent_of(target))
             rule = SmoothRule(step)
         except Unsupported:
             return None

@@ -9,7 +9,7 @@ from docstring_parser import Style, parse
 
 import samplerbench as sb
 from samplerbench.claims.measuring import Measure
-from samplerbench.conformance.finding import Finding
+from samplerbench.conformance.finding import CheckResult
 from samplerbench.core.facts import Truth
 from samplerbench.core.metric import Sample
 from samplerbench.core.moments import Moments
@@ -40,7 +40,16 @@ GROUPS = {
         *(sb.sampler, sb.external, sb.jax_kernel, sb.Algorithm, sb.State, TargetView, Noise, sb.repeat),
     ],
     "Your target": [
-        *(sb.Target, ModelTarget, Truth, Structure, sb.MirrorMap, sb.NonsmoothTerm, sb.check_target, Finding),
+        *(
+            sb.Target,
+            ModelTarget,
+            Truth,
+            Structure,
+            sb.MirrorMap,
+            sb.NonsmoothTerm,
+            sb.check_target,
+            CheckResult,
+        ),
     ],
     "Your metric": [sb.Metric, Sample, sb.Estimate],
     "Errors": [sb.Error],

@@ -12,10 +12,10 @@ from samplerbench.core.errors import Unsupported
 from samplerbench.core.target import NormalLaw, Target
 from samplerbench.laws.grid.extent import Extent, extent_of, potential_at
 from samplerbench.laws.grid.propagation import Propagator
-from samplerbench.laws.grid.refinement import FINER, Bounds, GridEvolution, Model
+from samplerbench.laws.grid.refinement import FINER, Bounds, GridEvolution, GridProcess
 from samplerbench.laws.grid.space import Feature, Space, graded_edges
 from samplerbench.laws.interface import Distance
-from samplerbench.laws.tails import Gap, tail_slope
+from samplerbench.laws.tails import GapEstimate, tail_slope
 
 _MOST_CELLS = 1200
 _TAYLOR_TERMS = 18
@@ -23,7 +23,7 @@ _RISES = (140.0, 280.0, 560.0)  # of V at the ends of ever wider stretches; the 
 _GAP_ERROR = 3e-5  # relative
 
 
-class _FokkerPlanck(Model):
+class _FokkerPlanck(GridProcess):
     """∂δ/∂t = (δ′ + V′δ)′ for the density less the target's."""
 
     def __init__(self, target: Target, space: Space, start: NormalLaw) -> None:
@@ -59,7 +59,7 @@ class LineDiffusion(GridEvolution):
         super().__init__(target, extent_of(target), start)
         self.first_time, self.long_time = self.extent.scale**2 / 16, 1e3 * self.extent.scale**2
 
-    def build(self, bounds: Bounds, level: int, start: NormalLaw | None) -> Model:
+    def build(self, bounds: Bounds, level: int, start: NormalLaw | None) -> GridProcess:
         self.target.require(frozenset({"gradient"}), "the law of the diffusion")
         fineness, scale = FINER**-level, self.extent.scale
         spacing, width = 0.4 * fineness, max(math.sqrt(self.start.variance), scale / 50)
@@ -94,10 +94,10 @@ class LineDiffusion(GridEvolution):
         return self._gap_within(self.extent)
 
     @cached_property
-    def _gap(self) -> Gap:
+    def _gap(self) -> GapEstimate:
         """The ends move out until they no longer matter, or until their share can be extrapolated away."""
         if (most := tail_slope(self.target) ** 2 / 4) == 0:
-            return Gap(0.0, 0.0)
+            return GapEstimate(0.0, 0.0)
         gap, width, limit = self._bulk_gap, self.extent.high - self.extent.low, math.nan
         for rise in _RISES:
             extent = extent_of(self.target, rise)
@@ -106,12 +106,12 @@ class LineDiffusion(GridEvolution):
             # Under exponential tails the slowest modes are waves that fill the stretch, and cost 1/width².
             limit = gap + (gap - earlier_gap) / ((width / earlier_width) ** 2 - 1)
             if abs(gap - earlier_gap) < _GAP_ERROR * gap or abs(limit - earlier_limit) < _GAP_ERROR * gap:
-                return Gap(min(limit, most), 1e-4 * min(limit, most))
+                return GapEstimate(min(limit, most), 1e-4 * min(limit, most))
         if not (error := abs(limit - earlier_limit)) < 1e-2 * limit:
             raise Unsupported("the spectral gap is decided by tails that no grid holds")
-        return Gap(min(limit, most), max(error, 1e-4 * limit))
+        return GapEstimate(min(limit, most), max(error, 1e-4 * limit))
 
-    def gap(self) -> Gap:
+    def gap(self) -> GapEstimate:
         return self._gap
 
     def relaxation(self) -> float:

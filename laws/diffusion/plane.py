@@ -14,7 +14,7 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.errors import Unsupported
 from samplerbench.core.target import Target
 from samplerbench.laws.interface import EPSILON, Distance, Evolution
-from samplerbench.laws.tails import Gap, tail_slope
+from samplerbench.laws.tails import GapEstimate, tail_slope
 
 _RISE = 22.0  # of V, beyond which lies less than 1e-9 of the mass
 _START_REACH = 6.0
@@ -165,24 +165,24 @@ class PlaneDiffusion(Evolution):
     def density(self, x: Array, time: float) -> Array:
         raise Unsupported("a density is offered in one dimension")
 
-    def _gap_within(self, box: Array) -> Gap:
-        return Gap(*_extrapolated(lambda side: _Volumes(self._target, box, side).gap(), 0.0))
+    def _gap_within(self, box: Array) -> GapEstimate:
+        return GapEstimate(*_extrapolated(lambda side: _Volumes(self._target, box, side).gap(), 0.0))
 
     @cached_property
-    def _bulk_gap(self) -> Gap:
+    def _bulk_gap(self) -> GapEstimate:
         return self._gap_within(self._target_box)
 
     @cached_property
-    def _gap(self) -> Gap:
+    def _gap(self) -> GapEstimate:
         if (most := tail_slope(self._target) ** 2 / 4) == 0:
-            return Gap(0.0, 0.0)
+            return GapEstimate(0.0, 0.0)
         gap, error = self._bulk_gap
         change = abs(self._gap_within(target_box(self._target, 2 * _RISE)).value - gap)
         if max(change, gap - most) > _TOLERANCES[1] * gap:
             raise Unsupported("the spectral gap is decided by tails that no grid holds")
-        return Gap(min(gap, most), error + change)
+        return GapEstimate(min(gap, most), error + change)
 
-    def gap(self) -> Gap:
+    def gap(self) -> GapEstimate:
         return self._gap
 
     def relaxation(self) -> float:

@@ -9,7 +9,7 @@ from samplerbench.core.arrays import Array, Mask
 from samplerbench.core.errors import Unsupported
 from samplerbench.laws.facts.enclosure import FALLING, RISING, Interval, enclose, may_switch
 from samplerbench.laws.facts.step_graph import Box, Degree, StepGraph, point
-from samplerbench.laws.step import NORMAL_ENDS, UNIFORM_ENDS, Step
+from samplerbench.laws.step import NORMAL_ENDS, UNIFORM_ENDS, ProbedStep
 from samplerbench.tracing.graph import Node, ancestors
 
 _PARTS = 32  # into which an interval is cut on the way to a break
@@ -133,7 +133,7 @@ class Branches:
                 raise Unsupported("its step has a peak that is too narrow for a grid")
 
 
-def require_regular(step: Step, positions: Interval, units: Sequence[float], index: int = 0) -> None:
+def require_regular(step: ProbedStep, positions: Interval, units: Sequence[float], index: int = 0) -> None:
     """Raises `Unsupported` if a step without a velocity has a jump or a narrow peak at these positions."""
     if (graph := step.graph(index)) is None or graph.form().degree <= Degree.AFFINE:
         return

@@ -13,16 +13,16 @@ from samplerbench.laws.grid.accept_rule import AcceptRule
 from samplerbench.laws.grid.chain_model import ChainModel, FixedChain, StationaryChain, TimedChain
 from samplerbench.laws.grid.extent import extent_of, potential_at
 from samplerbench.laws.grid.far_tails import require_light_tails
-from samplerbench.laws.grid.kernel import Kernel, Velocities
+from samplerbench.laws.grid.kernel import TransitionKernel, Velocities
 from samplerbench.laws.grid.line_branches import LineBranches
 from samplerbench.laws.grid.line_step import LineStep
 from samplerbench.laws.grid.noise_rules import NoiseRule, Resolution, SmoothRule
-from samplerbench.laws.grid.refinement import FINER, Bounds, GridEvolution, Model, Uncontained
+from samplerbench.laws.grid.refinement import FINER, Bounds, GridEvolution, GridProcess, Uncontained
 from samplerbench.laws.grid.space import Feature, Space, graded_edges
 from samplerbench.laws.interface import EPSILON, Distance, RunsAway
 from samplerbench.laws.metrics import is_squared, renyi_order
-from samplerbench.laws.step import UNIFORM_ENDS, Step, require_reachable
-from samplerbench.laws.tails import Gap, return_rate, tail_slope
+from samplerbench.laws.step import UNIFORM_ENDS, ProbedStep, require_reachable
+from samplerbench.laws.tails import GapEstimate, return_rate, tail_slope
 
 
 class _GridSettings(NamedTuple):
@@ -53,7 +53,7 @@ _PHASES = np.arange(8) ** 1.5 / 3  # in its scale, so that a ripple in the tails
 
 
 class ChainGrid(GridEvolution):
-    def __init__(self, step: Step, start: NormalLaw) -> None:
+    def __init__(self, step: ProbedStep, start: NormalLaw) -> None:
         super().__init__(step.target, extent_of(step.target), start)
         self._step = LineStep(step, self.extent)
         self._timed, self._kinetic = step.timed, step.variables == 2
@@ -119,7 +119,7 @@ class ChainGrid(GridEvolution):
         reached = x[potential <= height]
         return np.where((x < reached[0]) | (x > reached[-1]), np.minimum((potential - height) / 6, 1), 0.0)
 
-    def _kernel(self, bounds: Bounds, level: int, start: NormalLaw | None) -> Kernel:
+    def _kernel(self, bounds: Bounds, level: int, start: NormalLaw | None) -> TransitionKernel:
         space, step = self._space(bounds, level, start), self._step
         edges = space.splines.edges
         frequency = 5 / float(np.diff(edges).max() if self._kinetic else np.diff(edges).min())
@@ -134,7 +134,7 @@ class ChainGrid(GridEvolution):
             nodes = space.modes + 3 + math.ceil(frequency * step.position_per_velocity * speed)
             velocities = Velocities(speed, nodes, kicks, self._remoteness(space.nodes, level, start))
         scatter = self._rule.at(Resolution(frequency, math.sqrt(space.modes) / speed, level))
-        return Kernel(
+        return TransitionKernel(
             space,
             scatter,
             flow + 3 * step.position_per_velocity * speed,
@@ -160,7 +160,7 @@ class ChainGrid(GridEvolution):
         error = float(np.abs(excesses[0] - excesses[1]).sum())
         return 2 * max(size, error) if size < min(_KEPT[1], 3 * error) else math.inf
 
-    def build(self, bounds: Bounds, level: int, start: NormalLaw | None) -> Model:
+    def build(self, bounds: Bounds, level: int, start: NormalLaw | None) -> GridProcess:
         kernel, keeps_target = self._kernel(bounds, level, start), self._imbalance < math.inf
         if start is None:
             return StationaryChain(kernel, keeps_target)
@@ -171,7 +171,7 @@ class ChainGrid(GridEvolution):
         step = self._step.step
         return all(hash(step.require_autonomy(k).tobytes()) == then for k, then in enumerate(self._probed))
 
-    def _model(self, time: float, level: int) -> Model:
+    def _model(self, time: float, level: int) -> GridProcess:
         if self._timed:
             for index in range(len(self._probed), require_reachable(time)):
                 moved = self._step.step.require_autonomy(index)
@@ -218,12 +218,12 @@ class ChainGrid(GridEvolution):
         return super()._depends_on_rates(time) and (time < math.inf or self._imbalance == math.inf)
 
     @cached_property
-    def _bulk_gap(self) -> Gap:
+    def _bulk_gap(self) -> GapEstimate:
         self._settled_distance("tv", math.inf)  # a stationary law must exist
         settled = self.settle(math.inf, lambda model: np.divide(1, model.gap()), tolerance=0.01)
         if not (steps := float(settled.value)) > 0:
             raise Unsupported("a grid does not resolve its slowest mode")
-        return Gap(1 / steps, max(1e-4, settled.floor / steps / 2) / steps)
+        return GapEstimate(1 / steps, max(1e-4, settled.floor / steps / 2) / steps)
 
     def relaxation(self) -> float:
         return 1 / self._bulk_gap.value
@@ -259,19 +259,19 @@ class ChainGrid(GridEvolution):
             least, most = float(np.minimum(least, rates[1:].min())), min(most, float(rates[1:].max()))
         return least, most
 
-    def gap(self) -> Gap:
+    def gap(self) -> GapEstimate:
         if self._timed:
             require_reachable(math.inf)
         least, most = self._tail_gaps
         if most == 0:
-            return Gap(0.0, 0.0)
+            return GapEstimate(0.0, 0.0)
         gap, error = self._bulk_gap
         if gap < 0.9 * least:
-            return Gap(gap, error)
+            return GapEstimate(gap, error)
         if not min(most, gap) < 1.01 * least:
             raise Unsupported("its spectral gap may be decided by tails that no grid holds")
         # A mode that is nearly as slow as the tails reaches the ends of the grid.
-        return Gap(min(gap, most), error + 4e-3 * min(gap, most))
+        return GapEstimate(min(gap, most), error + 4e-3 * min(gap, most))
 
     def acceptance(self, time: float) -> float:
         if not self._accepts:

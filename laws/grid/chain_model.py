@@ -8,13 +8,13 @@ import numpy as np
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.target import NormalLaw
-from samplerbench.laws.grid.kernel import Kernel
+from samplerbench.laws.grid.kernel import TransitionKernel
 from samplerbench.laws.grid.propagation import Propagator
-from samplerbench.laws.grid.refinement import Model
+from samplerbench.laws.grid.refinement import GridProcess
 from samplerbench.laws.step import require_reachable
 
 
-class ChainModel(Model):
+class ChainModel(GridProcess):
     def _mean(self, time: float, values: Array) -> float:
         density = self.space.density_at_nodes(self.coefficients(time))
         return float(self.space.weights @ (density * values).sum(axis=1))
@@ -31,7 +31,7 @@ class ChainModel(Model):
 class StationaryChain(ChainModel):
     """Keeps the solution and lets the matrix go. With `keeps_target` the source is quadrature error."""
 
-    def __init__(self, kernel: Kernel, keeps_target: bool) -> None:
+    def __init__(self, kernel: TransitionKernel, keeps_target: bool) -> None:
         self.space = kernel.space
         change, self._source, self._leaving, self._moving = kernel.projection()
         nothing = np.zeros(self.space.size)
@@ -59,7 +59,7 @@ class StationaryChain(ChainModel):
 class FixedChain(ChainModel):
     """From a start, with a step that is the same matrix at every index."""
 
-    def __init__(self, kernel: Kernel, start: NormalLaw, keeps_target: bool) -> None:
+    def __init__(self, kernel: TransitionKernel, start: NormalLaw, keeps_target: bool) -> None:
         self.space = kernel.space
         change, source, self._leaving, self._moving = kernel.projection()
         first = self.space.of_start(start, kernel.first_velocity)
@@ -89,7 +89,7 @@ class FixedChain(ChainModel):
 class TimedChain(ChainModel):
     """From a start, with a step that is run afresh for each index."""
 
-    def __init__(self, kernel: Kernel, start: NormalLaw) -> None:
+    def __init__(self, kernel: TransitionKernel, start: NormalLaw) -> None:
         self.space, self._kernel = kernel.space, kernel
         # The coefficients at some steps, and the most that any step before them lost.
         self._history = {0: (self.space.of_start(start, kernel.first_velocity), 0.0)}

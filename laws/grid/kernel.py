@@ -46,7 +46,7 @@ def _survival(kicks: Array, remote: Array, modes: int) -> Array:
     return np.exp(-3 * math.sqrt(modes) * rates)
 
 
-class Kernel:
+class TransitionKernel:
     def __init__(
         self,
         space: Space,

@@ -9,7 +9,7 @@ from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.errors import Unsupported
 from samplerbench.laws.grid.extent import Extent, is_users
 from samplerbench.laws.grid.roughness import VIEWS, roughness
-from samplerbench.laws.step import UNIFORM_ENDS, Step
+from samplerbench.laws.step import UNIFORM_ENDS, ProbedStep
 
 _MOST_NOISES = 5
 
@@ -20,7 +20,7 @@ class LineStep:
     Its shape is read at index 0, since a later one may lie past the end of a schedule.
     """
 
-    def __init__(self, step: Step, extent: Extent) -> None:
+    def __init__(self, step: ProbedStep, extent: Extent) -> None:
         self.step, self.extent = step, extent
         self.noises = step.normals + step.uniforms
         if not 0 < self.noises <= _MOST_NOISES:

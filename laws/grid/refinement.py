@@ -34,7 +34,7 @@ class Uncontained(Unsupported):
     """No grid holds the law."""
 
 
-class Model(ABC):
+class GridProcess(ABC):
     """A process on one grid."""
 
     space: Space
@@ -63,7 +63,7 @@ class Bounds(NamedTuple):
 class Settled(NamedTuple):
     value: Array
     floor: float
-    model: Model
+    model: GridProcess
     coarser: Array | float = math.nan  # the value on the grid before
 
 
@@ -80,19 +80,19 @@ class GridEvolution(LineEvolution):
         low, high = min(extent.low, float(start.mean) - reach), max(extent.high, float(start.mean) + reach)
         # The stationary law has grids of its own, which need not hold the start.
         self._bounds = {False: [Bounds(extent.low, extent.high)], True: [Bounds(low, high)]}
-        self._models: dict[tuple[bool, int], Model] = {}
-        self._held: dict[Model, set[float]] = {}
-        self._distances: dict[tuple[str, float], tuple[Distance, Model]] = {}
+        self._models: dict[tuple[bool, int], GridProcess] = {}
+        self._held: dict[GridProcess, set[float]] = {}
+        self._distances: dict[tuple[str, float], tuple[Distance, GridProcess]] = {}
 
     @abstractmethod
-    def build(self, bounds: Bounds, level: int, start: NormalLaw | None) -> Model: ...
+    def build(self, bounds: Bounds, level: int, start: NormalLaw | None) -> GridProcess: ...
 
     @property
     def numbers(self) -> int:
         """About how many it holds."""
         return sum(model.numbers + 4 * model.space.basis.size for model in self._models.values())
 
-    def _model(self, time: float, level: int) -> Model:
+    def _model(self, time: float, level: int) -> GridProcess:
         """One that holds the law up to this time."""
         transient = time < math.inf
         tried = self._bounds[transient]
@@ -123,7 +123,7 @@ class GridEvolution(LineEvolution):
             f"its mass does not stay on a grid, even one from {widest.low:.3g} to {widest.high:.3g}"
         )
 
-    def _crowded_ends(self, model: Model, time: float) -> tuple[bool, bool]:
+    def _crowded_ends(self, model: GridProcess, time: float) -> tuple[bool, bool]:
         times = [time]
         if time < math.inf:
             doublings = math.ceil(math.log2(max(time / self.first_time, 1)))
@@ -148,7 +148,7 @@ class GridEvolution(LineEvolution):
     def settle(
         self,
         time: float,
-        measure: Callable[[Model], Array | float],
+        measure: Callable[[GridProcess], Array | float],
         metric: str | None = None,
         tolerance: float = 0.0,
     ) -> Settled:
@@ -187,7 +187,7 @@ class GridEvolution(LineEvolution):
     def _depends_on_rates(self, time: float) -> bool:
         return time >= self.long_time
 
-    def _rates_agree(self, coarse: Model, fine: Model, time: float) -> bool:
+    def _rates_agree(self, coarse: GridProcess, fine: GridProcess, time: float) -> bool:
         """Two grids that both leak through a barrier would agree on a law that the chain never reaches."""
         gaps = coarse.gap(), fine.gap()
         if min(gaps) * self.long_time > 10:
@@ -236,8 +236,8 @@ class GridEvolution(LineEvolution):
             value = self._start_law.distance(metric)
         return Distance.of(value, 1e-6 * value + 1e-9)
 
-    def _settled_distance(self, metric: str, time: float) -> tuple[Distance, Model]:
-        def measure(model: Model) -> float:
+    def _settled_distance(self, metric: str, time: float) -> tuple[Distance, GridProcess]:
+        def measure(model: GridProcess) -> float:
             return model.space.law(model.coefficients(time)).distance(metric)
 
         if (metric, time) not in self._distances:

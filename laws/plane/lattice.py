@@ -48,7 +48,7 @@ def _deposit(pieces: Array, places: Array, weights: Array, corners: Indices, out
                     out[row, a + np.uint64(k), b + np.uint64(n)] += scaled * values[1, n]
 
 
-class Axes(NamedTuple):
+class PrincipalAxes(NamedTuple):
     """The principal directions of E ∇V∇Vᵀ, and how fine the target's features are along each."""
 
     directions: Array  # columns
@@ -57,7 +57,7 @@ class Axes(NamedTuple):
     typical: Array  # points spread over the bulk
 
 
-def axes_of(target: Target) -> Axes:
+def axes_of(target: Target) -> PrincipalAxes:
     box = target_box(target)
     points = mesh(box, 401)
     if np.isnan(potential := target.potential(points)).any() or np.isinf(potential).any():
@@ -72,13 +72,13 @@ def axes_of(target: Target) -> Axes:
     directions = np.eye(2) if variances[1] < 1.2 * variances[0] else directions
     scales = ((directions.T @ slopes) ** 6 @ weights / 15) ** (-1 / 6)
     typical = points[np.random.default_rng(9).choice(len(points), 64, p=weights / weights.sum())]
-    return Axes(directions, scales, lowest, typical)
+    return PrincipalAxes(directions, scales, lowest, typical)
 
 
 class Lattice:
     """The points that lie no more than `rise` above the lowest, within the box of the target and `held`."""
 
-    def __init__(self, target: Target, axes: Axes, spacing: Array, rise: float, held: Array) -> None:
+    def __init__(self, target: Target, axes: PrincipalAxes, spacing: Array, rise: float, held: Array) -> None:
         self.target, self.spacing, self._directions = target, spacing, axes.directions
         outline = mesh(target_box(target, rise), 201)
         outline = np.vstack([outline[target.potential(outline) <= axes.lowest + 1.1 * rise], held])

@@ -19,7 +19,7 @@ from samplerbench.laws.grid.noise_rules import noise_rule
 from samplerbench.laws.grid.space import TooLarge
 from samplerbench.laws.plane.lattice import ORDER, Lattice
 from samplerbench.laws.product_tv import Complexes
-from samplerbench.laws.step import Step
+from samplerbench.laws.step import ProbedStep
 
 _MOST_PLACES = 2 * 10**7  # at which the step is run
 _MOST_ENTRIES = 5 * 10**6  # of its matrix
@@ -43,7 +43,7 @@ def _solver(matrix: Any) -> Callable[[Array], Array]:
 
 
 class PlaneModel:
-    def __init__(self, step: Step, lattice: Lattice, reach: Array, level: int) -> None:
+    def __init__(self, step: ProbedStep, lattice: Lattice, reach: Array, level: int) -> None:
         """`reach` is (noise, axis): the most that each noise moves the position."""
         self.lattice, self._step = lattice, step
         cells = np.abs(reach) / lattice.spacing

@@ -17,8 +17,8 @@ from samplerbench.laws.metrics import is_of_laws_only
 from samplerbench.laws.plane import distances
 from samplerbench.laws.plane.lattice import Lattice, axes_of
 from samplerbench.laws.plane.model import PlaneModel
-from samplerbench.laws.step import UNIFORM_ENDS, Step
-from samplerbench.laws.tails import Gap
+from samplerbench.laws.step import UNIFORM_ENDS, ProbedStep
+from samplerbench.laws.tails import GapEstimate
 
 _MOST_NOISES = 5
 _SPACINGS = 0.8 / 1.25 ** np.arange(8)  # in units of the target's scale
@@ -32,7 +32,7 @@ Measure = Callable[[PlaneModel, Array], tuple[float, float]]  # a value, and the
 
 
 class PlaneLaw(Evolution):
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: ProbedStep) -> None:
         if step.dim != 2:
             raise WrongTarget("the target has more than two dimensions")
         if step.variables > 1 or step.timed or (step.uniforms and step.reads_potential):
@@ -183,13 +183,13 @@ class PlaneLaw(Evolution):
         raise Unsupported("a density is offered in one dimension")
 
     @cached_property
-    def _bulk_gap(self) -> Gap:
-        return Gap(*self._settle(math.inf, lambda model, _: (model.gap, 0.0), 0.0))
+    def _bulk_gap(self) -> GapEstimate:
+        return GapEstimate(*self._settle(math.inf, lambda model, _: (model.gap, 0.0), 0.0))
 
     def relaxation(self) -> float:
         return 1 / self._bulk_gap.value
 
-    def gap(self) -> Gap:
+    def gap(self) -> GapEstimate:
         """That of the bulk, if the pull far out is linear, since the tails then hold no slow mode."""
         near, far = (1 - self._growth(widths) for widths in (1e5, 1e7))
         if not ((near > 0) & (far > 0.9 * near)).all():

@@ -15,7 +15,13 @@ from samplerbench.metrics.divergences.entropy_bias import (
     for_shape,
     moment_costs,
 )
-from samplerbench.metrics.estimation.calibrated import Z95, Calibrated, Correction, Noise, Reading
+from samplerbench.metrics.estimation.calibrated import (
+    Z95,
+    Calibrated,
+    Correction,
+    NullDistribution,
+    RawStatistic,
+)
 from samplerbench.metrics.estimation.floors import kept_for, spread
 from samplerbench.metrics.estimation.reference import exact_samples, has_draws, standard_normal
 from samplerbench.metrics.two_sample.search import search
@@ -29,7 +35,7 @@ def _may_be_curved(target: Target) -> bool:
     return target.dim > 1 and target.structure.gaussian_form is None and target.structure.factors is None
 
 
-def _binned(witness: Witness) -> Reading:
+def _binned(witness: Witness) -> RawStatistic:
     """The divergence between the two histograms of the witness."""
     n, m = len(witness.sample), len(witness.comparison)
     levels = np.linspace(0, 1, max(3, round(n ** (1 / 3))) + 1)[1:-1]
@@ -40,20 +46,20 @@ def _binned(witness: Witness) -> Reading:
     shares, ratios = ours[seen] / n, ours[seen] / n / (np.maximum(theirs[seen], 0.5) / m)
     divergence = float(shares @ np.log(ratios))
     variance = shares @ (np.log(ratios) - divergence) ** 2 / n + max(float(shares @ ratios) - 1, 0) / m
-    return Reading(divergence, lambda: math.sqrt(variance))
+    return RawStatistic(divergence, lambda: math.sqrt(variance))
 
 
-def _variational(witness: Witness) -> Reading:
+def _variational(witness: Witness) -> RawStatistic:
     """KL is at least E_q f − log E_π exp(f), for any f (Donsker and Varadhan)."""
     ratios = np.exp(witness.comparison)
     variance = witness.sample.var() / len(witness.sample) + ratios.var() / len(ratios)
     # A ratio has the mean 1. Less than that means that the target's draws missed where it is large.
     mean = max(float(ratios.mean()), 1.0)
-    return Reading(float(witness.sample.mean()) - math.log(mean), lambda: math.sqrt(variance) / mean)
+    return RawStatistic(float(witness.sample.mean()) - math.log(mean), lambda: math.sqrt(variance) / mean)
 
 
 class _Divergence(Calibrated):
-    def findings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:
+    def findings(self, points: Array, target: Target, seed: int) -> dict[str, RawStatistic]:
         found = search(points, target, seed).witnesses if has_draws(target) else {}
         return {name: _variational(witness) for name, witness in found.items()}
 
@@ -66,7 +72,7 @@ class KLClassifier(_Divergence):
 
     name = "kl-classifier"
 
-    def readings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:
+    def readings(self, points: Array, target: Target, seed: int) -> dict[str, RawStatistic]:
         return {name: _binned(witness) for name, witness in witnesses(points, target, seed).items()}
 
     def describe(self, target: Target, chosen: str) -> tuple[str, str]:
@@ -82,7 +88,7 @@ class KLEntropy(_Divergence):
     def most_points(self, dim: int) -> int:
         return min(2**15, super().most_points(dim))
 
-    def noise(self, target: Target, size: int, seed: int) -> Noise:
+    def noise(self, target: Target, size: int, seed: int) -> NullDistribution:
         if "exact draws" in target.offers:
             return super().noise(target, size, seed)
         if target.truth.log_normaliser is None:
@@ -93,16 +99,20 @@ class KLEntropy(_Divergence):
         noise = super().noise(standard_normal(target.dim), size, seed)
         return replace(noise, raw=noise.raw - target.truth.log_normaliser)
 
-    def readings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:
+    def readings(self, points: Array, target: Target, seed: int) -> dict[str, RawStatistic]:
         # KL is the same on either scale, and a posterior is much nearer to normal on the free one.
         points, target = target.to_free(points), target.free
         with np.errstate(all="ignore"):
             potential = target.potential(points.copy())
         if not np.isfinite(potential).all():
-            return {"infinite: some draws lie where the target has no mass": Reading(math.inf, lambda: 0.0)}
+            return {
+                "infinite: some draws lie where the target has no mass": RawStatistic(math.inf, lambda: 0.0)
+            }
         if (density := log_density(points)) is None:
             return {
-                "infinite: the draws hold a point mass, or lie in a subspace": Reading(math.inf, lambda: 0.0)
+                "infinite: the draws hold a point mass, or lie in a subspace": RawStatistic(
+                    math.inf, lambda: 0.0
+                )
             }
         # Each form of the log ratio is noisier than the true one, and the exact samples supply that noise.
         # In two dimensions the points are not mapped, so the normal model says nothing of their shape.
@@ -114,7 +124,7 @@ class KLEntropy(_Divergence):
         missed = min(target.dim**2 / 50, 3)
         raw = float(np.mean(potential + density.by_neighbours))
         diagnostics = (density.far_loss, density.map_gain, *moment_costs(points, target, seed))
-        return {"": Reading(raw, lambda: error, bias_proxy=missed * left, diagnostics=diagnostics)}
+        return {"": RawStatistic(raw, lambda: error, bias_proxy=missed * left, diagnostics=diagnostics)}
 
     def correction(self, diagnostics: Array, exact: Array, target: Target, independent: bool) -> Correction:
         if not len(diagnostics):  # the value is infinite

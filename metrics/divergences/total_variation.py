@@ -8,7 +8,7 @@ from scipy.special import erfinv
 from samplerbench.core.arrays import Array, Indices, Mask
 from samplerbench.core.target import Target
 from samplerbench.metrics.diagnostics.repeated_rows import distinct_rows
-from samplerbench.metrics.estimation.calibrated import Z95, Calibrated, Reading
+from samplerbench.metrics.estimation.calibrated import Z95, Calibrated, RawStatistic
 from samplerbench.metrics.estimation.effective import most_copies
 from samplerbench.metrics.two_sample.histograms import bin_at
 from samplerbench.metrics.two_sample.search import search
@@ -29,7 +29,7 @@ def _count(values: Array, centre: float, width: float, places: Indices, counts: 
         counts[places[i]] += 1
 
 
-def _separation(witness: Witness, atoms: Mask, dim: int) -> Reading:
+def _separation(witness: Witness, atoms: Mask, dim: int) -> RawStatistic:
     """The largest excess of the sample over the target on a set {witness ≥ t}, with any point masses."""
     n, m = len(witness.sample), len(witness.comparison)
     centre = float(np.partition(witness.sample, n // 2)[n // 2])
@@ -47,7 +47,7 @@ def _separation(witness: Witness, atoms: Mask, dim: int) -> Reading:
     error = math.sqrt((ours[best] * (1 - ours[best]) + 2 / n) / n + theirs[best] * (1 - theirs[best]) / m)
     # TV = erf(root) for two normal laws that lie 2√2·root apart, and noise adds to the square of that.
     square, lower = erfinv([excess, max(excess - Z95 * error, 0)]) ** 2
-    return Reading(square, lambda: (square - lower) / Z95, witness.rough or dim > _FEW_DIMENSIONS)
+    return RawStatistic(square, lambda: (square - lower) / Z95, witness.rough or dim > _FEW_DIMENSIONS)
 
 
 class TotalVariation(Calibrated):
@@ -55,7 +55,7 @@ class TotalVariation(Calibrated):
 
     name = "tv"
 
-    def readings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:
+    def readings(self, points: Array, target: Target, seed: int) -> dict[str, RawStatistic]:
         _, labels = distinct_rows(points)
         copies = np.bincount(labels)[labels]
         # Reference draws may have point masses of their own.
@@ -65,7 +65,7 @@ class TotalVariation(Calibrated):
             for name, witness in witnesses(points, target, seed).items()
         }
 
-    def findings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:
+    def findings(self, points: Array, target: Target, seed: int) -> dict[str, RawStatistic]:
         no_atoms = np.zeros(len(points), bool)
         found = search(points, target, seed).witnesses
         return {name: _separation(witness, no_atoms, target.dim) for name, witness in found.items()}

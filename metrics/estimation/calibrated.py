@@ -22,7 +22,7 @@ _Z_CHOSEN = 2.3  # the largest of several readings tends to be high
 _Z_FOUND = 3.0  # and so, more, does the best of a search
 
 
-class Reading(NamedTuple):
+class RawStatistic(NamedTuple):
     """A raw statistic, on a scale on which sampling noise adds to it: for a distance, its square."""
 
     raw: float
@@ -52,7 +52,7 @@ def _without_noise(raw: Array, bias: Array, alignment: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Noise:
+class NullDistribution:
     """The readings of exact samples."""
 
     raw: Array  # (sample, reading)
@@ -81,14 +81,14 @@ class Calibrated(Metric):
     caution: ClassVar[float] = 1.0  # standard deviations by which a noisy reading must lead to be chosen
     reads_density: ClassVar[bool] = True  # False if it needs only draws from the target
 
-    def readings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:
+    def readings(self, points: Array, target: Target, seed: int) -> dict[str, RawStatistic]:
         """The same names in the same order for all samples of one size.
 
         Whatever they ask of the target must enter the key in `floor_cache`.
         """
         raise NotImplementedError
 
-    def findings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:
+    def findings(self, points: Array, target: Target, seed: int) -> dict[str, RawStatistic]:
         """Further lower bounds, from searches that find nothing in exact draws and so have no bias to lose.
 
         One of them is the estimate where it is surely larger than the readings allow.
@@ -114,7 +114,7 @@ class Calibrated(Metric):
     def most_points(self, dim: int) -> int:
         return min(2**18, max(2**9, 2**20 // dim))
 
-    def noise(self, target: Target, size: int, seed: int) -> Noise:
+    def noise(self, target: Target, size: int, seed: int) -> NullDistribution:
         def measure() -> list[Array]:
             cases = exact_samples(target, size, self.floor_samples, seed)
             table, diagnostics = [], []
@@ -130,11 +130,11 @@ class Calibrated(Metric):
                 )
             return [raw.copy(), alignments[0], bias_proxies.mean(axis=0), np.array(diagnostics)]
 
-        def find() -> Noise:
+        def find() -> NullDistribution:
             if not is_built_in(self):  # whose code no key covers
-                return Noise(*measure())
+                return NullDistribution(*measure())
             samples = ExactSamples(size, self.floor_samples, seed, self.reads_density)
-            return Noise(*stored(self.spec, target, samples, measure))
+            return NullDistribution(*stored(self.spec, target, samples, measure))
 
         return kept_for(target, (type(self), self.spec, size, seed), find)
 
@@ -157,7 +157,7 @@ class Calibrated(Metric):
 
     def _read(
         self, sample: Sample, target: Target, seed: int
-    ) -> tuple[Noise, dict[str, Reading], int, float, Correction]:
+    ) -> tuple[NullDistribution, dict[str, RawStatistic], int, float, Correction]:
         """Also which reading is chosen, and its value with the correction made."""
         noise = self.noise(target, len(sample.points), seed)
         readings = self.readings(sample.points, target, seed)
@@ -166,7 +166,9 @@ class Calibrated(Metric):
         correction = self.correction(diagnostics, noise.diagnostics, target, sample.independent)
         return noise, readings, chosen, centre + correction.shift, correction
 
-    def _finding(self, sample: Sample, target: Target, seed: int, above: float) -> tuple[str, Reading] | None:
+    def _finding(
+        self, sample: Sample, target: Target, seed: int, above: float
+    ) -> tuple[str, RawStatistic] | None:
         """The surest finding, if it is above this value beyond its own error."""
         found = self.findings(sample.points, target, seed) if above < math.inf else {}
         lows = {name: each.raw - _Z_FOUND * each.error() for name, each in found.items() if each.raw > above}

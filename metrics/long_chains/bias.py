@@ -39,7 +39,7 @@ def median_with_interval(values: Array) -> tuple[float, float, float]:
     return median, float(min(low, ordered[0])), float(max(high, ordered[-1]))
 
 
-class Bias(NamedTuple):
+class SquaredBias(NamedTuple):
     """Averaged over the coordinates, or in the `worst` of them."""
 
     truth: SquareMoments
@@ -71,9 +71,9 @@ class Bias(NamedTuple):
         return float(np.quantile([np.median(_over_coordinates(e**2, self.worst)) for e in errors], 0.95))
 
 
-def bias_on(target: Target, *, worst: bool) -> Bias:
+def bias_on(target: Target, *, worst: bool) -> SquaredBias:
     """Raises `Unsupported` where the target's moments are not known."""
-    return Bias(SquareMoments.of(target), worst)
+    return SquaredBias(SquareMoments.of(target), worst)
 
 
 def cost_of_staying_under(costs: Array, values: Array, accuracy: float) -> float:

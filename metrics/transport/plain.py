@@ -8,7 +8,7 @@ import numpy as np
 from samplerbench.core.arrays import Array
 from samplerbench.core.metric import Estimate, Sample
 from samplerbench.core.target import Target
-from samplerbench.metrics.estimation.calibrated import Z95, Calibrated, Reading
+from samplerbench.metrics.estimation.calibrated import Z95, Calibrated, RawStatistic
 from samplerbench.metrics.estimation.floors import Floor, spread
 from samplerbench.metrics.estimation.reference import comparison_draws
 from samplerbench.metrics.transport.exact import wasserstein
@@ -25,7 +25,7 @@ class W2Plain(Calibrated):
     def most_points(self, dim: int) -> int:
         return 5000
 
-    def readings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:
+    def readings(self, points: Array, target: Target, seed: int) -> dict[str, RawStatistic]:
         others = comparison_draws(target, len(points), seed)
 
         def error() -> float:
@@ -33,7 +33,7 @@ class W2Plain(Calibrated):
             widths = [np.linalg.norm(each - each.mean(axis=0), 2) / len(each) for each in (points, others)]
             return math.hypot(*widths)
 
-        return {"plain": Reading(wasserstein(points, others, p=self.order), error)}
+        return {"plain": RawStatistic(wasserstein(points, others, p=self.order), error)}
 
     def on_exact_draws(self, target: Target, size: int, seed: int) -> Array:
         return self.noise(target, size, seed).raw[:, 0]

@@ -20,14 +20,14 @@ from samplerbench.metrics.two_sample.histograms import binned_quantiles
 from samplerbench.metrics.two_sample.point_sets import ComparisonSet, PointColumns
 
 
-class Part(NamedTuple):
+class SquaredDistance(NamedTuple):
     """A squared distance, and how much each point of the sample sways it."""
 
     square: float
     influence: Callable[[], Array]
 
-    def plus(self, other: "Part") -> "Part":
-        return Part(self.square + other.square, lambda: self.influence() + other.influence())
+    def plus(self, other: "SquaredDistance") -> "SquaredDistance":
+        return SquaredDistance(self.square + other.square, lambda: self.influence() + other.influence())
 
 
 def _quantiles(rows: Array, size: int) -> Array:
@@ -37,7 +37,7 @@ def _quantiles(rows: Array, size: int) -> Array:
     return quantiles
 
 
-def _along_lines(rows: Array, quantiles: Array, p: int) -> Part:
+def _along_lines(rows: Array, quantiles: Array, p: int) -> SquaredDistance:
     moves = np.sort(rows)
     moves -= quantiles
     distances = np.abs(moves).mean(axis=1) if p == 1 else np.sqrt(np.vecdot(moves, moves) / moves.shape[1])
@@ -49,12 +49,12 @@ def _along_lines(rows: Array, quantiles: Array, p: int) -> Part:
         owners = rows.argsort(axis=1)[:, 1:]
         return np.bincount(owners.ravel(), rises.cumsum(axis=1).ravel(), rows.shape[1]).astype(float)
 
-    return Part(float(np.sum(distances**2)), influence)
+    return SquaredDistance(float(np.sum(distances**2)), influence)
 
 
 def _in_basis(
     basis: Array, sample: PointColumns, comparison: ComparisonSet, p: int, key: str | None = None
-) -> Part:
+) -> SquaredDistance:
     """`key` names a basis that does not depend on the sample."""
 
     if key is None:
@@ -68,17 +68,17 @@ def _principal_axes(comparison: ComparisonSet) -> Array:
     return comparison.kept("principal", lambda: np.linalg.eigh(comparison.covariance)[1].T[::-1])
 
 
-def along_axes(sample: PointColumns, comparison: ComparisonSet, p: int) -> Part:
+def along_axes(sample: PointColumns, comparison: ComparisonSet, p: int) -> SquaredDistance:
     return _along_lines(
         sample.columns, comparison.kept("axes", lambda: _quantiles(comparison.columns, sample.size)), p
     )
 
 
-def along_principal_axes(sample: PointColumns, comparison: ComparisonSet, p: int) -> Part:
+def along_principal_axes(sample: PointColumns, comparison: ComparisonSet, p: int) -> SquaredDistance:
     return _in_basis(_principal_axes(comparison), sample, comparison, p, "principal quantiles")
 
 
-def along_gaussian_map(sample: PointColumns, comparison: ComparisonSet, p: int) -> Part:
+def along_gaussian_map(sample: PointColumns, comparison: ComparisonSet, p: int) -> SquaredDistance:
     """In the eigenbasis of the optimal map between the fitted Gaussians, W2 is at least theirs (Gelbrich)."""
     axes = _principal_axes(comparison)
     variances = np.vecdot(axes @ comparison.covariance, axes)
@@ -89,7 +89,7 @@ def along_gaussian_map(sample: PointColumns, comparison: ComparisonSet, p: int) 
     return _in_basis(np.linalg.eigh(transport)[1].T @ axes, sample, comparison, p)
 
 
-def along_components(sample: PointColumns, comparison: ComparisonSet, p: int) -> Part:
+def along_components(sample: PointColumns, comparison: ComparisonSet, p: int) -> SquaredDistance:
     """Finds faults of shape that a rotation hides from the marginals."""
     rows, strengths = sample.components
     return _in_basis(
@@ -97,23 +97,23 @@ def along_components(sample: PointColumns, comparison: ComparisonSet, p: int) ->
     )
 
 
-def along_directions(rows: Array, sample: PointColumns, comparison: ComparisonSet, p: int) -> Part:
+def along_directions(rows: Array, sample: PointColumns, comparison: ComparisonSet, p: int) -> SquaredDistance:
     """Along the orthonormal rows that are nearest to these, which need not be a whole basis."""
     return _in_basis(nearest_rotation(rows), sample, comparison, p)
 
 
-def along_radius(sample: PointColumns, comparison: ComparisonSet, p: int) -> Part:
+def along_radius(sample: PointColumns, comparison: ComparisonSet, p: int) -> SquaredDistance:
     """The distance from a centre is 1-Lipschitz. In W2 the shift of the mean splits off exactly."""
     quantiles = comparison.kept(
         "radius", lambda: _quantiles(np.linalg.norm(comparison.columns, axis=0)[None], sample.size)
     )
     if p == 1:
         return _along_lines(np.linalg.norm(sample.columns, axis=0)[None], quantiles, p)
-    shift = Part(float(sample.mean @ sample.mean), lambda: 2 * sample.mean @ sample.centred)
+    shift = SquaredDistance(float(sample.mean @ sample.mean), lambda: 2 * sample.mean @ sample.centred)
     return shift.plus(_along_lines(np.linalg.norm(sample.centred, axis=0)[None], quantiles, p))
 
 
-def between_cells(sample: PointColumns, comparison: ComparisonSet, p: int) -> Part:
+def between_cells(sample: PointColumns, comparison: ComparisonSet, p: int) -> SquaredDistance:
     """Exact transport between centroids, in all of 3 dimensions or else in the target's widest plane."""
     axes = _principal_axes(comparison)
     plane, rest = np.split(axes, [3 if sample.dim == 3 else 2])
@@ -129,5 +129,5 @@ def between_cells(sample: PointColumns, comparison: ComparisonSet, p: int) -> Pa
         TOLERANCE,
     )
     slope = 1 if p == 2 else 2 * plan.cost
-    part = Part(plan.cost ** (2 / p), lambda: slope * plan.x_duals[labels])
+    part = SquaredDistance(plan.cost ** (2 / p), lambda: slope * plan.x_duals[labels])
     return part.plus(_in_basis(rest, sample, comparison, p, "beyond the plane")) if len(rest) else part

@@ -9,13 +9,13 @@ import numpy as np
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.target import Target
-from samplerbench.metrics.estimation.calibrated import Calibrated, Reading
+from samplerbench.metrics.estimation.calibrated import Calibrated, RawStatistic
 from samplerbench.metrics.estimation.floors import spread
 from samplerbench.metrics.transport import projections
 from samplerbench.metrics.two_sample.point_sets import ComparisonSet, PointColumns, comparison_set
 from samplerbench.metrics.two_sample.search import search
 
-Bound = Callable[[PointColumns, ComparisonSet, int], projections.Part]
+Bound = Callable[[PointColumns, ComparisonSet, int], projections.SquaredDistance]
 
 _FARTHEST = 1e140  # in the target's units: its square is finite
 # The cells of two sets never match, and part of that mismatch adds to the distance itself, most of all in W1.
@@ -39,10 +39,10 @@ class _Wasserstein(Calibrated):
             bounds["independent components"] = projections.along_components
         return bounds
 
-    def readings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:
+    def readings(self, points: Array, target: Target, seed: int) -> dict[str, RawStatistic]:
         return self._read_bounds(self.bounds, points, target, seed)
 
-    def findings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:
+    def findings(self, points: Array, target: Target, seed: int) -> dict[str, RawStatistic]:
         if not len(rows := search(points, target, seed).directions):
             return {}
         bound: Bound = partial(projections.along_directions, rows)
@@ -52,17 +52,17 @@ class _Wasserstein(Calibrated):
 
     def _read_bounds(
         self, bounds: Callable[[PointColumns], dict[str, Bound]], points: Array, target: Target, seed: int
-    ) -> dict[str, Reading]:
+    ) -> dict[str, RawStatistic]:
         comparison = comparison_set(target, len(points), seed)
         sample = PointColumns(np.clip(comparison.rescaled(points), -_FARTHEST, _FARTHEST))
         area, share = comparison.unit**2, math.sqrt(1 / sample.size + 1 / comparison.size)
 
-        def read(bound: Bound) -> Reading:
+        def read(bound: Bound) -> RawStatistic:
             part = bound(sample, comparison, self.order)
             coarse = bound is projections.between_cells
             # The bias of a fitted covariance grows with the sample's spread and with the dimension.
             fitted = bound is projections.along_gaussian_map and sample.dim > 12
-            return Reading(
+            return RawStatistic(
                 area * part.square,
                 lambda: area * share * spread(part.influence()),
                 rough=coarse or self.order == 1,
@@ -104,7 +104,7 @@ class W2Marginal(_Wasserstein):
     def bounds(self, sample: PointColumns) -> dict[str, Bound]:
         return {"the axes": projections.along_axes}
 
-    def findings(self, points: Array, target: Target, seed: int) -> dict[str, Reading]:
+    def findings(self, points: Array, target: Target, seed: int) -> dict[str, RawStatistic]:
         return {}
 
     def describe(self, target: Target, chosen: str) -> tuple[str, str]:

@@ -48,7 +48,7 @@ def _named(sets: list[list[int]]) -> str:
     return ", ".join(f"({', '.join(map(str, rows))})" for rows in sets) + " (counting from 0)"
 
 
-class Search:
+class SampleSearch:
     """Of one sample. Each search runs when it is first asked for."""
 
     def __init__(self, points: Array, comparison: ComparisonSet, quantiles: Array | None):
@@ -126,10 +126,10 @@ class Search:
         }
 
 
-def search(points: Array, target: Target, seed: int) -> Search:
-    def begin() -> Search:
+def search(points: Array, target: Target, seed: int) -> SampleSearch:
+    def begin() -> SampleSearch:
         exact = "quantiles" in target.offers and target.dim <= _MOST_DIMENSIONS
         quantiles = kept_for(target, "quantiles", lambda: target.truth.quantiles(LEVELS)) if exact else None
-        return Search(points, comparison_set(target, len(points), seed), quantiles)
+        return SampleSearch(points, comparison_set(target, len(points), seed), quantiles)
 
-    return kept_for_latest(target, Search, points, seed, begin)
+    return kept_for_latest(target, SampleSearch, points, seed, begin)

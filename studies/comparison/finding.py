@@ -12,7 +12,7 @@ Verdict = Literal["worse", "changed", "better", "no change", "cannot tell", "new
 REGRESSIONS: tuple[Verdict, ...] = ("worse", "changed")  # a change of unknown direction may be a fault
 
 
-class Finding(NamedTuple):
+class ComparisonFinding(NamedTuple):
     aspect: Aspect
     quantity: str
     verdict: Verdict = "cannot tell"
@@ -26,8 +26,8 @@ class Finding(NamedTuple):
     target: str = ""
 
 
-def as_frame(findings: Iterable[Finding]) -> pd.DataFrame:
-    frame = pd.DataFrame(list(findings), columns=Finding._fields)
+def as_frame(findings: Iterable[ComparisonFinding]) -> pd.DataFrame:
+    frame = pd.DataFrame(list(findings), columns=ComparisonFinding._fields)
     frame.insert(3, "regression", frame["verdict"].isin(REGRESSIONS))
     subject = ["algorithm", "target"]
     return frame[[*subject, *frame.columns.drop(subject)]]

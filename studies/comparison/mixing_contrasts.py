@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from samplerbench.core.arrays import Array
-from samplerbench.studies.comparison.contrast import Contrast, Noise, noise_between
-from samplerbench.studies.comparison.finding import Finding
+from samplerbench.studies.comparison.contrast import Contrast, StandardError, noise_between
+from samplerbench.studies.comparison.finding import ComparisonFinding
 from samplerbench.studies.comparison.mixing import ESS, JUMP, TRAVEL
 from samplerbench.studies.comparison.pairs import Details, Pair, Runs
 
@@ -26,7 +26,9 @@ def _is_saturated(repeats: list[Details]) -> bool:
     return bool(math.exp(_logs(repeats, ESS, False).mean()) * repeats[0]["evaluations"] < _SATURATED)
 
 
-def _change_of_jump(was: list[Details], now: list[Details], interacting: bool) -> tuple[float, Noise] | None:
+def _change_of_jump(
+    was: list[Details], now: list[Details], interacting: bool
+) -> tuple[float, StandardError] | None:
     """It is far less noisy than the ESS of a few chains, but alone it does not say that mixing is worse."""
     if len(spans := {repeat.get("jump_steps") for repeat in was + now}) > 1 or None in spans:
         return None
@@ -37,12 +39,12 @@ def _change_of_jump(was: list[Details], now: list[Details], interacting: bool) -
 
 def mixing_contrasts(
     old: Pair, new: Pair, runs: tuple[Runs, Runs], *, retuned: bool = False
-) -> Iterator[Finding | Contrast]:
+) -> Iterator[ComparisonFinding | Contrast]:
     was, now = (each.each("mixing") for each in runs)
     if not (was and now) or old.study["evaluations"] != new.study["evaluations"]:
         if (was or now) and not retuned:
             cause = "The budgets differ" if was and now else "Only one folder has a measure of it"
-            yield Finding("mixing", ESS, note=f"{cause}, so mixing is not compared.")
+            yield ComparisonFinding("mixing", ESS, note=f"{cause}, so mixing is not compared.")
         return
     names = [ESS] if retuned else [name for name in was[0]["logs"] if name not in (TRAVEL, JUMP)]
     if _is_saturated(was) and _is_saturated(now):
@@ -51,7 +53,9 @@ def mixing_contrasts(
     for name in names:
         before, after = (_logs(side, name, interacting) for side in (was, now))
         quantity, _, which = name.partition(": ")
-        row = Finding("mixing", f"tuned {quantity}" if retuned else quantity, note=which and f"In {which}.")
+        row = ComparisonFinding(
+            "mixing", f"tuned {quantity}" if retuned else quantity, note=which and f"In {which}."
+        )
         row = row._replace(old=math.exp(before.mean()), new=math.exp(after.mean()))
         if (noise := noise_between(before, after)) is not None:
             yield Contrast(

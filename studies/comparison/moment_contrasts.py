@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from samplerbench.core.arrays import Array
-from samplerbench.studies.comparison.contrast import Contrast, Noise, noise_between
-from samplerbench.studies.comparison.finding import Finding, Verdict
+from samplerbench.studies.comparison.contrast import Contrast, StandardError, noise_between
+from samplerbench.studies.comparison.finding import ComparisonFinding, Verdict
 from samplerbench.studies.comparison.moments import MOST_APART, NAMES, OF_ONE
 from samplerbench.studies.comparison.pairs import Details, Pair, Runs
 
@@ -39,14 +39,16 @@ def _statistics(moments: list[Details]) -> dict[str, _Statistic]:
     }
 
 
-def _direction(change: float, errors: float, noise: Noise, chance: float) -> Verdict:
+def _direction(change: float, errors: float, noise: StandardError, chance: float) -> Verdict:
     """`errors` is the sum of both sides' errors. Its product with the change is the rise of the square."""
     if not abs(errors) > noise.margin(chance):
         return "changed"
     return "worse" if change * errors > 0 else "better"
 
 
-def _contrast(name: str, was: _Statistic, now: _Statistic, old: Pair, new: Pair) -> Finding | Contrast:
+def _contrast(
+    name: str, was: _Statistic, now: _Statistic, old: Pair, new: Pair
+) -> ComparisonFinding | Contrast:
     before, after = was.batches, now.batches
     if old.interacting or new.interacting or before.shape[1] != after.shape[1]:
         before, after = before.mean(axis=1), after.mean(axis=1)
@@ -56,7 +58,9 @@ def _contrast(name: str, was: _Statistic, now: _Statistic, old: Pair, new: Pair)
     truth_noise = math.hypot(was.truth_error, now.truth_error) * (abs(moved) > rounding)
     before, after = before.ravel() + moved, after.ravel()
     quantity, _, which = name.partition(": ")
-    row = Finding("accuracy", quantity, old=float(before.mean()), new=float(after.mean()), truth=now.truth)
+    row = ComparisonFinding(
+        "accuracy", quantity, old=float(before.mean()), new=float(after.mean()), truth=now.truth
+    )
     row = row._replace(checkpoint=new.study["evaluations"], note=which and f"In {which}.")
     paired = old.seeds == new.seeds and old.study["chains"] == new.study["chains"]
     noise = noise_between(before, after, old.study["chains"], new.study["chains"])
@@ -69,7 +73,7 @@ def _contrast(name: str, was: _Statistic, now: _Statistic, old: Pair, new: Pair)
     sum_noise = noise.plus(2 * now.truth_error)
     if paired:
         spread = float(np.std(after - before, ddof=1)) / math.sqrt(len(after))
-        noises.append(Noise(spread, len(after) - 1).plus(truth_noise))
+        noises.append(StandardError(spread, len(after) - 1).plus(truth_noise))
         sum_noise = sum_noise.plus(noise.error)  # the two sides err together
     change = row.new - row.old
     chance = _SURE_SIDE / (2 * MOST_APART if which else 1)
@@ -78,7 +82,7 @@ def _contrast(name: str, was: _Statistic, now: _Statistic, old: Pair, new: Pair)
     return Contrast(row, "coordinates" if which else "moments", change, noises, least, direction)
 
 
-def moment_contrasts(old: Pair, new: Pair, runs: tuple[Runs, Runs]) -> Iterator[Finding | Contrast]:
+def moment_contrasts(old: Pair, new: Pair, runs: tuple[Runs, Runs]) -> Iterator[ComparisonFinding | Contrast]:
     before, after = (_statistics(each.each("moments")) for each in runs)
     for name, was in before.items():
         # Where only one side has a truth, the two are standardised differently.
@@ -86,7 +90,7 @@ def moment_contrasts(old: Pair, new: Pair, runs: tuple[Runs, Runs]) -> Iterator[
             yield _contrast(name, was, after[name], old, new)
 
 
-def without_echoes(findings: list[Finding]) -> list[Finding]:
+def without_echoes(findings: list[ComparisonFinding]) -> list[ComparisonFinding]:
     """A gain in a pooled moment shows in each coordinate too, maybe too faintly to have a direction."""
     improved = {
         (each.algorithm, each.target)

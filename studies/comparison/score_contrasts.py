@@ -10,8 +10,8 @@ import pandas as pd
 from samplerbench.core.arrays import Array
 from samplerbench.core.specs import plain_spec
 from samplerbench.metrics.estimation.calibrated import Z95
-from samplerbench.studies.comparison.contrast import Contrast, Noise, noise_between
-from samplerbench.studies.comparison.finding import Finding
+from samplerbench.studies.comparison.contrast import Contrast, StandardError, noise_between
+from samplerbench.studies.comparison.finding import ComparisonFinding
 from samplerbench.studies.comparison.pairs import Pair
 from samplerbench.studies.study import EFFICIENCIES, FLOORS_IN_ACCURACY
 from samplerbench.studies.tuning.record import Tuning
@@ -58,8 +58,8 @@ def _a_step_apart(before: Array, after: Array) -> bool:
 
 
 def _contrast(
-    row: Finding, was: _Scores, now: _Scores, old: Pair, new: Pair, *, coarse: bool = False
-) -> Finding | Contrast:
+    row: ComparisonFinding, was: _Scores, now: _Scores, old: Pair, new: Pair, *, coarse: bool = False
+) -> ComparisonFinding | Contrast:
     """It is `coarse` where the two runs may differ by luck in their steps, or in how many they took."""
     row = row._replace(old=float(was["value"].mean()), new=float(now["value"].mean()))
     if math.inf in (row.old, row.new):
@@ -74,7 +74,7 @@ def _contrast(
     noise = noise_between(was["value"], now["value"])
     stated = math.hypot(_interval_error(was, change > 0), _interval_error(now, change < 0))
     if 0 < stated < math.inf and not (old.interacting or new.interacting):
-        noise = Noise(max(stated, floor / math.sqrt(2), noise.error if noise else 0.0))
+        noise = StandardError(max(stated, floor / math.sqrt(2), noise.error if noise else 0.0))
     if noise is not None:
         return Contrast(row, "scores", change, [noise], least)
     if old.seeds == new.seeds and row.old == row.new:
@@ -95,8 +95,8 @@ def _last(rows: pd.DataFrame, pair: Pair) -> _Scores:
 
 
 def _of_one_metric(
-    row: Finding, olds: pd.DataFrame, news: pd.DataFrame, old: Pair, new: Pair, retuned: bool
-) -> Iterator[Finding | Contrast]:
+    row: ComparisonFinding, olds: pd.DataFrame, news: pd.DataFrame, old: Pair, new: Pair, retuned: bool
+) -> Iterator[ComparisonFinding | Contrast]:
     ends, end = (_last(olds, old), _last(news, new)), new.study["evaluations"]
     has_end = old.study["evaluations"] == end and all(len(scores["value"]) for scores in ends)
     if not retuned:  # other steps trade early error for late
@@ -109,13 +109,13 @@ def _of_one_metric(
         yield _contrast(row._replace(checkpoint=end), *ends, old, new, coarse=coarse)
 
 
-def score_contrasts(old: Pair, new: Pair, *, retuned: bool = False) -> Iterator[Finding | Contrast]:
+def score_contrasts(old: Pair, new: Pair, *, retuned: bool = False) -> Iterator[ComparisonFinding | Contrast]:
     """The final scores, and unless the pair was `retuned`, those at every checkpoint."""
     olds, news = _scored(old), _scored(new)
     # Under one source, only the draws can have led to another estimator.
     same_source = old.manifest["versions"]["source"] == new.manifest["versions"]["source"]
     for metric in olds | news:
-        row = Finding("accuracy", metric)
+        row = ComparisonFinding("accuracy", metric)
         if metric not in olds or metric not in news:
             yield row._replace(note=f"Only the {'old' if metric in olds else 'new'} folder has this score.")
         elif not same_source and set(olds[metric]["method"]).isdisjoint(news[metric]["method"]):
@@ -137,14 +137,16 @@ def _aim(pair: Pair) -> object:
     return pair.tuning and (pair.tuning.metric, settings, pair.manifest["format"])
 
 
-def tuning_contrast(old: Pair, new: Pair) -> Finding | Contrast:
+def tuning_contrast(old: Pair, new: Pair) -> ComparisonFinding | Contrast:
     """Other parameters trade early error for late, but the loss that they were chosen by stays the same."""
     if old.tuning is None or new.tuning is None or _aim(old) != _aim(new):
-        return Finding("accuracy", "tuning", note="The two folders were not tuned in the same way.")
+        return ComparisonFinding("accuracy", "tuning", note="The two folders were not tuned in the same way.")
     losses = _chosen_losses(old.tuning), _chosen_losses(new.tuning)
     before, after = map(fmean, losses)
-    row = Finding("accuracy", f"tuned {new.tuning.metric}", old=math.exp(before), new=math.exp(after))
-    noise = Noise(math.sqrt(sum(map(pvariance, losses)))).plus(_SEARCH_NOISE)
+    row = ComparisonFinding(
+        "accuracy", f"tuned {new.tuning.metric}", old=math.exp(before), new=math.exp(after)
+    )
+    noise = StandardError(math.sqrt(sum(map(pvariance, losses)))).plus(_SEARCH_NOISE)
     # The loss counts an error below the floor as the floor, which is itself an estimate.
     floors = [pair.last_rows.query("floor > 0").groupby("metric")["floor"].min() for pair in (old, new)]
     moved = float(np.nanmax([0.0, *np.abs(np.log(floors[1] / floors[0]))]))

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from samplerbench.core.specs import plain_spec
-from samplerbench.studies.comparison.finding import Finding
+from samplerbench.studies.comparison.finding import ComparisonFinding
 from samplerbench.studies.comparison.pairs import Pair
 
 
@@ -16,17 +16,21 @@ def trouble_in(rows: pd.DataFrame) -> str:
     return f"{bad['status'].iloc[0].capitalize()} in {count}: {bad['note'].iloc[0]}"
 
 
-def _status(quantity: str, old: pd.DataFrame, new: pd.DataFrame) -> list[Finding]:
+def _status(quantity: str, old: pd.DataFrame, new: pd.DataFrame) -> list[ComparisonFinding]:
     before, after = trouble_in(old), trouble_in(new)
     if before and after:
         newly = set(new["status"]) - set(old["status"]) - {"ok"}
-        return [Finding("cells", quantity, "worse" if newly else "cannot tell", note=after)]
+        return [ComparisonFinding("cells", quantity, "worse" if newly else "cannot tell", note=after)]
     if before or after:
-        return [Finding("cells", quantity, "worse" if after else "better", note=after or f"Before: {before}")]
+        return [
+            ComparisonFinding(
+                "cells", quantity, "worse" if after else "better", note=after or f"Before: {before}"
+            )
+        ]
     return []
 
 
-def status_changes(old: Pair, new: Pair) -> list[Finding]:
+def status_changes(old: Pair, new: Pair) -> list[ComparisonFinding]:
     """Of the whole pair or, if that ran on both sides, of each metric."""
     if all((pair.last_rows["status"] == "ok").all() for pair in (old, new)):
         return []

@@ -9,7 +9,7 @@ import numpy as np
 
 from samplerbench.core.specs import plain_spec
 from samplerbench.studies.comparison.contrast import Contrast, judge
-from samplerbench.studies.comparison.finding import REGRESSIONS, Finding, Verdict
+from samplerbench.studies.comparison.finding import REGRESSIONS, ComparisonFinding, Verdict
 from samplerbench.studies.comparison.mixing_contrasts import mixing_contrasts
 from samplerbench.studies.comparison.moment_contrasts import moment_contrasts, without_echoes
 from samplerbench.studies.comparison.moments import NAMES
@@ -19,7 +19,7 @@ from samplerbench.studies.comparison.statuses import status_changes, trouble_in,
 from samplerbench.studies.comparison.time_contrasts import time_contrasts
 from samplerbench.studies.results import Results
 
-Row = Finding | Contrast
+Row = ComparisonFinding | Contrast
 
 _STAYS = 0.5  # the share of a change that is left at the small step, if it is no change of the bias
 _GRAVEST_FIRST: tuple[Verdict, ...] = ("worse", "changed", "better", "no change", "cannot tell", "new")
@@ -63,7 +63,7 @@ def _moments(old: Pair, new: Pair, runs: tuple[Runs, Runs]) -> Iterable[Row]:
         note = "A folder has no moments for this pair, so only large faults can show."
     else:
         return moment_contrasts(old, new, runs)
-    return [Finding("accuracy", "moments", note=note)]
+    return [ComparisonFinding("accuracy", "moments", note=note)]
 
 
 def _noted(rows: Iterable[Row], note: str) -> Iterator[Row]:
@@ -107,11 +107,11 @@ def _retuned(old: Pair, new: Pair) -> Iterator[Row]:
             return
         if all(details.get("diverged") for details in after.details):
             note = f"Every repeat now blows up at the default settings, {after.settings}."
-            yield Finding("cells", "defaults", "worse", note=note)
+            yield ComparisonFinding("cells", "defaults", "worse", note=note)
             return
     note = "The tuned settings differ, and the default ones differ or blow up. Fix them in the spec."
-    yield Finding("accuracy", "moments", note=note)
-    yield Finding("time", "seconds", note=note)
+    yield ComparisonFinding("accuracy", "moments", note=note)
+    yield ComparisonFinding("time", "seconds", note=note)
 
 
 def _compare_pair(old: Pair, new: Pair) -> Iterator[Row]:
@@ -121,13 +121,13 @@ def _compare_pair(old: Pair, new: Pair) -> Iterator[Row]:
     )
     if unlucky:
         note = f"{trouble_in(troubled[-1].last_rows)} Tuning under another seed can do that. Fix the step."
-        yield Finding("cells", "status", note=note)
+        yield ComparisonFinding("cells", "status", note=note)
     else:
         yield from status_changes(old, new)
         if any(pair.diverged or not pair.runs.each("moments") for pair in troubled):
             return
     if obstacle := _obstacle(old, new):
-        yield Finding("cells", "setting", note=obstacle)
+        yield ComparisonFinding("cells", "setting", note=obstacle)
         return
     runs = before, after = old.runs, new.runs
     if unlucky or (before.settings != after.settings and (old.tuning or new.tuning)):
@@ -146,16 +146,16 @@ def _about(pair: Pair, rows: Iterable[Row]) -> Iterator[Row]:
         yield replace(row, finding=finding) if isinstance(row, Contrast) else finding
 
 
-def _one_for_each_quantity(findings: Iterable[Finding]) -> list[Finding]:
+def _one_for_each_quantity(findings: Iterable[ComparisonFinding]) -> list[ComparisonFinding]:
     """Of a score's checkpoints or a moment's coordinates, the last of those with the gravest verdict."""
-    kept: dict[tuple[str, ...], Finding] = {}
+    kept: dict[tuple[str, ...], ComparisonFinding] = {}
     for finding in findings:
         key = finding.algorithm, finding.target, finding.aspect, finding.quantity
         kept[key] = min(finding, kept.get(key, finding), key=lambda each: _GRAVEST_FIRST.index(each.verdict))
     return list(kept.values())
 
 
-def _false_gains(old: Pair, new: Pair, gains: list[Finding]) -> Iterator[Finding]:
+def _false_gains(old: Pair, new: Pair, gains: list[ComparisonFinding]) -> Iterator[ComparisonFinding]:
     """A fault can cancel a bias, and so look like a gain. But it does not shrink with the step."""
     before, after = old.small_step, new.small_step
     if not (before and after and before.settings == after.settings):
@@ -168,7 +168,7 @@ def _false_gains(old: Pair, new: Pair, gains: list[Finding]) -> Iterator[Finding
             yield each._replace(quantity=f"{each.quantity} at a small step", checkpoint=math.nan)
 
 
-def _tolerated(finding: Finding, tolerance: float) -> Finding:
+def _tolerated(finding: ComparisonFinding, tolerance: float) -> ComparisonFinding:
     """A moment with a truth is in the target's own units, and may lie near 0. All else changes by a share."""
     scale = abs(finding.old) if math.isnan(finding.truth) else 1.0
     if not tolerance or math.isnan(finding.detectable):
@@ -179,25 +179,27 @@ def _tolerated(finding: Finding, tolerance: float) -> Finding:
     return finding._replace(verdict="no change", note=f"Within the tolerance. {finding.note}".rstrip())
 
 
-def compare_studies(old: Results, new: Results, tolerance: float = 0.0) -> list[Finding]:
+def compare_studies(old: Results, new: Results, tolerance: float = 0.0) -> list[ComparisonFinding]:
     rows: list[Row] = []
     sides: tuple[tuple[str, Results, Verdict], ...] = (("old", old, "cannot tell"), ("new", new, "worse"))
     for name, results, verdict in sides:
         if results.missing:
             note = f"The {name} study is unfinished; cells missing: {results.missing}. Run it again."
-            rows.append(Finding("cells", f"{name} folder", verdict, note=note))
+            rows.append(ComparisonFinding("cells", f"{name} folder", verdict, note=note))
     olds, news = pairs_of(old), pairs_of(new)
     for key, pair in (olds | news).items():
         if key not in news:
             rows += _about(
-                pair, [Finding("cells", "status", "worse", note="The new folder lacks this pair.")]
+                pair, [ComparisonFinding("cells", "status", "worse", note="The new folder lacks this pair.")]
             )
         elif key not in olds:
-            rows += _about(pair, [Finding("cells", "status", "new", note=trouble_in(pair.last_rows))])
+            rows += _about(
+                pair, [ComparisonFinding("cells", "status", "new", note=trouble_in(pair.last_rows))]
+            )
         else:
             rows += _about(pair, _compare_pair(olds[key], pair))
     findings = without_echoes([_tolerated(finding, tolerance) for finding in judge(rows)])
-    gains: dict[tuple[str, str], list[Finding]] = {}
+    gains: dict[tuple[str, str], list[ComparisonFinding]] = {}
     for finding in findings:
         if finding.verdict == "better" and finding.quantity in NAMES:
             gains.setdefault((plain_spec(finding.algorithm), plain_spec(finding.target)), []).append(finding)

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import exprel
 
 from samplerbench.core.arrays import Array
-from samplerbench.studies.comparison.contrast import Contrast, Noise
-from samplerbench.studies.comparison.finding import Finding
+from samplerbench.studies.comparison.contrast import Contrast, StandardError
+from samplerbench.studies.comparison.finding import ComparisonFinding
 from samplerbench.studies.comparison.pairs import Details, Pair, Runs
 
 _LEAST = math.log(1.25)
@@ -19,7 +19,7 @@ _CROWDED_DRIFT = 0.1  # and misses besides, where other processes keep pushing t
 _UNMEASURED_DRIFT = 0.3  # where a folder's clock was too coarse for the yardstick
 _DRIFT_SHARE = 0.3  # of what it sees, since no sampler slows down quite as it does
 
-_USUAL_SPREAD = Noise(0.08, 4)  # between repeats; it steadies an estimate from only a few of them
+_USUAL_SPREAD = StandardError(0.08, 4)  # between repeats; it steadies an estimate from only a few of them
 _IDLE_CORES = 0.25
 _LONG_JITTER = 4  # long chains are timed in many blocks, each of which begins with cold caches
 
@@ -57,20 +57,22 @@ class _Times(NamedTuple):
         return np.log(self.seconds / self.evaluations / self.yardsticks)
 
 
-def _noise_of_repeats(before: Array, after: Array) -> Noise:
+def _noise_of_repeats(before: Array, after: Array) -> StandardError:
     squares = sum(len(side) * side.var() for side in (before, after))
     freedom = len(before) + len(after) - 2 + _USUAL_SPREAD.freedom
     variance = (squares + _USUAL_SPREAD.freedom * _USUAL_SPREAD.error**2) / freedom
-    return Noise(math.sqrt(variance * (1 / len(before) + 1 / len(after))), freedom)
+    return StandardError(math.sqrt(variance * (1 / len(before) + 1 / len(after))), freedom)
 
 
-def _contrast(quantity: str, jitter: float, was: _Times, now: _Times) -> Finding | Contrast:
+def _contrast(quantity: str, jitter: float, was: _Times, now: _Times) -> ComparisonFinding | Contrast:
     missed = _DRIFT + _CROWDED_DRIFT * max(was.crowding, now.crowding)
     if not all((side.yardsticks > 0).all() for side in (was, now)):
         was, now = (side._replace(yardsticks=np.ones_like(side.yardsticks)) for side in (was, now))
         missed = _UNMEASURED_DRIFT
     if not all((column > 0).all() for column in (*was[:2], *now[:2])):
-        return Finding("time", quantity, note="A cell made no evaluations, or was too short for the clock.")
+        return ComparisonFinding(
+            "time", quantity, note="A cell made no evaluations, or was too short for the clock."
+        )
     change = float(now.log_costs.mean() - was.log_costs.mean())
     drift = float(np.log(now.yardsticks).mean() - np.log(was.yardsticks).mean())
     # Jitter adds seconds. Dividing by the logarithmic mean of the two times puts it on the log scale.
@@ -79,7 +81,7 @@ def _contrast(quantity: str, jitter: float, was: _Times, now: _Times) -> Finding
     shared = math.hypot(missed, _DRIFT_SHARE * drift, max(jitter, was.tick, now.tick) / between)
     noise = _noise_of_repeats(was.log_costs, now.log_costs).plus(shared)
     old = math.exp(np.log(was.seconds / was.evaluations).mean())
-    row = Finding("time", quantity, old=old, new=old * math.exp(change))
+    row = ComparisonFinding("time", quantity, old=old, new=old * math.exp(change))
     return Contrast(row, "time", change, [noise], _LEAST, logarithmic=True)
 
 
@@ -101,17 +103,19 @@ def _undisturbed(pace: Details, threads: int) -> bool:
     return bool((pace["queue_known"] and threads == 1) or pace["others_cores"] < _IDLE_CORES)
 
 
-def time_contrasts(old: Pair, new: Pair, runs: tuple[Runs, Runs]) -> Iterator[Finding | Contrast]:
+def time_contrasts(old: Pair, new: Pair, runs: tuple[Runs, Runs]) -> Iterator[ComparisonFinding | Contrast]:
     """CPU time holds on a busy machine. Only the clock on the wall sees sleeping, or threads that idle."""
     paces = [each.each("pace") for each in runs]
     if obstacle := _obstacle(old, new, paces):
-        yield Finding("time", "seconds", note=obstacle)
+        yield ComparisonFinding("time", "seconds", note=obstacle)
         return
     undisturbed = all(_undisturbed(pace, new.rows["threads"].iloc[0]) for side in paces for pace in side)
     scale = _LONG_JITTER if new.study.get("regime") == "long" else 1
     for clock, (quantity, jitter) in _CLOCKS.items():
         if clock == "seconds" and not undisturbed:
-            yield Finding("time", quantity, note="The machine was busy, so only CPU time is compared.")
+            yield ComparisonFinding(
+                "time", quantity, note="The machine was busy, so only CPU time is compared."
+            )
         else:
             yield _contrast(
                 quantity, scale * jitter, *(_Times.of(side, clock, new.study["chains"]) for side in paces)

@@ -45,7 +45,7 @@ def widening(methods: int) -> float:
     return max(float(-ndtri(ERROR_RATE / (LOOKS * ordered_pairs))) / math.sqrt(2) / Z95, 1.0)
 
 
-class Cost(NamedTuple):
+class CostToReach(NamedTuple):
     """Each is infinite where it lies beyond the budget."""
 
     value: float
@@ -111,9 +111,9 @@ class Crossing:
         high = self._where(upper, self.late) if falls else self._cost_at(self.late)
         estimate = min(max(self._where(value, self.middle), low), high)
         least = max(low, math.nextafter(last_above, math.inf))
-        self.cost = Cost(estimate, low, high, least, self.early == len(value))
+        self.cost = CostToReach(estimate, low, high, least, self.early == len(value))
 
-    def cost_with(self, luck: float) -> Cost:
+    def cost_with(self, luck: float) -> CostToReach:
         """Its interval also holds what other searches might give. `luck` is `luck_of` the tuning."""
         value, low, high, _, missed = self.cost
         if not luck:
@@ -125,7 +125,7 @@ class Crossing:
             low *= math.exp(-luck)
         if 0 < value < math.inf:
             high = value * math.exp(math.hypot(math.log(high / value), _LEAST_LUCK))
-        return Cost(value, max(low, 0.0), high, max(low, 0.0), missed)
+        return CostToReach(value, max(low, 0.0), high, max(low, 0.0), missed)
 
     def _cost_at(self, index: int) -> float:
         return float(self.curve.cost[index]) if index < len(self.curve.cost) else math.inf

@@ -9,7 +9,7 @@ import numpy as np
 
 from samplerbench.core.algorithm import Algorithm
 from samplerbench.core.arrays import Array
-from samplerbench.studies.crossings.crossing import LOOKS, WATCHED, Accuracy, Cost, Crossing, widening
+from samplerbench.studies.crossings.crossing import LOOKS, WATCHED, Accuracy, CostToReach, Crossing, widening
 from samplerbench.studies.crossings.curve import ErrorCurve
 from samplerbench.studies.tuning.record import NEARLY_AS_GOOD
 
@@ -20,7 +20,7 @@ _PARTS_IF_EXACT = 8
 _WATCH_SPACING = 1.2  # the factor between the checkpoints at which an error that may oscillate is watched
 
 
-class Request(NamedTuple):
+class ScoreRequest(NamedTuple):
     """Scores of one method, apart from those of its cells."""
 
     repeats: range
@@ -48,7 +48,7 @@ class Contender:
     has_failed: bool = False  # in a further run, so it gets no more
     asked: set[tuple[str, int]] = field(default_factory=set)  # metrics and budgets; some may have no score
 
-    def add(self, request: Request, scores: Mapping[str, Array]) -> None:
+    def add(self, request: ScoreRequest, scores: Mapping[str, Array]) -> None:
         self.repeats = max(self.repeats, request.repeats.stop)
         self.asked |= {(metric, budget) for metric, each in request.budgets.items() for budget in each}
         for metric, table in scores.items():
@@ -94,8 +94,8 @@ class Standing:
             metric: Crossing(ErrorCurve.of(contender.scores[metric]), accuracy, widening(methods))
             for metric, accuracy in accuracies.items()
         }
-        self.cost = Cost.of_all(each.cost_with(contender.luck) for each in crossings.values())
-        self._as_run = Cost.of_all(each.cost for each in crossings.values())  # at the chosen settings
+        self.cost = CostToReach.of_all(each.cost_with(contender.luck) for each in crossings.values())
+        self._as_run = CostToReach.of_all(each.cost for each in crossings.values())  # at the chosen settings
         self._least = self._as_run.least
         # A metric that has surely arrived before another has no say in the cost.
         self._binding = {
@@ -104,11 +104,13 @@ class Standing:
             if each.cost.high >= self._least and not self.cost.missed
         }
 
-    def _request(self, repeats: range, budgets: Mapping[str, list[int]]) -> Request | None:
+    def _request(self, repeats: range, budgets: Mapping[str, list[int]]) -> ScoreRequest | None:
         budgets = {metric: sorted(set(each)) for metric, each in budgets.items() if each}
-        return Request(repeats, budgets) if budgets and repeats and not self.contender.has_failed else None
+        return (
+            ScoreRequest(repeats, budgets) if budgets and repeats and not self.contender.has_failed else None
+        )
 
-    def finer_checkpoints(self) -> Request | None:
+    def finer_checkpoints(self) -> ScoreRequest | None:
         def near(crossing: Crossing) -> Iterator[int]:
             for index in {crossing.early, crossing.middle, crossing.late} - {len(crossing.curve.cost)}:
                 if crossing.curve.cost[index] >= self._least:
@@ -122,7 +124,7 @@ class Standing:
         }
         return self._request(range(self.contender.repeats), budgets)
 
-    def further_repeats(self, looks: Sequence[int]) -> Request | None:
+    def further_repeats(self, looks: Sequence[int]) -> ScoreRequest | None:
         """At the checkpoints within the interval, and at the one on either side of it."""
         done, budgets = self.contender.repeats, {}
         for metric, crossing in self._binding.items():
@@ -143,7 +145,7 @@ class Standing:
 
 def next_requests(
     contenders: Mapping[str, Contender], accuracies: Mapping[str, Accuracy], looks: Sequence[int]
-) -> dict[str, Request]:
+) -> dict[str, ScoreRequest]:
     """By method; empty when all is done. Crossings are located before ties with the best are repeated."""
     standings = {name: Standing(each, accuracies, len(contenders)) for name, each in contenders.items()}
     if finer := {name: found for name, each in standings.items() if (found := each.finer_checkpoints())}:

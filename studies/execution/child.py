@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING
 from joblib.externals.loky import process_executor
 
 from samplerbench.core.errors import Error
-from samplerbench.studies.execution.messages import Job, Order, Outcome
+from samplerbench.studies.execution.messages import Job, Outcome, WorkerSetup
 from samplerbench.studies.execution.time_limit import SetUpReporter
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def import_ahead() -> None:
     import_module("ot")
 
 
-def load(order: Order, folder: Path, search_path: list[str], variables: dict[str, str]) -> Outcome:
+def load(order: WorkerSetup, folder: Path, search_path: list[str], variables: dict[str, str]) -> Outcome:
     """Take up a study, in the working folder and environment that the parent has now."""
     from samplerbench.studies.execution.job_runner import JobRunner
     from samplerbench.studies.execution.pickling import unpickle_cells

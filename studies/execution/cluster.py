@@ -8,7 +8,7 @@ from concurrent.futures import CancelledError
 from typing import Any
 
 from samplerbench.core.errors import Error
-from samplerbench.studies.execution.messages import Job, Order, Outcome
+from samplerbench.studies.execution.messages import Job, Outcome, WorkerSetup
 from samplerbench.studies.execution.pool import Pool
 
 _BACKLOG = 16  # jobs beyond those that the threads can take, so that an adaptive cluster grows
@@ -43,7 +43,7 @@ def _remote_parts() -> tuple[Callable[[tuple[Any, ...], bytes], bytes | str], ob
         try:
             from samplerbench.studies.execution import messages, worker
 
-            arguments = messages.Order(*order), pickle.loads(job)
+            arguments = messages.WorkerSetup(*order), pickle.loads(job)
         except (ImportError, TypeError) as error:
             return f"{place} lacks this version of samplerbench: {error}. Install it there."
         key, cancelled = (
@@ -62,7 +62,7 @@ def _remote_parts() -> tuple[Callable[[tuple[Any, ...], bytes], bytes | str], ob
 
 
 class DaskPool(Pool):
-    def __init__(self, order: Order, address: str) -> None:
+    def __init__(self, order: WorkerSetup, address: str) -> None:
         super().__init__()
         try:
             import distributed

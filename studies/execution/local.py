@@ -5,7 +5,7 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from samplerbench.studies.execution.job_runner import JobRunner
-from samplerbench.studies.execution.messages import Job, Order, Outcome
+from samplerbench.studies.execution.messages import Job, Outcome, WorkerSetup
 from samplerbench.studies.execution.pool import Pool
 from samplerbench.studies.execution.reads import watcher
 from samplerbench.studies.execution.worker import perform
@@ -18,7 +18,7 @@ _JOBS_IN_A_TUNING = 16  # about as dear as its trials, and the cells that wait f
 class LocalPool(Pool):
     """Worker processes. A `gradual` pool uses one of them until the waiting jobs look worth more."""
 
-    def __init__(self, order: Order, workers: int, gradual: bool) -> None:
+    def __init__(self, order: WorkerSetup, workers: int, gradual: bool) -> None:
         super().__init__()
         self._order, self._gradual, self._unstarted = order, gradual, workers - 1
         self._starts: list[Future[Outcome]] = []  # of the workers after the first

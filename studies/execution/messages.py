@@ -7,7 +7,7 @@ from samplerbench.core.errors import Error
 if TYPE_CHECKING:
     from samplerbench.studies.cell_runner import CellResult
     from samplerbench.studies.crossings.record import Refinement
-    from samplerbench.studies.crossings.refinement import Request
+    from samplerbench.studies.crossings.refinement import ScoreRequest
     from samplerbench.studies.execution.forecast import Forecast
     from samplerbench.studies.tuning.record import Tuning
 
@@ -23,7 +23,7 @@ class Job(NamedTuple):
     cell: int  # its place in the plan
     time_limit: float | None
     tuning: "Tuning | None" = None
-    request: "Request | None" = None  # what to refine
+    request: "ScoreRequest | None" = None  # what to refine
 
 
 class Outcome(NamedTuple):
@@ -36,7 +36,7 @@ class Outcome(NamedTuple):
     reads: dict[str, str] | None = None  # the files and packages on which the value depends
 
 
-class Order(NamedTuple):
+class WorkerSetup(NamedTuple):
     """What a worker is told once for each study."""
 
     name: str  # unique to this run

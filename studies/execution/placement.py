@@ -13,7 +13,7 @@ from samplerbench.core.errors import Error
 from samplerbench.core.resources import available_memory
 from samplerbench.studies.execution.cluster import DaskPool
 from samplerbench.studies.execution.local import LocalPool, OwnProcess
-from samplerbench.studies.execution.messages import Order, Unpicklable
+from samplerbench.studies.execution.messages import Unpicklable, WorkerSetup
 from samplerbench.studies.execution.pickling import pickle_cells
 from samplerbench.studies.execution.pool import Pool
 from samplerbench.studies.execution.versions import shared_versions
@@ -55,7 +55,7 @@ class Placement:
         show(f"waiting for a worker of {self.scheduler}" if self.scheduler else "starting a worker")
         try:
             pickled, packages = pickle_cells(plan)
-            order = Order(f"study-{uuid.uuid4().hex}", pickled, shared_versions(packages), self.threads)
+            order = WorkerSetup(f"study-{uuid.uuid4().hex}", pickled, shared_versions(packages), self.threads)
             if self.scheduler:
                 return DaskPool(order, self.scheduler.strip()).loaded()
             return LocalPool(order, self.local_workers(plan), gradual=self.workers is None).loaded()

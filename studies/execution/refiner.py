@@ -17,7 +17,7 @@ from samplerbench.studies.crossings.curve import COLUMNS, ErrorCurve, tables_by_
 from samplerbench.studies.crossings.record import Refinement
 from samplerbench.studies.crossings.refinement import (
     Contender,
-    Request,
+    ScoreRequest,
     may_oscillate,
     next_requests,
     repeats_at_looks,
@@ -63,7 +63,7 @@ class _Contest:
         most = None if first.by_law else first.study.most_repeats
         self._looks = repeats_at_looks(first.study.repeats, most) if most else []
 
-    def requests(self) -> dict[str, Request]:
+    def requests(self) -> dict[str, ScoreRequest]:
         return next_requests(self.contenders, self.accuracies, self._looks) if self.contenders else {}
 
 
@@ -115,12 +115,12 @@ class Refiner:
         self._awaited[label] -= 1
         return [] if self._awaited[label] else self._next(label)
 
-    def _key(self, cell: Cell, request: Request) -> str:
+    def _key(self, cell: Cell, request: ScoreRequest) -> str:
         """Through the keys of its cells, it changes with all that the pair has read."""
         keys = [self._cells[place].key for place in self._places[cell.target.label][cell.algorithm.label]]
         return f"{derive_seed(0, keys, request.repeats.start, request.repeats.stop, request.budgets):016x}"
 
-    def _take(self, cell: Cell, request: Request, refinement: Refinement | None) -> None:
+    def _take(self, cell: Cell, request: ScoreRequest, refinement: Refinement | None) -> None:
         contender = self._contests[cell.target.label].contenders[cell.algorithm.label]
         contender.add(request, tables_by_metric(refinement.rows if refinement else []))
         contender.has_failed = refinement is None or bool(refinement.note)

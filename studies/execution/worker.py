@@ -20,7 +20,7 @@ from joblib.externals import loky
 
 from samplerbench.core.resources import machine_cores, thread_variables
 from samplerbench.studies.execution import child
-from samplerbench.studies.execution.messages import Job, Order, Outcome
+from samplerbench.studies.execution.messages import Job, Outcome, WorkerSetup
 from samplerbench.studies.execution.time_limit import Stopwatch
 
 Abandoned = Callable[[], bool]  # whether nobody waits for the job any longer
@@ -93,7 +93,7 @@ class _Worker:
         except loky.BrokenProcessPool as error:
             return _death(error)
 
-    def _load(self, order: Order, place: str, abandoned: Abandoned) -> Outcome:
+    def _load(self, order: WorkerSetup, place: str, abandoned: Abandoned) -> Outcome:
         variables = dict(os.environ) | thread_variables(self.threads)
         outcome = self._call((child.load, order, Path.cwd(), sys.path, variables), None, abandoned)
         if outcome.status == "unpicklable":
@@ -102,7 +102,7 @@ class _Worker:
             return Outcome("refused", f"{place} cannot run this study. {outcome.cause}")
         return outcome
 
-    def perform(self, order: Order, job: Job, place: str, abandoned: Abandoned) -> Outcome:
+    def perform(self, order: WorkerSetup, job: Job, place: str, abandoned: Abandoned) -> Outcome:
         if self.order_name != order.name:
             if (outcome := self._load(order, place, abandoned)).status != "done":
                 self.order_name = ""
@@ -111,7 +111,7 @@ class _Worker:
         return self._call((child.perform, job), job.time_limit, abandoned)
 
 
-def _take(order: Order, is_additional: bool) -> _Worker:
+def _take(order: WorkerSetup, is_additional: bool) -> _Worker:
     with _LOCK:
         idle = _idle_workers(os.getpid())
         for worker in [worker for worker in idle if worker.threads != order.threads]:
@@ -123,7 +123,7 @@ def _take(order: Order, is_additional: bool) -> _Worker:
         return _Worker(order.threads)
 
 
-def perform(order: Order, job: Job, place: str, abandoned: Abandoned) -> Outcome:
+def perform(order: WorkerSetup, job: Job, place: str, abandoned: Abandoned) -> Outcome:
     """Do a job in a child of this process, and wait for it. Many threads may call this at once."""
     worker = _take(order, is_additional=job.task == "load")
     outcome = worker.perform(order, job, place, abandoned)

@@ -12,7 +12,7 @@ from samplerbench.core.errors import Unsupported
 from samplerbench.core.target import Target
 from samplerbench.engine.driver import Run
 from samplerbench.engine.long_run import LongRun, Timer
-from samplerbench.metrics.long_chains.bias import Bias, bias_on
+from samplerbench.metrics.long_chains.bias import SquaredBias, bias_on
 from samplerbench.metrics.long_chains.summary import ChainSummary
 from samplerbench.studies.study import BIASES
 
@@ -20,7 +20,7 @@ _SPACING = 0.03  # between the points of a curve, as a share of the steps so far
 _LARGEST_SQUARE = 1e200
 
 
-def known_biases(target: Target, statistics: Iterable[str]) -> dict[str, Bias]:
+def known_biases(target: Target, statistics: Iterable[str]) -> dict[str, SquaredBias]:
     """Those among the statistics that this target has a truth for."""
     with suppress(Unsupported):
         return {name: bias_on(target, worst=name == "b2-max") for name in statistics if name in BIASES}

@@ -32,7 +32,7 @@ class _BlewUpError(Exception):
     pass
 
 
-class Reading(NamedTuple):
+class TrialReading(NamedTuple):
     value: float
     floor: float  # 0 if the metric has none
 
@@ -84,13 +84,13 @@ class Objective:
         )
         self.evaluations = 0.0  # spent so far, for a chain
 
-    def read(self, metric: Metric, sample: Sample) -> Reading:
+    def read(self, metric: Metric, sample: Sample) -> TrialReading:
         """Raises `Unsupported` if the metric cannot judge this sample."""
         value, floor = self._scorer.value_and_floor(metric, sample)
         floor = floor if floor > 0 else 0.0
         # Uneven weights and repeated points raise a sample's floor, which must not relax its accuracy.
         self._floors[metric] = min(floor, self._floors.get(metric) or floor)
-        return Reading(value if value < math.inf else _INFINITE * (floor or 1.0), floor)
+        return TrialReading(value if value < math.inf else _INFINITE * (floor or 1.0), floor)
 
     def accuracy(self, metric: Metric) -> float:
         """The report's, for a metric that has been read. It is 0 with no floor and none named."""
@@ -123,7 +123,7 @@ class _Trial:
     def __init__(self, objective: Objective, path: _Path, attempt: Attempt) -> None:
         self._objective, self._path, self._is_rerun = objective, path, attempt.rerun > 0
         self._sample_at: Callable[[int], Sample] = lru_cache(maxsize=_KEPT_SAMPLES)(path.sample_at)
-        self._readings: dict[tuple[float, Metric], Reading] = {}
+        self._readings: dict[tuple[float, Metric], TrialReading] = {}
         self._last = len(objective.budgets) - 1
         self._bound = attempt.to_beat + math.log(NEARLY_AS_GOOD)
         beyond = (k for k, budget in enumerate(objective.budgets) if math.log(budget) >= self._bound)
@@ -132,7 +132,7 @@ class _Trial:
             for checkpoint in range(max(self._deadline - _KEPT_SAMPLES + 1, 0), self._deadline):
                 self._sample_at(checkpoint)
 
-    def _read(self, metric: Metric, checkpoint: int) -> Reading:
+    def _read(self, metric: Metric, checkpoint: int) -> TrialReading:
         if checkpoint not in self._path.costs:
             self._sample_at(checkpoint)
         if (key := (self._path.costs[checkpoint], metric)) not in self._readings:  # budgets may buy the same

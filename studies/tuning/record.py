@@ -7,7 +7,7 @@ Values = dict[str, int | float]
 NEARLY_AS_GOOD = 1.1  # a factor on the cost of arriving, or else on the final error
 
 
-class Trial(Schema):
+class TuningTrial(Schema):
     values: Values
     loss: float | None  # as `Objective` defines it; None if the run blew up, raised or was stopped
     stopped: bool = False  # since it was surely not `NEARLY_AS_GOOD` as the best before it
@@ -30,7 +30,7 @@ class Tuning(Schema):
     target: str
     metric: str = ""  # the labels of those that were tuned on, joined by ", "
     parameters: tuple[Searched, ...] = ()  # empty if no choice could be made; `note` then says why
-    trials: tuple[Trial, ...] = ()  # in order. Values that come again were run on a new seed
+    trials: tuple[TuningTrial, ...] = ()  # in order. Values that come again were run on a new seed
     evaluations: float = 0.0  # of all trials, for a chain
     seconds: float = 0.0  # of all trials, scoring included
     note: str = ""

@@ -33,7 +33,7 @@ _CLEARANCE = 0.8  # doublings, a factor of 1.7, that a wary search keeps from a 
 _ALIKE = 2.5  # doublings within which another parameter does not make that step safe
 
 
-class Search:
+class ParameterSearch:
     """Be `wary` of the step, the first axis, where blow-ups begin gradually as it grows."""
 
     def __init__(self, axes: Sequence[Axis], loss: Loss, trials: int, *, wary: bool = False) -> None:

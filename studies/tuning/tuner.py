@@ -15,8 +15,8 @@ from samplerbench.studies.cell import Cell
 from samplerbench.studies.exact_laws import LawObjective
 from samplerbench.studies.long_chains.objective import LongObjective, long_objective
 from samplerbench.studies.tuning.objective import Objective
-from samplerbench.studies.tuning.record import NEARLY_AS_GOOD, Searched, Trial, Tuning, Values
-from samplerbench.studies.tuning.search import MARGIN, STOPPED, Attempt, Point, Search
+from samplerbench.studies.tuning.record import NEARLY_AS_GOOD, Searched, Tuning, TuningTrial, Values
+from samplerbench.studies.tuning.search import MARGIN, STOPPED, Attempt, ParameterSearch, Point
 from samplerbench.studies.tuning.space import axes_of, untuned
 
 _FALLBACK = "The defaults were used"
@@ -93,13 +93,17 @@ def _search(cell: Cell, scorer: Scorer, on_trial: Callable[[], None]) -> dict[st
             failures.append(describe_failure(error))
             return math.inf
 
-    search = Search(axes, loss, cell.study.trials, wary="step" in cell.searched and target.free.L is None)
+    search = ParameterSearch(
+        axes, loss, cell.study.trials, wary="step" in cell.searched and target.free.L is None
+    )
     choice = search.choice
     return {
         "metric": metric,
         "parameters": [] if choice is None else [_searched(search, choice, k) for k in range(len(axes))],
         "trials": [
-            Trial(values=values_at(point), loss=loss if loss < STOPPED else None, stopped=loss == STOPPED)
+            TuningTrial(
+                values=values_at(point), loss=loss if loss < STOPPED else None, stopped=loss == STOPPED
+            )
             for point, loss in search.history
         ],
         "evaluations": objective.evaluations,
@@ -107,7 +111,7 @@ def _search(cell: Cell, scorer: Scorer, on_trial: Callable[[], None]) -> dict[st
     }
 
 
-def _searched(search: Search, choice: Point, k: int) -> Searched:
+def _searched(search: ParameterSearch, choice: Point, k: int) -> Searched:
     axis, losses = search.axes[k], search.losses
     tried = [point[k] for point in losses]
     good = [point[k] for point, loss in losses.items() if loss <= losses[choice] + math.log(NEARLY_AS_GOOD)]
@@ -123,7 +127,7 @@ def _searched(search: Search, choice: Point, k: int) -> Searched:
     )
 
 
-def _note(search: Search, failures: list[str]) -> str:
+def _note(search: ParameterSearch, failures: list[str]) -> str:
     sound = [loss for loss in search.losses.values() if loss < math.inf]
     notes = [f"{len(failures)} trials raised, the first with {failures[0]}."] if failures else []
     if not sound:

@@ -9,7 +9,7 @@ from pydantic import Field
 from samplerbench.core.arrays import Array
 from samplerbench.core.normal_law import GaussianForm
 from samplerbench.core.target import Factor, NormalLaw
-from samplerbench.targets.bases.product import Columns, Product
+from samplerbench.targets.bases.product import Product, ScaledCoordinates
 
 
 class BentQuadratic(Product):
@@ -48,8 +48,8 @@ class BentQuadratic(Product):
         return type(self)(condition=self._bend_ratio)
 
     @property
-    def columns(self) -> list[Columns]:
-        return [Columns(self.table, self._precisions**-0.5)]
+    def columns(self) -> list[ScaledCoordinates]:
+        return [ScaledCoordinates(self.table, self._precisions**-0.5)]
 
     @property
     def factors(self) -> tuple[Factor, ...]:

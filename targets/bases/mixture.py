@@ -10,7 +10,7 @@ from scipy.special import ndtr, softmax
 
 from samplerbench.core.arrays import Array
 from samplerbench.core.target import Target
-from samplerbench.targets.bases.table import Table
+from samplerbench.targets.bases.table import TabulatedLaw
 
 
 class Components(NamedTuple):
@@ -48,15 +48,15 @@ class _Energies(NamedTuple):
 
 
 @lru_cache(maxsize=32)
-def _tabulate(rows: tuple[tuple[float, float, float], ...]) -> Table:
+def _tabulate(rows: tuple[tuple[float, float, float], ...]) -> TabulatedLaw:
     log_weights, means, variances = np.array(rows).T
     line = _Energies.of(log_weights, means[:, None], variances[:, None])
     narrowest = np.array([variances[means == mean].min() for mean in means])
     landmarks = means + np.outer(np.linspace(-8, 8, 129), np.sqrt(narrowest))
-    return Table(lambda x: line.potential(x[:, None]), landmarks)
+    return TabulatedLaw(lambda x: line.potential(x[:, None]), landmarks)
 
 
-def mixture_table(log_weights: Array, means: Array, variances: Array) -> Table:
+def mixture_table(log_weights: Array, means: Array, variances: Array) -> TabulatedLaw:
     """The table of a mixture of normals on the line."""
     return _tabulate(tuple(zip(log_weights.tolist(), means.tolist(), variances.tolist(), strict=True)))
 

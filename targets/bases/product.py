@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.target import Factor, Target
-from samplerbench.targets.bases.table import Table
+from samplerbench.targets.bases.table import TabulatedLaw
 
 _MOST_REGIONS = 16
 
@@ -19,23 +19,23 @@ def diagonal(entries: Array) -> Array:
     return np.where(np.eye(entries.shape[1], dtype=bool), entries[:, None], 0.0)
 
 
-class Columns(NamedTuple):
+class ScaledCoordinates(NamedTuple):
     """Consecutive coordinates, each of which is a tabulated variable times its scale."""
 
-    table: Table
+    table: TabulatedLaw
     scales: Array
 
 
 @cache
-def standard_normal() -> Table:
-    return Table(lambda x: x * x / 2, [0.0])
+def standard_normal() -> TabulatedLaw:
+    return TabulatedLaw(lambda x: x * x / 2, [0.0])
 
 
 @lru_cache(maxsize=32)
-def _tabulate(kind: "Callable[..., Product]", **parameters: Any) -> Table:
+def _tabulate(kind: "Callable[..., Product]", **parameters: Any) -> TabulatedLaw:
     line = kind(**parameters)
     landmarks = np.concatenate([line.landmarks(), line.structure.kinks, line.minimiser, -line.minimiser])
-    return Table(lambda x: line.potential(x[:, None]), landmarks)
+    return TabulatedLaw(lambda x: line.potential(x[:, None]), landmarks)
 
 
 class Product(Target):
@@ -51,13 +51,13 @@ class Product(Target):
         return self.replace(dim=1)
 
     @property
-    def table(self) -> Table:
+    def table(self) -> TabulatedLaw:
         kind: Callable[..., Product] = type(self)
         return _tabulate(kind, **self.line.parameters)
 
     @property
-    def columns(self) -> list[Columns]:
-        return [Columns(self.table, np.ones(self.dim))]
+    def columns(self) -> list[ScaledCoordinates]:
+        return [ScaledCoordinates(self.table, np.ones(self.dim))]
 
     @property
     def factors(self) -> tuple[Factor, ...]:

@@ -71,7 +71,7 @@ def _invert(levels: Array, edges: Array, tails: Array, shares: Array, difference
         levels[j] = edges[panel] + position * (edges[panel + 1] - edges[panel])
 
 
-class Table:
+class TabulatedLaw:
     """The law ∝ exp(−V), by Clenshaw–Curtis quadrature on panels over which V is nearly constant.
 
     `landmarks` hold V's kinks and a point in each of its wells, and resolve any detail that is finer than a

@@ -13,7 +13,7 @@ from samplerbench.core.specs import format_value
 from samplerbench.core.target import Factor, NormalLaw, Target
 from samplerbench.targets.bases.curvature_profile import CurvatureProfile
 from samplerbench.targets.bases.product import diagonal, standard_normal
-from samplerbench.targets.bases.table import Table
+from samplerbench.targets.bases.table import TabulatedLaw
 
 _MOST_NUMBERS = 17
 _MOST_LANDMARKS = 2**14
@@ -118,7 +118,7 @@ class Piecewise(Target):
         return float(brentq(lambda at: float(self.profile.derivative(np.array(at), 1)), low, high))
 
     @cached_property
-    def _table(self) -> Table:
+    def _table(self) -> TabulatedLaw:
         profile = self.profile
         if not (profile.derivative(np.array([-1e9, 1e9]), 0) > 1e3).all():
             raise self.lacks("law, since its potential does not grow on both sides")
@@ -126,7 +126,7 @@ class Piecewise(Target):
         count = min(_MOST_LANDMARKS, math.ceil(8 * reach / profile.period))
         bends = (profile.bends[:, None] + self.width * np.arange(-4, 5)).ravel()
         landmarks = np.concatenate([bends, np.linspace(-reach, reach, count), [self._lowest_point]])
-        return Table(lambda x: profile.derivative(x, 0), np.round(landmarks, 12))
+        return TabulatedLaw(lambda x: profile.derivative(x, 0), np.round(landmarks, 12))
 
     def _each(self, shaped: Array | float, normal: Array | float) -> Array:
         """For each coordinate, along the last axis."""

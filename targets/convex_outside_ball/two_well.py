@@ -7,7 +7,7 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.bias_coordinate import BiasCoordinate
 from samplerbench.core.target import Factor, NormalLaw
 from samplerbench.targets.bases.padding import padded_factors
-from samplerbench.targets.bases.product import Columns, WellProduct, diagonal, standard_normal
+from samplerbench.targets.bases.product import ScaledCoordinates, WellProduct, diagonal, standard_normal
 
 
 class TwoWell(WellProduct):
@@ -42,9 +42,9 @@ class TwoWell(WellProduct):
         return diagonal(np.where(abs(x) < self._in_first(self.a), -self.stiffness, self.stiffness))
 
     @property
-    def columns(self) -> list[Columns]:
+    def columns(self) -> list[ScaledCoordinates]:
         others = np.full(self.dim - 1, self.stiffness**-0.5)
-        return [Columns(self.table, np.ones(1)), Columns(standard_normal(), others)]
+        return [ScaledCoordinates(self.table, np.ones(1)), ScaledCoordinates(standard_normal(), others)]
 
     @property
     def factors(self) -> tuple[Factor, ...]:

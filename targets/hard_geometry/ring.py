@@ -10,7 +10,7 @@ from samplerbench.core.component import Dimension
 from samplerbench.core.errors import Error
 from samplerbench.core.target import NormalLaw, Target
 from samplerbench.targets.bases.radius import radial_hessian
-from samplerbench.targets.bases.table import Table
+from samplerbench.targets.bases.table import TabulatedLaw
 
 Length = Annotated[float, Field(ge=1e-2, le=1e2)]
 
@@ -49,20 +49,20 @@ class Ring(Target):
         r = self._length(x)
         return radial_hessian(x, 1 - self.radius / r, self.radius / r**3) / self.width**2
 
-    def _log_radius(self, power: int) -> Table:
+    def _log_radius(self, power: int) -> TabulatedLaw:
         """The law of log r, where r has the density r^(power − 1)·exp(−V)."""
         peak = self.radius / 2 + math.sqrt(self.radius**2 / 4 + power * self.width**2)
         peak = math.sqrt(peak**2 - self.core**2)
         around = math.log(peak) + np.linspace(-8, 8, 65) * self.width / math.hypot(
             peak, self.width * power**0.5
         )
-        return Table(
+        return TabulatedLaw(
             lambda s: ((np.hypot(np.exp(s), self.core) - self.radius) / self.width) ** 2 / 2 - power * s,
             around,
         )
 
     @cached_property
-    def _table(self) -> Table:
+    def _table(self) -> TabulatedLaw:
         return self._log_radius(self.dim)
 
     def compute_draws(self, n: int, rng: np.random.Generator) -> Array:

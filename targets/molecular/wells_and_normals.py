@@ -10,8 +10,8 @@ from pydantic import Field
 from samplerbench.core.arrays import Array
 from samplerbench.core.bias_coordinate import BiasCoordinate
 from samplerbench.core.target import Factor, NormalLaw, Target
-from samplerbench.targets.bases.product import Columns, WellProduct, diagonal, standard_normal
-from samplerbench.targets.bases.table import Table
+from samplerbench.targets.bases.product import ScaledCoordinates, WellProduct, diagonal, standard_normal
+from samplerbench.targets.bases.table import TabulatedLaw
 from samplerbench.targets.strongly_convex.gaussian import Gaussian
 
 
@@ -51,8 +51,8 @@ class _Well(Target):
         return self.quartic.slope(x)
 
     @cached_property
-    def table(self) -> Table:
-        return Table(lambda x: self.potential(x[:, None]), self.quartic.stationary_points)
+    def table(self) -> TabulatedLaw:
+        return TabulatedLaw(lambda x: self.potential(x[:, None]), self.quartic.stationary_points)
 
     @property
     def log_normaliser(self) -> float:
@@ -90,13 +90,16 @@ class WellsAndNormals(WellProduct):
         return diagonal(self._halves(12 * a, 0) * x**2 + self._halves(2 * b, self.precision))
 
     @cached_property
-    def table(self) -> Table:
+    def table(self) -> TabulatedLaw:
         return _Well(quartic=self.well).table
 
     @property
-    def columns(self) -> list[Columns]:
+    def columns(self) -> list[ScaledCoordinates]:
         ones = np.ones(self.dim // 2)
-        return [Columns(self.table, ones), Columns(standard_normal(), ones / np.sqrt(self.precision))]
+        return [
+            ScaledCoordinates(self.table, ones),
+            ScaledCoordinates(standard_normal(), ones / np.sqrt(self.precision)),
+        ]
 
     @property
     def factors(self) -> tuple[Factor, ...]:

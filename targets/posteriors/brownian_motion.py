@@ -7,7 +7,7 @@ from samplerbench.core.arrays import Array
 from samplerbench.core.moments import Moments
 from samplerbench.core.target import Target
 from samplerbench.targets.bases.plane_grid import PlaneGrid
-from samplerbench.targets.posteriors.model import Model, numbered
+from samplerbench.targets.posteriors.model import PosteriorModel, numbered
 from samplerbench.targets.posteriors.posterior import Posterior
 from samplerbench.targets.posteriors.transforms import POSITIVE
 
@@ -30,7 +30,7 @@ _PRIOR_VARIANCE = 4.0  # of the log of each scale
 _CORNER, _CELL, _CELLS = np.array([-18.0, -18.0]), 0.1, 220
 
 
-class _Walk(Model):
+class _Walk(PosteriorModel):
     def __init__(self) -> None:
         scales = {"innovation_scale": POSITIVE, "observation_scale": POSITIVE}
         super().__init__(scales | numbered("x", len(_Y)), _Y)
@@ -122,7 +122,7 @@ class BrownianMotion(Posterior):
     name = "brownian-motion"
 
     @cached_property
-    def model(self) -> Model:
+    def model(self) -> PosteriorModel:
         return _Walk()
 
     def compute_draws(self, n: int, rng: np.random.Generator) -> Array:

@@ -8,7 +8,7 @@ from pydantic import Field
 from samplerbench.core.arrays import Array
 from samplerbench.core.component import Seed
 from samplerbench.targets.bases.referenced import Referenced
-from samplerbench.targets.posteriors.model import Model, numbered
+from samplerbench.targets.posteriors.model import PosteriorModel, numbered
 from samplerbench.targets.posteriors.posterior import Posterior
 
 # As Møller, Syversveen and Waagepetersen (1998) fitted to 126 Scots pines.
@@ -16,7 +16,7 @@ _VARIANCE = 1.91
 _LOG_INTENSITY = math.log(126) - _VARIANCE / 2
 
 
-class _Counts(Model):
+class _Counts(PosteriorModel):
     def __init__(self, counts: Array, covariance: Array) -> None:
         super().__init__(numbered("x", len(counts)), counts)
         self._precision, self._rate = np.linalg.inv(covariance), math.exp(_LOG_INTENSITY) / len(counts)
@@ -42,7 +42,7 @@ class CoxProcess(Referenced, Posterior):
     seed: Seed = 0
 
     @cached_property
-    def model(self) -> Model:
+    def model(self) -> PosteriorModel:
         rng, (row, column) = np.random.default_rng(self.seed), np.indices((self.side, self.side)) / self.side
         distances = np.hypot(row.ravel() - row.reshape(-1, 1), column.ravel() - column.reshape(-1, 1))
         covariance = _VARIANCE * np.exp(-distances / self.length)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import softmax
 
 from samplerbench.core.arrays import Array
-from samplerbench.targets.bases.table import Table
-from samplerbench.targets.posteriors.model import Model
+from samplerbench.targets.bases.table import TabulatedLaw
+from samplerbench.targets.posteriors.model import PosteriorModel
 from samplerbench.targets.posteriors.models.schools import PRIOR_SCALE, NonCentredSchools, Schools
 from samplerbench.targets.posteriors.posterior import Posterior
 
@@ -42,8 +42,8 @@ def _given(log_tau: Array) -> _GivenTau:
 
 
 @cache
-def _log_tau() -> Table:
-    return Table(lambda log_tau: _given(log_tau).potential[:, 0], _LOG_TAUS)
+def _log_tau() -> TabulatedLaw:
+    return TabulatedLaw(lambda log_tau: _given(log_tau).potential[:, 0], _LOG_TAUS)
 
 
 @cache
@@ -67,7 +67,7 @@ class EightSchools(Posterior):
     centred: bool = False
 
     @cached_property
-    def model(self) -> Model:
+    def model(self) -> PosteriorModel:
         return (Schools if self.centred else NonCentredSchools)(_EFFECTS, _ERRORS)
 
     def compute_draws(self, n: int, rng: np.random.Generator) -> Array:

@@ -8,7 +8,7 @@ from pydantic import Field
 from samplerbench.core.arrays import Array, Indices
 from samplerbench.core.normal_law import GaussianForm
 from samplerbench.core.target import Factor, NormalLaw, Target
-from samplerbench.targets.bases.table import Table
+from samplerbench.targets.bases.table import TabulatedLaw
 
 _SHIFT = (math.sqrt(5) - 1) / 2  # between the coordinates' sequences of outcomes, as a share of the rounds
 
@@ -66,9 +66,9 @@ class ExponentialWeights(Target):
         return self.rounds
 
     @cached_property
-    def _table(self) -> Table:
+    def _table(self) -> TabulatedLaw:
         line = self.factors[0].target
-        return Table(lambda x: line.potential(x[:, None]), [*line.structure.kinks, self.minimiser[0]])
+        return TabulatedLaw(lambda x: line.potential(x[:, None]), [*line.structure.kinks, self.minimiser[0]])
 
     def compute_draws(self, n: int, rng: np.random.Generator) -> Array:
         return self._table.draw((n, self.dim), rng)

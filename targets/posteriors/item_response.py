@@ -8,7 +8,7 @@ from scipy.special import expit
 from samplerbench.core.arrays import Array
 from samplerbench.core.component import Seed
 from samplerbench.targets.bases.referenced import Referenced
-from samplerbench.targets.posteriors.model import Model, numbered
+from samplerbench.targets.posteriors.model import PosteriorModel, numbered
 from samplerbench.targets.posteriors.posterior import Posterior
 from samplerbench.targets.posteriors.transforms import REAL
 
@@ -16,7 +16,7 @@ _MEAN_ABILITY = 0.75  # under the prior
 _ANSWERED = 0.75  # the share of the questions that a student answers
 
 
-class _Answers(Model):
+class _Answers(PosteriorModel):
     def __init__(self, signs: Array) -> None:
         """(student, question): 1 for a right answer, −1 for a wrong one and 0 for none."""
         students, questions = signs.shape
@@ -57,7 +57,7 @@ class ItemResponse(Referenced, Posterior):
     seed: Seed = 0
 
     @cached_property
-    def model(self) -> Model:
+    def model(self) -> PosteriorModel:
         rng, shape = np.random.default_rng(self.seed), (self.students, self.questions)
         ability, difficulty = (
             rng.normal(_MEAN_ABILITY, 1, (self.students, 1)),

@@ -22,7 +22,7 @@ def numbered(name: str, count: int, constraint: Constraint = REAL) -> dict[str, 
     return {f"{name}[{k + 1}]": constraint for k in range(count)}
 
 
-class Model(ABC):
+class PosteriorModel(ABC):
     def __init__(self, constraints: Mapping[str, Constraint], data: Array) -> None:
         """`constraints` go by the name of each parameter, in their order. `data` is all that V reads."""
         self.names, self.rules, self.data = tuple(constraints), rules_of(constraints), data

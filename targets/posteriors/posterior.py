@@ -10,7 +10,7 @@ from samplerbench.core.normal_law import FreeLaw
 from samplerbench.core.target import NormalLaw, Target
 from samplerbench.targets.bases.from_data import DimFromData
 from samplerbench.targets.bases.pilot import pilot_curvature
-from samplerbench.targets.posteriors.model import Model
+from samplerbench.targets.posteriors.model import PosteriorModel
 
 
 class Posterior(DimFromData):
@@ -19,7 +19,7 @@ class Posterior(DimFromData):
     family = "posterior"
 
     @cached_property
-    def model(self) -> Model | CompiledModel:
+    def model(self) -> PosteriorModel | CompiledModel:
         raise self.lacks("model")
 
     def check(self) -> None:

@@ -15,7 +15,7 @@ from samplerbench.core.files import user_path
 from samplerbench.core.models.stan_model import StanModel
 from samplerbench.core.specs import format_spec, normal_name
 from samplerbench.formats.model_data import ModelData
-from samplerbench.targets.posteriors.model import Model
+from samplerbench.targets.posteriors.model import PosteriorModel
 from samplerbench.targets.posteriors.models.autoregression import autoregression_from
 from samplerbench.targets.posteriors.models.garch import garch_from
 from samplerbench.targets.posteriors.models.kid_scores import kid_scores_from
@@ -25,7 +25,7 @@ from samplerbench.targets.posteriors.models.schools import schools_from
 from samplerbench.targets.posteriors.posterior import Posterior
 
 # These need no compiler. posteriordb names a posterior by its data, a hyphen and its model.
-IN_NUMPY: dict[str, Callable[[ModelData], Model]] = {
+IN_NUMPY: dict[str, Callable[[ModelData], PosteriorModel]] = {
     "arK-arK": autoregression_from,
     "eight_schools-eight_schools_noncentered": schools_from,
     "garch-garch11": garch_from,
@@ -38,7 +38,7 @@ _REMEDY = f"Write folder=PATH in the spec, or set {_VARIABLE}, to a copy of stan
 _FEWEST_DRAWS = 64
 
 
-class Entry(NamedTuple):
+class PosteriorFiles(NamedTuple):
     """The names of a posterior's files, as the database gives them."""
 
     data_name: str
@@ -46,18 +46,20 @@ class Entry(NamedTuple):
     reference_posterior_name: str | None
 
 
-def _named_entry(name: str) -> Entry:
+def _named_entry(name: str) -> PosteriorFiles:
     data, _, model = name.partition("-")
-    return Entry(data, model, name)
+    return PosteriorFiles(data, model, name)
 
 
-def entries_in(root: Path) -> dict[str, Entry]:
+def entries_in(root: Path) -> dict[str, PosteriorFiles]:
     """The posteriors in a copy of the database, by name. `root` is its folder posterior_database."""
     entries = {name: _named_entry(name) for name in IN_NUMPY}
     for path in sorted(root.glob("posteriors/*.json")):
         try:
             fields = json.loads(path.read_bytes())
-            entry = Entry(fields["data_name"], fields["model_name"], fields.get("reference_posterior_name"))
+            entry = PosteriorFiles(
+                fields["data_name"], fields["model_name"], fields.get("reference_posterior_name")
+            )
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise Error(f"Cannot read {path} ({error!r}). Copy it from posteriordb again.") from None
         entries.setdefault(path.stem, entry)
@@ -87,14 +89,14 @@ class PosteriorDB(Posterior):
         draws = self._file(f"reference_posteriors/draws/draws/{entry.reference_posterior_name}.json.zip")
         # Read here and not on demand, since a potential that can reach a file is not traced.
         if name in IN_NUMPY:
-            model: Model | StanModel = IN_NUMPY[name](ModelData(data))
+            model: PosteriorModel | StanModel = IN_NUMPY[name](ModelData(data))
         else:
             program = self._file(f"models/stan/{entry.model_name}.stan")
             model = StanModel(program, ModelData(data).entries, f"The posterior {name}")
         vars(self).update(posterior=name, model=model, _draws_file=draws)
         super().check()
 
-    def _look_up(self) -> tuple[str, Entry]:
+    def _look_up(self) -> tuple[str, PosteriorFiles]:
         if found := _matches(self.posterior, IN_NUMPY):
             return found[0], _named_entry(found[0])
         entries = entries_in(self._root)
@@ -166,5 +168,5 @@ class PosteriorDB(Posterior):
     @cached_property
     def fingerprint(self) -> str:
         model = self.model
-        content = model.data.tobytes() if isinstance(model, Model) else model.fingerprint.encode()
+        content = model.data.tobytes() if isinstance(model, PosteriorModel) else model.fingerprint.encode()
         return hashlib.sha256(content + self.reference_draws.tobytes()).hexdigest()

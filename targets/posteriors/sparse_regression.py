@@ -15,14 +15,14 @@ from samplerbench.core.files import user_path
 from samplerbench.core.resources import require_memory
 from samplerbench.targets.bases.outcomes import read_outcomes
 from samplerbench.targets.bases.referenced import Referenced
-from samplerbench.targets.posteriors.model import Model
+from samplerbench.targets.posteriors.model import PosteriorModel
 from samplerbench.targets.posteriors.posterior import Posterior
 from samplerbench.targets.posteriors.transforms import POSITIVE, REAL
 
 _TRUE_WEIGHTS = np.array([1.0, -0.7, 0.4])  # of the first seeded features. The others have none
 
 
-class _Outcomes(Model):
+class _Outcomes(PosteriorModel):
     def __init__(self, names: Sequence[str], features: Array, happened: Mask) -> None:
         standard = (features - features.mean(axis=0)) / features.std(axis=0)
         signed = np.column_stack([np.ones(len(happened)), standard]) * np.where(happened, 1, -1)[:, None]
@@ -73,10 +73,10 @@ class SparseRegression(Referenced, Posterior):
         super().check()
 
     @property
-    def model(self) -> Model:
-        return cast(Model, vars(self)["_model"])
+    def model(self) -> PosteriorModel:
+        return cast(PosteriorModel, vars(self)["_model"])
 
-    def _seeded(self) -> Model:
+    def _seeded(self) -> PosteriorModel:
         if self.response is not None:
             raise Error(f"{self.name}: response names a column of a file. Write data=FILE too.")
         require_memory(4.0 * self.rows * self.features, f"A table of {self.rows:,} rows", "Use fewer.")
@@ -85,7 +85,7 @@ class SparseRegression(Referenced, Posterior):
         happened = rng.random(self.rows) < expit(features[:, : len(weights)] @ weights)
         return _Outcomes([f"x{k + 1}" for k in range(self.features)], features, happened)
 
-    def _from_file(self, path: Path) -> Model:
+    def _from_file(self, path: Path) -> PosteriorModel:
         if seeded := sorted(self.changed_parameters.keys() & {"features", "rows", "seed"}):
             raise Error(f"{self.name}: {path} gives the data. Leave {seeded[0]} out.")
         columns, happened = read_outcomes(path, self.response)

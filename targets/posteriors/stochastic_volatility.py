@@ -9,7 +9,7 @@ from scipy.special import expit, log_expit
 from samplerbench.core.arrays import Array
 from samplerbench.core.component import Seed
 from samplerbench.targets.bases.referenced import Referenced
-from samplerbench.targets.posteriors.model import Model, numbered
+from samplerbench.targets.posteriors.model import PosteriorModel, numbered
 from samplerbench.targets.posteriors.posterior import Posterior
 from samplerbench.targets.posteriors.transforms import FRACTION, POSITIVE, REAL
 
@@ -30,7 +30,7 @@ def _autoregression(phi: Array, shocks: Array, backwards: bool = False) -> Array
     return x
 
 
-class _Returns(Model):
+class _Returns(PosteriorModel):
     """The free coordinates are the mean of h, logit φ, log σ and the standardised innovations.
 
     Given the path itself, or (h − μ)/σ, the three parameters could hardly move. The data fix the mean of h
@@ -126,7 +126,7 @@ class StochasticVolatility(Referenced, Posterior):
     seed: Seed = 0
 
     @cached_property
-    def model(self) -> Model:
+    def model(self) -> PosteriorModel:
         rng = np.random.default_rng(self.seed)
         h = _TRUE_SIGMA * rng.standard_normal(self.days)
         h[0] /= math.sqrt(1 - _TRUE_PHI**2)

@@ -6,12 +6,12 @@ from scipy.special import ndtr
 
 import samplerbench as sb
 from samplerbench.conformance.algorithms import check_algorithm
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 
 
 def failures(step, **parameters):
     algorithm = sb.sampler(step)
-    algorithm.conformance = Trial(("log-cosh:dim=2",), chains=1024)
+    algorithm.conformance = ConformanceCase(("log-cosh:dim=2",), chains=1024)
     found = check_algorithm(algorithm(**parameters))
     return [f"{each.check}: {each.detail}" for each in found if not each.passed]
 

@@ -9,7 +9,7 @@ import samplerbench as sb
 from samplerbench.cli.app import main
 from samplerbench.conformance.algorithms import check_algorithm
 from samplerbench.conformance.metrics import check_metric
-from samplerbench.core.algorithm import Trial
+from samplerbench.core.algorithm import ConformanceCase
 from samplerbench.engine.interaction import chains_interact
 from samplerbench.studies.cell_runner import check_first_step
 from samplerbench.studies.plan import make_plan
@@ -66,7 +66,9 @@ def changes_start(target, start, evaluations, seed):
 def test_a_side_effect_is_named_when_a_study_starts_and_by_check(make, cause, monkeypatch):
     with pytest.raises(sb.Error, match=cause):
         start_study(make())
-    monkeypatch.setattr(sb.Algorithm, "conformance", Trial(("gaussian",), chains=8, steps=1, approach=1))
+    monkeypatch.setattr(
+        sb.Algorithm, "conformance", ConformanceCase(("gaussian",), chains=8, steps=1, approach=1)
+    )
     assert cause in failed(check_algorithm(sb.algorithm(make())))
 
 
@@ -163,7 +165,7 @@ def walker(target, start, evaluations, seed, fault=""):
     ],
 )
 def test_each_check_of_an_external_sampler_can_fail(fault, check, monkeypatch):
-    monkeypatch.setattr(walker, "conformance", Trial(("gaussian",), chains=256, approach=50))
+    monkeypatch.setattr(walker, "conformance", ConformanceCase(("gaussian",), chains=256, approach=50))
     failures = failed(check_algorithm(walker(fault=fault)))
     assert check in failures if fault else failures == ""
 

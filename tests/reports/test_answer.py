@@ -9,7 +9,7 @@ import samplerbench as sb
 from samplerbench.reports.answer import final_winner
 from samplerbench.reports.overview import on_seconds, tuning_facts, uncompiled
 from samplerbench.reports.report import Report
-from samplerbench.studies.tuning.record import Searched, Trial, Tuning
+from samplerbench.studies.tuning.record import Searched, Tuning, TuningTrial
 
 
 def by_name(report, table, **where):
@@ -169,7 +169,7 @@ def test_an_adapter_is_remarked_on_wherever_its_seconds_stand(folder, rows):
 
 def test_tuning_is_told_as_it_was(folder, rows):
     step = Searched(name="step", value=0.4, low=0.1, high=0.4, on_edge=True, good_low=0.2, good_high=0.4)
-    trials = [Trial(values={"step": h}, loss=-np.log(h)) for h in (0.1, 0.2, 0.4)]
+    trials = [TuningTrial(values={"step": h}, loss=-np.log(h)) for h in (0.1, 0.2, 0.4)]
     tuning = Tuning(
         algorithm="a", target="t", metric="w2", parameters=[step], trials=trials, evaluations=3072
     )

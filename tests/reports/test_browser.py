@@ -8,7 +8,7 @@ import pytest
 
 from samplerbench.reports.report import Report
 from samplerbench.reports.sources import read_folders
-from samplerbench.studies.tuning.record import Searched, Trial, Tuning
+from samplerbench.studies.tuning.record import Searched, Tuning, TuningTrial
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 IS_REQUIRED = bool(os.environ.get("CI") or os.environ.get("SAMPLERBENCH_REQUIRE_BROWSER"))
@@ -23,7 +23,7 @@ FLOORS = {"ten": (0.2, 0.5), "tiny": (0.03, 0.01), "nine": (0.9, 0.01)}  # each 
 
 def tuning(name, low, high):
     step = Searched(name="step", value=low, low=low, high=high, on_edge=False, good_low=low, good_high=high)
-    trials = [Trial(values={"step": low}, loss=0.0)]
+    trials = [TuningTrial(values={"step": low}, loss=0.0)]
     return Tuning(algorithm=name, target="t", metric="w2", parameters=[step], trials=trials)
 
 

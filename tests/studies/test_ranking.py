@@ -12,13 +12,13 @@ from samplerbench.studies.crossings import curve, refinement
 from samplerbench.studies.crossings.crossing import ERROR_RATE, Accuracy, luck_of
 from samplerbench.studies.crossings.refinement import (
     Contender,
-    Request,
+    ScoreRequest,
     Standing,
     next_requests,
     repeats_at_looks,
 )
 from samplerbench.studies.plan import make_plan
-from samplerbench.studies.tuning.record import Searched, Trial, Tuning
+from samplerbench.studies.tuning.record import Searched, Tuning, TuningTrial
 
 ACCURACIES = {"w2": Accuracy(1.0, False)}
 LADDER = [125, 250, 500, 1000, 2000, 4000, 8000]
@@ -39,7 +39,7 @@ def made_up_scores(cost, request, draws, noise):
 
 def contest(costs, rng, noise=0.1, luck=0.0):
     """The `Standing` of each method, after all that a study would score."""
-    planned, draws = Request(range(3), {"w2": LADDER}), rng.normal(size=(len(costs), 12))
+    planned, draws = ScoreRequest(range(3), {"w2": LADDER}), rng.normal(size=(len(costs), 12))
     field = {
         k: Contender(made_up_scores(cost, planned, draws[k], noise), 3, False, luck)
         for k, cost in enumerate(costs)
@@ -109,7 +109,7 @@ def test_a_swing_back_to_near_the_accuracy_widens_the_interval(after_the_dip, hi
 def tuning_with(costs_by_step):
     """It chose the step 0.1."""
     step = Searched(name="step", value=0.1, low=0, high=1, on_edge=False, good_low=0.1, good_high=0.1)
-    trials = [Trial(values={"step": step}, loss=math.log(cost)) for step, cost in costs_by_step]
+    trials = [TuningTrial(values={"step": step}, loss=math.log(cost)) for step, cost in costs_by_step]
     return Tuning(algorithm="a", target="t", parameters=[step], trials=trials)
 
 

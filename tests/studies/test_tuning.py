@@ -15,7 +15,7 @@ from samplerbench.studies.plan import make_plan
 from samplerbench.studies.results import Results
 from samplerbench.studies.tuning import tuner
 from samplerbench.studies.tuning.objective import Objective
-from samplerbench.studies.tuning.search import STOPPED, Attempt, Search
+from samplerbench.studies.tuning.search import STOPPED, Attempt, ParameterSearch
 from samplerbench.studies.tuning.space import Axis
 
 STUDY = {
@@ -50,7 +50,7 @@ def test_the_search_finds_a_minimum_beside_a_cliff(log_step, log_friction):
         step, friction = np.log(point) - np.log(10) * np.array([log_step, log_friction])
         return math.inf if step > 0.3 else abs(step) + friction**2 / 2
 
-    search = Search([STEP, Axis("friction", 0.1, 10.0, 1.0)], loss, trials=32)
+    search = ParameterSearch([STEP, Axis("friction", 0.1, 10.0, 1.0)], loss, trials=32)
     assert len(search.history) <= 32
     assert loss(search.choice, 0) < math.log(1.5)
 
@@ -65,7 +65,7 @@ def test_a_value_that_was_lucky_once_is_not_chosen():
             else math.inf
         )
 
-    assert 0.6 < Search([STEP], loss, trials=32).choice[0] <= 0.9
+    assert 0.6 < ParameterSearch([STEP], loss, trials=32).choice[0] <= 0.9
 
 
 def test_a_wary_search_keeps_clear_of_rare_blow_ups():
@@ -75,7 +75,7 @@ def test_a_wary_search_keeps_clear_of_rare_blow_ups():
         def loss(point, attempt):  # a run blows up with the chance step¹⁶
             return math.inf if chance() < point[0] ** 16 else -math.log(point[0])
 
-        return Search([STEP], loss, trials=32, wary=wary).choice[0]
+        return ParameterSearch([STEP], loss, trials=32, wary=wary).choice[0]
 
     risks = {wary: np.mean([chosen(seed, wary) ** 16 for seed in range(20)]) for wary in (False, True)}
     assert risks[True] < 0.01 < 0.1 < risks[False]
@@ -88,7 +88,7 @@ def test_a_step_that_blew_up_is_not_trusted_at_a_nearby_friction():
         return math.inf if blows_up else math.log(friction / 3) ** 2 + abs(math.log(step / 0.4))
 
     axes = [STEP, Axis("friction", 0.1, 10.0, 1.0)]
-    step, friction = Search(axes, loss, trials=32, wary=True).choice
+    step, friction = ParameterSearch(axes, loss, trials=32, wary=True).choice
     assert step < 0.3 or friction > 5  # the least loss, at 0.4 and 3, is too near the blow-up at 0.4 and 1
 
 
@@ -102,7 +102,7 @@ def test_a_tuned_step_seldom_loses_a_chain_on_a_quartic():
 
 def test_the_default_stays_unless_something_is_clearly_better():
     noise = np.random.default_rng(0)
-    assert Search([STEP], lambda *_: 0.001 * noise.normal(), trials=32).choice == (0.1,)
+    assert ParameterSearch([STEP], lambda *_: 0.001 * noise.normal(), trials=32).choice == (0.1,)
 
 
 def test_a_point_that_was_stopped_by_a_refuted_rival_runs_again():
@@ -110,7 +110,7 @@ def test_a_point_that_was_stopped_by_a_refuted_rival_runs_again():
         found = math.inf if point[0] > (0.3 if attempt.rerun else 0.45) else -math.log(point[0])
         return STOPPED if math.inf > found > attempt.to_beat + 0.1 and not attempt.rerun else found
 
-    assert 0.2 <= Search([STEP], loss, trials=32).choice[0] <= 0.3
+    assert 0.2 <= ParameterSearch([STEP], loss, trials=32).choice[0] <= 0.3
 
 
 def ula_arrival(step, accuracy):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from samplerbench.tracing.functions.handlers import along, handles
-from samplerbench.tracing.graph import Layout, c_strides, squeezed
+from samplerbench.tracing.graph import StridedLayout, c_strides, squeezed
 from samplerbench.tracing.tracer import (
     Traced,
     Tracer,
@@ -28,7 +28,9 @@ def _reshape(array: Tracer, shape: Any) -> Tracer:
     if array.node_layout.strides != c_strides(squeezed(array.own_shape)):
         array = np.copy(array)  # type: ignore[assignment]
     strides = c_strides(tuple(1 if axis == chain_axis else n for axis, n in enumerate(shape)))
-    layout = Layout(array.layout.offset, tuple(0 if k == chain_axis else s for k, s in enumerate(strides)))
+    layout = StridedLayout(
+        array.layout.offset, tuple(0 if k == chain_axis else s for k, s in enumerate(strides))
+    )
     # Whether NumPy gives a view or a copy depends on the order in memory, so writing to it is not traced.
     return Tracer(graph, array.memory, shape, chain_axis, layout, writeable=False)
 
@@ -85,7 +87,7 @@ def _diagonal(array: Tracer, *, axis1: int = 0, axis2: int = 1) -> Tracer:
         array.graph.refuse("it lines up the chains with another axis")
     view = array.with_axes([*(k for k in range(array.ndim) if k not in pair), *pair])
     shape, strides = view.shape, view.layout.strides
-    layout = Layout(view.layout.offset, (*strides[:-2], sum(strides[-2:])))
+    layout = StridedLayout(view.layout.offset, (*strides[:-2], sum(strides[-2:])))
     return Tracer(view.graph, view.memory, (*shape[:-2], min(shape[-2:])), view.chain_axis, layout, False)
 
 

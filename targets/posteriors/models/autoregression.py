@@ -3,11 +3,11 @@
 import numpy as np
 
 from samplerbench.formats.model_data import ModelData
-from samplerbench.targets.posteriors.model import Model
+from samplerbench.targets.posteriors.model import PosteriorModel
 from samplerbench.targets.posteriors.models.regression import Regression, betas
 
 
-def autoregression_from(data: ModelData) -> Model:
+def autoregression_from(data: ModelData) -> PosteriorModel:
     order, size = data.count("K"), data.count("T")
     y = data.array("y", size)
     if order >= size:

@@ -10,13 +10,13 @@ import numpy as np
 
 from samplerbench.core.arrays import Array
 from samplerbench.formats.model_data import ModelData
-from samplerbench.targets.posteriors.model import Model
+from samplerbench.targets.posteriors.model import PosteriorModel
 from samplerbench.targets.posteriors.transforms import FRACTION, POSITIVE, REAL, below_complement
 from samplerbench.tracing.indexing import take
 from samplerbench.tracing.loops import repeat
 
 
-class Garch(Model):
+class Garch(PosteriorModel):
     def __init__(self, y: Array, first_variance: float) -> None:
         weights = {"alpha0": POSITIVE, "alpha1": FRACTION, "beta1": below_complement("alpha1")}
         super().__init__({"mu": REAL} | weights, np.append(first_variance, y))
@@ -58,6 +58,6 @@ class Garch(Model):
         return np.column_stack(repeat(len(self._y), observe, (zeros, zeros, first))[0])
 
 
-def garch_from(data: ModelData) -> Model:
+def garch_from(data: ModelData) -> PosteriorModel:
     first_variance = data.array("sigma1", positive=True).item() ** 2
     return Garch(data.array("y", data.count("T")), first_variance)

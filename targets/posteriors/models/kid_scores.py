@@ -3,11 +3,11 @@
 import numpy as np
 
 from samplerbench.formats.model_data import ModelData
-from samplerbench.targets.posteriors.model import Model
+from samplerbench.targets.posteriors.model import PosteriorModel
 from samplerbench.targets.posteriors.models.regression import Regression, betas
 
 
-def kid_scores_from(data: ModelData) -> Model:
+def kid_scores_from(data: ModelData) -> PosteriorModel:
     size = data.count("N")
     iq, y = data.array("mom_iq", size), data.array("kid_score", size)
     design = np.column_stack([np.ones(size), iq])

@@ -5,14 +5,14 @@ from scipy.special import expit
 
 from samplerbench.core.arrays import Array
 from samplerbench.formats.model_data import ModelData
-from samplerbench.targets.posteriors.model import Model
+from samplerbench.targets.posteriors.model import PosteriorModel
 from samplerbench.targets.posteriors.transforms import FRACTION, POSITIVE, REAL, above
 
 _PRIOR = 1 / 2**2
 _PRIOR_COUNT = 4.0  # Beta(5, 5) is worth this many data in each component
 
 
-class NormalMixture(Model):
+class NormalMixture(PosteriorModel):
     def __init__(self, y: Array) -> None:
         means = {"mu[1]": REAL, "mu[2]": above("mu[1]")}
         super().__init__(means | {"sigma[1]": POSITIVE, "sigma[2]": POSITIVE, "theta": FRACTION}, y)
@@ -40,5 +40,5 @@ class NormalMixture(Model):
         return gradient
 
 
-def normal_mixture_from(data: ModelData) -> Model:
+def normal_mixture_from(data: ModelData) -> PosteriorModel:
     return NormalMixture(data.array("y", data.count("N")))

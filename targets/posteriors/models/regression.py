@@ -10,11 +10,11 @@ from typing import Literal
 import numpy as np
 
 from samplerbench.core.arrays import Array
-from samplerbench.targets.posteriors.model import Model
+from samplerbench.targets.posteriors.model import PosteriorModel
 from samplerbench.targets.posteriors.transforms import POSITIVE, REAL
 
 
-class Regression(Model):
+class Regression(PosteriorModel):
     """Each coefficient is N(0, coefficient_scale²), which is flat at ∞. The prior of σ is cut at zero."""
 
     def __init__(

@@ -10,14 +10,14 @@ import numpy as np
 
 from samplerbench.core.arrays import Array
 from samplerbench.formats.model_data import ModelData
-from samplerbench.targets.posteriors.model import Model, numbered
+from samplerbench.targets.posteriors.model import PosteriorModel, numbered
 from samplerbench.targets.posteriors.transforms import POSITIVE, REAL, non_centred
 
 PRIOR_SCALE = 5.0  # of μ and of τ
 _PRIOR = PRIOR_SCALE**-2
 
 
-class Schools(Model):
+class Schools(PosteriorModel):
     """In the centred form, whose free coordinates are (θ, μ, log τ)."""
 
     effect = REAL
@@ -65,6 +65,6 @@ class NonCentredSchools(Schools):
         return np.column_stack([eta + tau[:, None] * pull, _PRIOR * mu + np.sum(pull, axis=1), by_log_tau])
 
 
-def schools_from(data: ModelData) -> Model:
+def schools_from(data: ModelData) -> PosteriorModel:
     count = data.count("J")
     return NonCentredSchools(data.array("y", count), data.array("sigma", count, positive=True))

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 import samplerbench as sb
-from samplerbench.studies.comparison.contrast import Contrast, Noise, judge, noise_between
-from samplerbench.studies.comparison.finding import Finding, as_frame
+from samplerbench.studies.comparison.contrast import Contrast, StandardError, judge, noise_between
+from samplerbench.studies.comparison.finding import ComparisonFinding, as_frame
 from samplerbench.studies.comparison.moments import NAMES, moments_of
 from samplerbench.studies.comparison.study_comparison import compare_studies
 from samplerbench.studies.results import Results
@@ -68,7 +68,14 @@ def test_a_rare_tail_that_the_smaller_run_misses_raises_no_alarm():
 
 def test_many_comparisons_share_the_level_and_the_detectable_change_is_caught_four_times_in_five():
     def judged(changes):
-        return list(judge([Contrast(Finding("accuracy", "x"), "moments", z, [Noise(1.0)]) for z in changes]))
+        return list(
+            judge(
+                [
+                    Contrast(ComparisonFinding("accuracy", "x"), "moments", z, [StandardError(1.0)])
+                    for z in changes
+                ]
+            )
+        )
 
     assert judged([3.0])[0].verdict == "worse"
     assert judged([3.0] + [0.0] * 99)[0].verdict == "no change"

@@ -2,8 +2,8 @@ import pytest
 
 import samplerbench as sb
 from samplerbench.cli.app import main
-from samplerbench.studies.comparison.contrast import Contrast, Noise
-from samplerbench.studies.comparison.finding import Finding
+from samplerbench.studies.comparison.contrast import Contrast, StandardError
+from samplerbench.studies.comparison.finding import ComparisonFinding
 
 # Staying put half of the time keeps the law of a chain, and halves its ESS.
 MOVE = "x - step * target.gradient(x) + np.sqrt(2 * step) * noise.normal(x.shape)"
@@ -60,6 +60,8 @@ def test_the_tolerance_and_markdown(folder, capsys):
     [(-0.6, -0.7, "worse"), (-0.6, -0.05, "no change"), (-0.6, 0.7, "no change"), (-0.2, -0.7, "no change")],
 )
 def test_a_noisy_fall_in_ess_counts_only_if_the_jumps_fell_too(change, jump, verdict):
-    row, support = Finding("mixing", "ESS", old=1.0), (jump, Noise(0.02, 6))
-    contrast = Contrast(row, "mixing", change, [Noise(0.2, 6)], 0.1, higher_is_better=True, support=support)
+    row, support = ComparisonFinding("mixing", "ESS", old=1.0), (jump, StandardError(0.02, 6))
+    contrast = Contrast(
+        row, "mixing", change, [StandardError(0.2, 6)], 0.1, higher_is_better=True, support=support
+    )
     assert contrast.judged(0.005).verdict == verdict
