@@ -91,8 +91,15 @@ class _Recorder:
         jobs = backlog.jobs()
         jobs.extendleft(reversed(refiner.first_jobs))
         for job, outcome in pool.outcomes(jobs, announce):
-            # At the front, while the workers still hold this target's floors.
-            jobs.extendleft(reversed(self._record(job, outcome, backlog, refiner)))
+            # These come next, while the workers still hold this target's floors. Its tunings stay ahead of
+            # them: a long job that started last would leave the other workers idle.
+            ready, tunings = self._record(job, outcome, backlog, refiner), []
+            while jobs and jobs[0].task == "tune" and self._share_a_target(jobs[0], job):
+                tunings.append(jobs.popleft())
+            jobs.extendleft(reversed(tunings + ready))
+
+    def _share_a_target(self, first: Job, second: Job) -> bool:
+        return self._cells[first.cell].target.label == self._cells[second.cell].target.label
 
 
 def run_plan(plan: StudyPlan, store: Store, progress: Progress, placement: Placement | None = None) -> None:

@@ -12,7 +12,6 @@ from samplerbench.studies.execution.worker import perform
 from samplerbench.studies.plan import StudyPlan
 
 _START_SECONDS = 1.5  # about what a worker takes to start
-_JOBS_IN_A_TUNING = 16  # about as dear as its trials, and the cells that wait for it
 
 
 class LocalPool(Pool):
@@ -22,28 +21,29 @@ class LocalPool(Pool):
         super().__init__()
         self._order, self._gradual, self._unstarted = order, gradual, workers - 1
         self._starts: list[Future[Outcome]] = []  # of the workers after the first
-        self._began, self._submitted, self._is_tuned = 0.0, 0, False
+        self._began, self._submitted = 0.0, 0
         self._threads = ThreadPoolExecutor(workers, "samplerbench-worker")
         self._closed = threading.Event()
 
     def _perform(self, job: Job) -> Future[Outcome]:
         return self._threads.submit(perform, self._order, job, "A worker process", self._closed.is_set)
 
+    def _start_others(self) -> None:
+        self._starts += [self._perform(Job("load", 0, None)) for _ in range(self._unstarted)]
+        self._unstarted = 0
+
     def capacity(self, waiting: int) -> int:
         """A worker counts once it has loaded the study, so that no job waits for it to start."""
-        if self._unstarted and self._submitted:
-            jobs = waiting * (_JOBS_IN_A_TUNING if self._is_tuned else 1)
-            seconds_left = jobs * (time.monotonic() - self._began) / self._submitted
-            if seconds_left > _START_SECONDS or not self._gradual:
-                self._starts = [self._perform(Job("load", 0, None)) for _ in range(self._unstarted)]
-                self._unstarted = 0
+        if self._submitted and waiting * (time.monotonic() - self._began) / self._submitted > _START_SECONDS:
+            self._start_others()
         return 1 + sum(start.done() for start in self._starts)
 
     def submit(self, job: Job) -> None:
-        self._is_tuned |= job.task == "tune"
         if job.task != "load":
             self._began, self._submitted = self._began or time.monotonic(), self._submitted + 1
         self._perform(job).add_done_callback(lambda future: self.finished.put((job, future.result)))
+        if not self._gradual:
+            self._start_others()
 
     def close(self) -> None:
         self._closed.set()

@@ -58,7 +58,9 @@ class Placement:
             order = WorkerSetup(f"study-{uuid.uuid4().hex}", pickled, shared_versions(packages), self.threads)
             if self.scheduler:
                 return DaskPool(order, self.scheduler.strip()).loaded()
-            return LocalPool(order, self.local_workers(plan), gradual=self.workers is None).loaded()
+            # A tuning outlasts the start of a worker.
+            gradual = self.workers is None and not any(cell.tuning_key for cell in plan.cells)
+            return LocalPool(order, self.local_workers(plan), gradual).loaded()
         except Unpicklable as reason:
             advice = f"{reason} Define the study's objects in a plug-in file that the workers can read."
             if self.scheduler or (self.workers or 1) > 1 or plan.study.time_limit:
