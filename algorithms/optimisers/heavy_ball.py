@@ -13,7 +13,8 @@ class HeavyBall(WithMomentum):
 
     x′ = x − h∇V(x) + β(x − x₋), where x₋ is the position before x. One evaluation a step. β is `momentum`:
     by default (1 − √(mh))² on a strongly convex target, and ½ elsewhere. The default step is 1/L, since the
-    pair that is best on quadratics can cycle on other strongly convex functions.
+    pair that is best on quadratics can cycle on other strongly convex functions. `search` is as for
+    `nesterov`.
     """
 
     name = "heavy-ball"
@@ -27,4 +28,5 @@ class HeavyBall(WithMomentum):
         return filled.replace(momentum=0.5) if filled.momentum is None else filled
 
     def descend(self, at: Iterate, state: State, target: TargetView) -> Array:
-        return at.x - self.h * at.gradient + (self.momentum or 0.0) * (at.x - at.previous)
+        x = self.searched_step(at, state, target) if self.search else at.x - self.h * at.gradient
+        return x + (self.momentum or 0.0) * (at.x - at.previous)

@@ -5,11 +5,11 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
-from samplerbench.algorithms.optimisers.base import Optimiser
+from samplerbench.algorithms.optimisers.explicit import ExplicitOptimiser
 from samplerbench.core.target import Target
 
 
-class WithMomentum(Optimiser):
+class WithMomentum(ExplicitOptimiser):
     momentum: Annotated[float, Field(ge=0, lt=1)] | None = None
 
     def critical_momentum(self, rate: float) -> float:

@@ -1,13 +1,7 @@
-from typing import Self
-
-import numpy as np
-
 from samplerbench.algorithms.optimisers.base import Iterate
-from samplerbench.algorithms.optimisers.line_search import backtrack, objective_of
 from samplerbench.algorithms.optimisers.momentum import WithMomentum
 from samplerbench.core.arrays import Array
 from samplerbench.core.state import State
-from samplerbench.core.target import Target
 from samplerbench.core.target_view import TargetView
 
 
@@ -23,14 +17,6 @@ class Nesterov(WithMomentum):
     name = "nesterov"
     source = "Nesterov (1983)"
 
-    search: bool | None = None
-
-    def with_defaults(self, target: Target) -> Self:
-        # Momentum carries a chain to curvatures far above the typical one, as in the neck of a funnel.
-        filled = super().with_defaults(target)
-        is_unknown = self.step is None and target.L is None
-        return filled.replace(search=True) if is_unknown and self.search is None else filled
-
     def critical_momentum(self, rate: float) -> float:
         return (1 - rate) / (1 + rate)
 
@@ -39,8 +25,4 @@ class Nesterov(WithMomentum):
         return x + momentum * (x - previous)
 
     def descend(self, at: Iterate, state: State, target: TargetView) -> Array:
-        if not self.search:
-            return at.x - self.h * at.gradient
-        step = state.memory.get("step", np.full_like(at.goal, self.h))
-        x, state.memory["step"] = backtrack(objective_of(target), at, -at.gradient, step, sufficient=0.5)
-        return x
+        return self.searched_step(at, state, target) if self.search else at.x - self.h * at.gradient
