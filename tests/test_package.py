@@ -33,7 +33,7 @@ ROW_OF = {layer: row for row, layers in enumerate(ROWS) for layer in layers}
 FOLDERS = [layer for layer in ROW_OF if layer != "basics"]
 UNNAMED = {"interface", "__init__"}  # in the name of a module
 # Of core/, the modules that know nothing of sampling.
-BASICS = {"arrays", "digests", "errors", "extras", "files", "resources", "series"}
+BASICS = {"arrays", "digests", "errors", "extras", "files", "resources", "series", "set_up"}
 PATHS_OF_0_2_0 = [
     "claims.quantity:Quantity",
     "claims.reading:Reading",
@@ -114,8 +114,7 @@ def test_every_imported_library_is_declared():
             elif isinstance(node, ast.ImportFrom):
                 imported.add(node.module.partition(".")[0])
     libraries = {
-        {"ot": "pot", "lazy_loader": "lazy-loader"}.get(name, name)
-        for name in imported - sys.stdlib_module_names
+        {"ot": "pot"}.get(name, name.replace("_", "-")) for name in imported - sys.stdlib_module_names
     }
     assert libraries - declared == {"samplerbench"}
 
