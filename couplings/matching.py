@@ -176,4 +176,5 @@ def times_nest(
         own = np.where(timing, (half + halves[:, [half]]) / 2, 0.5)
         rotation = match(long, short, layout, points, Uniforms(own, halves), half).rotation
         errors.append(rotation.mT @ _responses([long], layout, where, own, weight) - wanted)
-    return bool(np.linalg.norm(errors[0] + errors[1]) < 0.2 * np.linalg.norm(errors[0] - errors[1]))
+    # The ratio is of the order of the step if they nest, and 0.2 for a time that is counted from the end.
+    return bool(np.linalg.norm(errors[0] + errors[1]) < 0.07 * np.linalg.norm(errors[0] - errors[1]))
