@@ -68,10 +68,11 @@ class NumPyroModel(CompiledModel):
         if not latent:
             raise Error("The model has no latent variables, so there is nothing to sample.")
         self._shapes = {name: np.shape(site["value"]) for name, site in latent.items()}
-        self._free_shapes = {
-            name: biject_to(latent[name]["fn"].support).inverse_shape(shape)
-            for name, shape in self._shapes.items()
-        }
+        with jax.enable_x64(True):  # in which the bounds were made
+            self._free_shapes = {
+                name: biject_to(latent[name]["fn"].support).inverse_shape(shape)
+                for name, shape in self._shapes.items()
+            }
         self.names = coordinate_names(self._shapes)
         self.free_dim = sum(map(math.prod, self._free_shapes.values()))
 
