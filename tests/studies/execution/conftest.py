@@ -58,6 +58,8 @@ class Bench:
     def start(self, out="out", placement=None, **changes):
         """The same in a process of its own."""
         code = (
+            # A shell makes its background jobs, and so their children, ignore SIGINT.
+            "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
             f"import runpy, pathlib; Bench = runpy.run_path({__file__!r})['Bench']\n"
             f"Bench(pathlib.Path({str(self.folder)!r})).run({out!r}, {placement!r}, **{changes!r})"
         )
