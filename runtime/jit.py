@@ -16,6 +16,10 @@ class Processor(NamedTuple):
     lanes: int  # floats in its widest register
     registers: int
 
+    def holds_pairs(self, chains: int) -> bool:
+        """Whether a register has room for two numbers of each chain."""
+        return 2 * chains <= self.lanes
+
 
 @cache
 def processor() -> Processor:

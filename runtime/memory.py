@@ -8,6 +8,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from samplerbench.runtime.fusion import Body, Pass, Standalone, access_of
+from samplerbench.runtime.jit import processor
 from samplerbench.runtime.noise import STREAM_ROWS
 from samplerbench.tracing.graph import Node
 
@@ -43,7 +44,9 @@ class TileMemory:
 
     def _size(self, node: Node) -> int:
         """What all chains share is packed into as few rows as hold it."""
-        return node.size if node.varies else -(-node.size // self._lanes)
+        rows = node.size if node.varies else -(-node.size // self._lanes)
+        # Even sizes keep each pair of rows within one line of the cache.
+        return rows + rows % 2 if processor().holds_pairs(self._lanes) else rows
 
     def _take(self, rows: int) -> int:
         if self._free[rows]:
@@ -62,7 +65,7 @@ class TileMemory:
                 home[result := earlier] = variable
         occupant = {variable: variable for variable in loop.variables}
         owned = {loop.counter}  # those whose scratch space this body must give back
-        row_of[loop.counter] = self._take(1)
+        row_of[loop.counter] = self._take(self._size(loop.counter))
 
         def place(node: Node, continued: Node | None, access: object, k: int) -> None:
             part = body.parts[k]

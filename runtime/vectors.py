@@ -119,18 +119,22 @@ class Value:
             return self
         return Value(self.code, self.code.builder.extract_element(self.raw, INTEGER(k)), self.element)
 
+    def picked(self, lanes: Sequence[int], other: "Value | None" = None) -> "Value":
+        """A vector of these lanes. Those of `other` are numbered after its own."""
+        mask = ir.Constant(vector_of(ir.IntType(32), len(lanes)), list(lanes))
+        raw = self.code.builder.shuffle_vector(self.raw, (other or self).raw, mask)
+        return Value(self.code, raw, self.element, len(lanes))
+
 
 def transposed(rows: list[Value]) -> list[Value]:
     """Of a square of vectors, whose side is a power of two. Each round swaps blocks across the diagonal."""
-    side, builder, rows = len(rows), rows[0].code.builder, list(rows)
+    side, rows = len(rows), list(rows)
     for block in (1 << bit for bit in range(side.bit_length() - 1)):
         low = [side + k - block if k & block else k for k in range(side)]
-        masks = [ir.Constant(vector_of(ir.IntType(32), side), [k + by for k in low]) for by in (0, block)]
         for first in (k for k in range(side) if not k & block):
-            pair = rows[first].raw, rows[first + block].raw
-            rows[first], rows[first + block] = (
-                Value(rows[0].code, builder.shuffle_vector(*pair, mask), FLOAT, side) for mask in masks
-            )
+            upper, lower = rows[first], rows[first + block]
+            rows[first] = upper.picked(low, lower)
+            rows[first + block] = upper.picked([k + block for k in low], lower)
     return rows
 
 

@@ -12,7 +12,7 @@ from samplerbench.engine.compiled_ensemble import CompiledEnsemble
 from samplerbench.engine.ensemble import Setup
 from samplerbench.engine.stand_ins import TargetFunctions
 from samplerbench.engine.transition import transition
-from samplerbench.runtime import elementary, kernel
+from samplerbench.runtime import elementary, jit, kernel, passes
 
 random_step = runpy.run_path(str(Path(__file__).with_name("random_steps.py")))["random_step"]
 
@@ -24,9 +24,9 @@ def end_of(kind, algorithm, target, x, v, argument):
     return np.hstack([ensemble.positions(), ensemble.velocities()])
 
 
-def share_that_differs(seed):
+def share_that_differs(seed, chain_counts=(3, 6, 19, 70)):
     rng = np.random.default_rng(seed)
-    chains, dim = rng.choice([3, 6, 19, 70]), rng.choice([1, 2, 5, 11, 37])
+    chains, dim = rng.choice(chain_counts), rng.choice([1, 2, 5, 11, 37])
     step, source = random_step(rng, int(dim), rng.integers(2, 12))
     algorithm, target = sb.sampler(velocity=True)(step)(), sb.target("two-gaussians", dim=dim)
     x, v = rng.normal(size=(2, chains, dim))
@@ -57,6 +57,28 @@ def test_the_random_steps_show_a_comparison_that_is_wrong_for_nan(monkeypatch):
     monkeypatch.setattr(kernel, "_KERNELS", type(kernel._KERNELS)())
     monkeypatch.setitem(elementary._OPERATIONS, "not_equal", lambda a, b: (a < b) | (a > b))
     assert any(share_that_differs(seed)[0] for seed in range(200))
+
+
+@pytest.fixture
+def pairs_everywhere(monkeypatch):
+    """In the smallest passes too, and on any processor."""
+    monkeypatch.setattr(kernel, "_KERNELS", type(kernel._KERNELS)())
+    monkeypatch.setattr(passes, "_SMALLEST_PAIRED", 2)
+    monkeypatch.setattr(jit.Processor, "holds_pairs", lambda self, chains: True)
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(1000, 1030), *(pytest.param(k, marks=pytest.mark.slow) for k in range(1030, 1500))]
+)
+def test_a_random_step_on_pairs_of_coordinates_gives_what_numpy_gives(seed, pairs_everywhere):
+    share, source = share_that_differs(seed, chain_counts=(3, 4))
+    assert not share, source
+
+
+def test_the_random_steps_show_pairs_that_are_swapped(monkeypatch, pairs_everywhere):
+    singles = passes._singles
+    monkeypatch.setattr(passes, "_singles", lambda pair: singles(pair)[::-1])
+    assert any(share_that_differs(seed, chain_counts=(4,))[0] for seed in range(1000, 1030))
 
 
 FUNCTIONS = [np.exp, np.expm1, np.log, np.log1p, np.tanh, np.sin, np.cos, np.sqrt, scipy.special.expit]
