@@ -91,8 +91,10 @@ def _tuning_in_brief(folder: StudyFolder) -> str:
     told = "Parameters were tuned on each target, at a cost that is not counted."
     if untuned := _untuned(folder):
         warmed = set(folder.frame["algorithm"][folder.frame["warmup_evaluations"] > 0])
-        names = [f"{name} (which has its warm-up)" if name in warmed else name for name in untuned]
-        told += f" Not tuned by the study, on some target or all: {listing(names)}."
+        if self_tuned := [name for name in untuned if name in warmed]:
+            told += f" Tuned by a warm-up instead, on some target or all: {listing(self_tuned)}."
+        if left := [name for name in untuned if name not in warmed]:
+            told += f" Not tuned by the study, on some target or all: {listing(left)}."
     return told
 
 

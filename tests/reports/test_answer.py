@@ -179,6 +179,8 @@ def test_tuning_is_told_as_it_was(folder, rows):
     made = Report([tuned])
     assert "Not tuned by the study, on some target or all: b." in made.answer
     assert "edge of the search for a" in made.answer
+    warmed = folder(rows("a", 1.0), rows("b", 2.0, warmup_evaluations=1.0), tunings=[tuning])
+    assert "Tuned by a warm-up instead, on some target or all: b." in Report([warmed]).answer
     assert made.tables["t_tuning"].loc[0, ["value", "good_low", "on_edge"]].tolist() == [0.4, 0.2, True]
     (line,) = made.figures["t_tuning"].axes[0].lines
     assert line.get_xydata() == pytest.approx(np.array([[1, 1], [0.5, 2], [0.25, 4]]))
