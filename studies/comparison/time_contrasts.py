@@ -13,11 +13,14 @@ from samplerbench.studies.comparison.finding import ComparisonFinding
 from samplerbench.studies.comparison.pairs import Details, Pair, Runs
 
 _LEAST = math.log(1.25)
+# A sampler's time grows as this power of the yardstick's. The power is 1 where the processor's clock slows,
+# and from 0.4 to 0.9 where another thread shares the core.
+_POWER_OF_YARDSTICK = 0.7
 # Noise that all repeats of a run share, so that their spread cannot show it. Each is on the log scale.
 _DRIFT = 0.05  # what the yardstick misses
 _CROWDED_DRIFT = 0.1  # and misses besides, where other processes keep pushing the cell out of the caches
 _UNMEASURED_DRIFT = 0.3  # where a folder's clock was too coarse for the yardstick
-_DRIFT_SHARE = 0.3  # of what it sees, since no sampler slows down quite as it does
+_DRIFT_SHARE = 0.2  # of what it sees, since a sampler's own power is unknown
 
 _USUAL_SPREAD = StandardError(0.08, 4)  # between repeats; it steadies an estimate from only a few of them
 _IDLE_CORES = 0.25
@@ -53,8 +56,8 @@ class _Times(NamedTuple):
 
     @property
     def log_costs(self) -> Array:
-        """Of an evaluation, in yardsticks."""
-        return np.log(self.seconds / self.evaluations / self.yardsticks)
+        """Of an evaluation, with the machine's speed taken out."""
+        return np.log(self.seconds / self.evaluations / self.yardsticks**_POWER_OF_YARDSTICK)
 
 
 def _noise_of_repeats(before: Array, after: Array) -> StandardError:

@@ -12,11 +12,14 @@ from samplerbench.studies.comparison.study_comparison import compare_studies
 from samplerbench.studies.results import Results
 
 
-def timed(results, cpu=1.0, wall=None, machine=1.0, seconds=1e-3, spread=(0.97, 1.0, 1.03), others=0.0):
+def timed(
+    results, cpu=1.0, wall=None, machine=1.0, power=1.0, seconds=1e-3, spread=(0.97, 1.0, 1.03), others=0.0
+):
+    """`machine` slows the yardstick, and its `power` slows the sampler."""
     for details, luck in zip(results.details.values(), spread, strict=True):
         details["pace"] |= {"others_cores": others, "queue_known": True}
         for stretch in details["pace"]["stretches"]:
-            base = stretch["evaluations"] * seconds * machine * luck
+            base = stretch["evaluations"] * seconds * machine**power * luck
             stretch.update(
                 cpu_seconds=base * cpu, seconds=base * (wall or cpu), queued=0.0, yardstick=1e-3 * machine
             )
@@ -36,6 +39,8 @@ def times(old, new):
         ({"cpu": 1.2}, ["no change", "no change"]),
         ({"machine": 2.0}, ["no change", "no change"]),
         ({"machine": 1 / 1.3, "cpu": 1.5}, ["worse", "worse"]),
+        ({"machine": 1 / 1.7, "power": 0.4}, ["no change", "no change"]),
+        ({"machine": 1.7, "power": 0.65, "cpu": 1.6}, ["worse", "worse"]),
         ({"spread": (1, 1, 4)}, ["no change", "no change"]),
     ],
     ids=str,
@@ -46,7 +51,7 @@ def test_only_a_large_and_sure_change_of_the_code_counts(folder, change, verdict
 
 
 def test_the_time_is_that_of_one_evaluation(folder):
-    row = times(timed(Results(folder())), timed(Results(folder()), cpu=1.5, machine=2))["seconds"]
+    row = times(timed(Results(folder())), timed(Results(folder()), cpu=1.5, machine=2, power=0.7))["seconds"]
     assert (row.old, row.new) == pytest.approx((1e-3 / 1024, 1.5e-3 / 1024), rel=1e-3)
 
 
