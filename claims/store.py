@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from samplerbench.claims.results import Recipe, Result, StoredRecord
 from samplerbench.core.errors import Error
 from samplerbench.core.files import write_atomically
-from samplerbench.studies.store import MANIFEST, REPORT
+from samplerbench.studies.store import MANIFEST, REPORT, Store
 
 FORMAT = 2
 PAGE_MARK = "<!-- samplerbench verdicts -->"  # in every page of verdicts, and in no other
@@ -66,7 +66,11 @@ class VerdictStore:
         """The newest first, each without the results that a later run has measured again."""
         runs: list[StoredRun] = []
         seen: set[tuple[str, ...]] = set()
-        for run in reversed(self.runs()):
+        stored = self.runs()
+        if (self.folder / MANIFEST).exists():
+            # A study verifies all its claims in each run. Earlier runs hold those that it has since dropped.
+            stored = stored[-1:] if Store(self.folder).manifest()["study"].get("claims") else []
+        for run in reversed(stored):
             if results := [result for result in run.results if _identity(result) not in seen]:
                 runs.append(run.model_copy(update={"results": results}))
                 seen.update(map(_identity, results))

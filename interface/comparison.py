@@ -8,9 +8,10 @@ from samplerbench.claims.comparison import compare_verdicts
 from samplerbench.claims.results import joined
 from samplerbench.claims.store import VerdictStore
 from samplerbench.core.errors import Error
-from samplerbench.studies.comparison.finding import REGRESSIONS, as_frame
+from samplerbench.studies.comparison.finding import REGRESSIONS, ComparisonFinding, as_frame
 from samplerbench.studies.comparison.study_comparison import compare_studies
 from samplerbench.studies.results import Results
+from samplerbench.studies.store import MANIFEST
 
 
 def compare(old: str | Path, new: str | Path, *, tolerance: float = 0.0, time: bool = True) -> pd.DataFrame:
@@ -20,6 +21,7 @@ def compare(old: str | Path, new: str | Path, *, tolerance: float = 0.0, time: b
     ----------
     old, new
         The folders from before and after a change. `run` wrote both, or `verify` did.
+        The claims that a study lists are compared with it.
     tolerance
         A change in a study by less than this share, such as 0.1 for 10%, counts as none.
     time
@@ -47,17 +49,25 @@ def compare(old: str | Path, new: str | Path, *, tolerance: float = 0.0, time: b
     """
     if isinstance(tolerance, bool) or not (isinstance(tolerance, int | float) and 0 <= tolerance < 1):
         raise Error(f"tolerance is a share from 0 to under 1, such as 0.1 for 10%, but is {tolerance!r}.")
-    before, after = (VerdictStore(folder).latest() or Results(folder) for folder in (old, new))
+    verdicts = [VerdictStore(folder).latest() for folder in (old, new)]
+    before, after = (
+        None if stored and not Path(folder, MANIFEST).exists() else Results(folder)
+        for folder, stored in zip((old, new), verdicts, strict=True)
+    )
     if Path(old).samefile(new):
         raise Error(f"{old} and {new} are the same folder. Name the one from before the change first.")
-    if isinstance(before, Results) and isinstance(after, Results):
-        findings = [
-            each for each in compare_studies(before, after, tolerance) if time or each.aspect != "time"
-        ]
-    elif isinstance(before, list) and isinstance(after, list):
-        findings = compare_verdicts(before, after)
-    else:
+    of_claims = compare_verdicts(*verdicts)
+    if before is None and after is None:
+        _require_a_judgement(of_claims, old, new)
+        return as_frame(of_claims)
+    if before is None or after is None:
         raise Error(f"One of {old} and {new} holds a study, and the other verdicts. Name two of one kind.")
+    of_study = [each for each in compare_studies(before, after, tolerance) if time or each.aspect != "time"]
+    _require_a_judgement(of_study, old, new)
+    return as_frame(of_study + of_claims)
+
+
+def _require_a_judgement(findings: list[ComparisonFinding], old: str | Path, new: str | Path) -> None:
     judged = [each for each in findings if each.verdict not in ("cannot tell", "new")]
     if not any(each.aspect != "time" or each.verdict in REGRESSIONS for each in judged):
         causes = joined(each.note for each in findings if each.aspect != "time")
@@ -65,4 +75,3 @@ def compare(old: str | Path, new: str | Path, *, tolerance: float = 0.0, time: b
             f"Nothing in {old} and {new} can be compared. {causes or 'They share no results.'} "
             "Run the same study or claims into both."
         )
-    return as_frame(findings)

@@ -83,12 +83,9 @@ def _read(folder: Path, name: str) -> Iterator[StudyFolder | VerdictFolder]:
     """A study that lists claims leaves both kinds of results in its folder."""
     if not holds_results(folder):
         raise Error(f"{folder} holds no results. Name a folder that `samplerbench run` or `verify` wrote.")
-    runs = VerdictStore(folder).current_runs()
     if (folder / MANIFEST).exists():
-        yield (study := _read_study(folder, name))
-        # Earlier runs hold claims that the study has since dropped, which must not fail it.
-        runs = runs[:1] if study.study.get("claims") else []
-    if runs:
+        yield _read_study(folder, name)
+    if runs := VerdictStore(folder).current_runs():
         results = [result for run in runs for result in run.results]
         yield VerdictFolder(folder.resolve(), name, results, runs[::-1])
 

@@ -144,3 +144,19 @@ def test_the_example_catches_its_regression(capsys):
     assert ["second", "moment", "worse"] in [
         line.split()[:3] for line in capsys.readouterr().out.splitlines()
     ]
+
+
+def test_a_study_with_claims_is_compared_in_both(tmp_path):
+    def run(name, step, claims):
+        ula = {"spec": f"ula:step={step}", "label": "mine"}
+        study = {"algorithms": [ula], "targets": ["gaussian"], "metrics": ["w2"], "evaluations": 64}
+        sb.run(study | {"repeats": 1, "claims": claims}, tmp_path / name, workers=1)
+        return tmp_path / name
+
+    def regressions(old, new):
+        return set(sb.compare(old, new, time=False).query("regression")["aspect"])
+
+    old = run("old", 0.1, ["ula-w2-sharp"])
+    assert regressions(old, run("new", 0.9, ["ula-w2-sharp"])) == {"accuracy"}
+    assert "claim" in set(sb.compare(old, tmp_path / "new")["aspect"])
+    assert regressions(old, run("new", 0.1, [])) == {"claim"}  # though its earlier verdicts are still there
