@@ -50,7 +50,6 @@ def _luck_of_tunings(contests: Sequence[Contest]) -> dict[tuple[str, str], float
         (contest.label, name): luck_of(tuning)
         for contest in contests
         for name, tuning in contest.tunings.items()
-        if contest.conditions["instrument"] != "law"
     }
 
 

@@ -44,7 +44,7 @@ class Contender:
     scores: dict[str, Array]  # by metric
     repeats: int
     may_oscillate: bool
-    luck: float  # of its tuning; 0 if it was not tuned on noisy scores
+    luck: float  # of its tuning; 0 if it was not tuned
     has_failed: bool = False  # in a further run, so it gets no more
     asked: set[tuple[str, int]] = field(default_factory=set)  # metrics and budgets; some may have no score
 

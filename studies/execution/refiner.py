@@ -53,7 +53,7 @@ class _Contest:
                 {metric: scores[name, metric] for metric in self.accuracies},
                 len(own),
                 may_oscillate(own[0].algorithm.item),
-                0.0 if first.by_law else luck[name],
+                luck[name],
             )
             for name, own in cells.items()
             if own[0].algorithm.item.name != BASELINE

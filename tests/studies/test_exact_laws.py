@@ -3,6 +3,7 @@ import pytest
 
 import samplerbench as sb
 from samplerbench.studies.plan import make_plan
+from samplerbench.studies.results import Results
 
 STUDY = {
     "instrument": "law",
@@ -70,6 +71,19 @@ def test_tuning_on_the_law_comes_near_the_best_step_of_the_closed_form(tmp_path)
     assert cost(sb.algorithm(settings).parameters["step"]) <= 1.15 * min(
         map(cost, np.geomspace(1e-3, 1, 400))
     )
+
+
+def test_one_law_that_is_tuned_from_two_default_steps_ties_with_itself(tmp_path):
+    @sb.sampler
+    def rewritten(x, target, noise, step=0.1):
+        return x - step * target.gradient(x) + np.sqrt(2 * step) * noise.normal(x.shape)
+
+    study = STUDY | {"algorithms": ["ula", rewritten], "targets": ["gaussian:dim=10,condition=10"]}
+    sb.run(study, tmp_path, workers=1)
+    costs = sb.report(tmp_path).tables["costs"]
+    assert costs["evaluations"].nunique() == 2
+    assert costs["outcome"].tolist() == ["tie", "tie"]
+    assert set(Results(tmp_path).refinements["repeat"]) == {0}
 
 
 @pytest.mark.parametrize(
