@@ -156,7 +156,9 @@ def test_a_study_with_claims_is_compared_in_both(tmp_path):
     def regressions(old, new):
         return set(sb.compare(old, new, time=False).query("regression")["aspect"])
 
-    old = run("old", 0.1, ["ula-w2-sharp"])
-    assert regressions(old, run("new", 0.9, ["ula-w2-sharp"])) == {"accuracy"}
+    claim = {"name": "bias", "algorithm": "ula", "target": "gaussian", "metric": "w2", "quantity": "bias"}
+    claims = [claim | {"order": {"step": 1}}]
+    old = run("old", 0.1, claims)
+    assert regressions(old, run("new", 0.9, claims)) == {"accuracy"}
     assert "claim" in set(sb.compare(old, tmp_path / "new")["aspect"])
     assert regressions(old, run("new", 0.1, [])) == {"claim"}  # though its earlier verdicts are still there
