@@ -43,10 +43,10 @@ def test_every_kind_of_algorithm_can_keep_a_promise(name):
 def test_default_steps_are_stable_and_move_on_every_target_that_suits(name):
     for library in sb.algorithm(name).libraries:
         pytest.importorskip(library)
-    runs = {}
+    runs, chains = {}, 16 if name == "bfgs" else 128  # SciPy takes one chain at a time
     for target in built_in(sb.Target):
         with suppress(Unsupported):
-            runs[target] = sb.sample(name, target, chains=128, evaluations=200)
+            runs[target] = sb.sample(name, target, chains=chains, evaluations=200)
     if "proximal map" not in sb.algorithm(name).needs and sb.algorithm(name).promise != "keeps-target":
         runs.pop("box", None)  # nothing holds it within the walls
     assert runs
