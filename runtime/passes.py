@@ -166,7 +166,7 @@ class PassWriter:
 
     def _identity(self, node: Node, paired: bool) -> Value:
         number, element = (node.op == "min", TRUTH) if node.kind == "b" else (_COMBINES[node.op][1], FLOAT)
-        return self._code.constant(number, element, 2 * self._lanes if paired else self._lanes_of(node))
+        return self._code.constant(number, element, self._lanes_of(node, paired))
 
     def _round(self, places: dict[int, Any], totals: dict[tuple[Node, Index, bool], Local]) -> None:
         part = self._pass
@@ -213,7 +213,9 @@ class PassWriter:
             total.element
         )
 
-    def _lanes_of(self, node: Node) -> int | None:
+    def _lanes_of(self, node: Node, paired: bool = False) -> int | None:
+        if paired:
+            return 2 * self._lanes
         return self._lanes if node.varies else None
 
     def _halves(self, node: Node, pair: Value) -> list[Value]:
@@ -245,15 +247,15 @@ class PassWriter:
         self, node: Node, layout: StridedLayout, index: Index, shift: Value | None
     ) -> tuple[Pointer, int]:
         """The part of an address that changes as the kernel runs, and the part that does not."""
-        width, pairs = self._lanes_of(node) or 1, list(zip(index, layout.strides, strict=True))
-        moving = tuple((at.counter, stride) for at, stride in pairs if at.counter is not None and stride)
+        width, axes = self._lanes_of(node) or 1, list(zip(index, layout.strides, strict=True))
+        moving = tuple((at.counter, stride) for at, stride in axes if at.counter is not None and stride)
         moving += () if shift is None else ((shift, 1),)
         if (base := self._known.get(key := (self._memory[node], moving))) is None:
             base = self._memory[node]
             for counter, stride in moving:
                 base += counter.to(INTEGER) * (stride * width)
             self._known[key] = base
-        return base, (layout.offset + sum(at.offset * stride for at, stride in pairs)) * width
+        return base, (layout.offset + sum(at.offset * stride for at, stride in axes)) * width
 
     def _load(self, node: Node, layout: StridedLayout, index: Index, shift: Value | None = None) -> Value:
         if shift is not None and shift.lanes:
@@ -265,7 +267,7 @@ class PassWriter:
             if paired and not node.varies:
                 self._known[key] = (base + offset).load(2).picked([0] * self._lanes + [1] * self._lanes)
             else:
-                self._known[key] = (base + offset).load(2 * self._lanes if paired else self._lanes_of(node))
+                self._known[key] = (base + offset).load(self._lanes_of(node, paired))
         return self._known[key]  # type: ignore[no-any-return]
 
     def _gather(self, table: Node, layout: StridedLayout, index: Index, shift: Value) -> Value:
@@ -291,4 +293,4 @@ class PassWriter:
                 self._store(node, layout, single, half, shift)
             return
         base, offset = self._place(node, layout, index, shift)
-        (base + offset).store(value.to(FLOAT).spread(2 * self._lanes if paired else self._lanes_of(node)))
+        (base + offset).store(value.to(FLOAT).spread(self._lanes_of(node, paired)))
