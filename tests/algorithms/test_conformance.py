@@ -22,6 +22,7 @@ OURS = [name for name, entry in built_in(sb.Algorithm).items() if entry.kind != 
 # The flow needs an extra. The others take long here, and have quick tests of their own against known values.
 SLOW = {"normalising-flow", "annealed-smc", "birth-death", "ensemble-langevin", "mmd-flow", "svgd"}
 SLOW |= {"barker", "generalised-hmc", "proximal-sampler", "stochastic-runge-kutta", "underdamped-midpoint"}
+SLOW |= {"bfgs"}  # SciPy takes one chain at a time
 NAMES = [pytest.param(name, marks=pytest.mark.slow if name in SLOW else ()) for name in OURS]
 
 
@@ -43,10 +44,10 @@ def test_every_kind_of_algorithm_can_keep_a_promise(name):
 def test_default_steps_are_stable_and_move_on_every_target_that_suits(name):
     for library in sb.algorithm(name).libraries:
         pytest.importorskip(library)
-    runs, chains = {}, 16 if name == "bfgs" else 128  # SciPy takes one chain at a time
+    runs = {}
     for target in built_in(sb.Target):
         with suppress(Unsupported):
-            runs[target] = sb.sample(name, target, chains=chains, evaluations=200)
+            runs[target] = sb.sample(name, target, chains=128, evaluations=200)
     if "proximal map" not in sb.algorithm(name).needs and sb.algorithm(name).promise != "keeps-target":
         runs.pop("box", None)  # nothing holds it within the walls
     assert runs
