@@ -21,7 +21,7 @@ def compare(old: str | Path, new: str | Path, *, tolerance: float = 0.0, time: b
     ----------
     old, new
         The folders from before and after a change. `run` wrote both, or `verify` did.
-        The claims that a study lists are compared with it.
+        If a study lists claims, their verdicts are compared too.
     tolerance
         A change in a study by less than this share, such as 0.1 for 10%, counts as none.
     time
