@@ -66,10 +66,8 @@ class VerdictStore:
         """The newest first, each without the results that a later run has measured again."""
         runs: list[StoredRun] = []
         seen: set[tuple[str, ...]] = set()
-        stored = self.runs()
-        if (self.folder / MANIFEST).exists():
-            # A study verifies all its claims in each run. Earlier runs hold those that it has since dropped.
-            stored = stored[-1:] if Store(self.folder).manifest()["study"].get("claims") else []
+        is_study = (self.folder / MANIFEST).exists()
+        stored = list(map(_read, Store(self.folder).verdict_files())) if is_study else self.runs()
         for run in reversed(stored):
             if results := [result for result in run.results if _identity(result) not in seen]:
                 runs.append(run.model_copy(update={"results": results}))

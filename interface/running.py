@@ -1,6 +1,6 @@
 """`sb.run`: a study from its file to its report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +9,7 @@ from samplerbench.reporting import report
 from samplerbench.reports.report import Report
 from samplerbench.studies.execution.dry_run import list_cells
 from samplerbench.studies.execution.placement import Placement
-from samplerbench.studies.plan import make_plan
+from samplerbench.studies.plan import StudyPlan, make_plan
 from samplerbench.studies.runner import Progress, run_plan
 from samplerbench.studies.store import Store
 from samplerbench.studies.study import StudySource
@@ -73,17 +73,20 @@ def carry_out(
 ) -> Report | pd.DataFrame:
     """The report that was written, or the cells of a dry run."""
     plan, store = make_plan(study, plugins), Store(out)
-    if plan.claims:  # claims are slow to import, and most studies have none
-        from samplerbench.claims.recipe import recipe_of
-        from samplerbench.claims.store import VerdictStore
-        from samplerbench.claims.verifier import prepare
-        from samplerbench.verification import verify_all
-
-        prepare(plan.claims, {})  # a bad claim is refused before any cell is run
-        recipe = recipe_of(plan.claims, plan.study.seed, plugins=list(plan.plugins))
+    verify_claims = _verifier_of(plan, out) if plan.claims else None
     if dry_run:
         return list_cells(plan, store, progress, placement)
-    run_plan(plan, store, progress, placement)
-    if plan.claims:
-        VerdictStore(out).add(verify_all(plan.claims, None, None, None, plan.study.seed), recipe)
+    run_plan(plan, store, progress, placement, verify_claims)
     return report(out, out=out)
+
+
+def _verifier_of(plan: StudyPlan, out: str | Path) -> Callable[[], Path]:
+    # Claims are slow to import, and most studies have none.
+    from samplerbench.claims.recipe import recipe_of
+    from samplerbench.claims.store import VerdictStore
+    from samplerbench.claims.verifier import prepare
+    from samplerbench.verification import verify_all
+
+    prepare(plan.claims, {})  # a bad claim is refused before any cell is run
+    recipe = recipe_of(plan.claims, plan.study.seed, plugins=list(plan.plugins))
+    return lambda: VerdictStore(out).add(verify_all(plan.claims, None, None, None, plan.study.seed), recipe)

@@ -131,9 +131,9 @@ def conditions(folder: StudyFolder) -> str:
 
 def unfinished(folder: StudyFolder) -> str:
     """Empty if it is finished."""
-    if not folder.missing:
+    if not folder.undone:
         return ""
-    return f"The study in {folder.name} is unfinished; cells missing: {folder.missing}. Run it again."
+    return f"The study in {folder.name} is unfinished; {folder.undone}. Run it again."
 
 
 def overheads(targets: Sequence[Standings]) -> list[str]:

@@ -25,7 +25,7 @@ class StudyFolder:
     tunings: Sequence[Tuning]
     draws_plots: Mapping[str, Mapping[str, Any]]  # by target, and then by algorithm
     target_plots: Mapping[str, Any]
-    missing: int
+    undone: str  # what an interrupted run left to do
     bias_curves: Mapping[
         str, Mapping[str, Mapping[int, Any]]
     ]  # of long chains, by target, algorithm and seed
@@ -73,7 +73,7 @@ def _read_study(folder: Path, name: str) -> StudyFolder:
         results.tunings,
         draws_plots,
         results.target_plots,
-        results.missing,
+        results.undone,
         curves,
         results.refinements,
     )

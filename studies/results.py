@@ -64,6 +64,15 @@ class Results:
         """How many of the planned cells are not stored."""
         return len(set(self.manifest["cells"]) - self._store.keys())
 
+    @property
+    def undone(self) -> str:
+        """What an interrupted run left to do. Empty if the study is finished."""
+        if self.missing:
+            return f"cells missing: {self.missing}"
+        if self.manifest["study"].get("claims") and "verdicts" not in self.manifest:
+            return "its claims are not verified"
+        return ""
+
     @cached_property
     def details(self) -> dict[tuple[str, str, int], dict[str, Any]]:
         """What is kept of the final draws, by algorithm, target and repeat, for the cells that have any."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import Any
 
 from samplerbench.studies.cell_runner import CellResult, failed
@@ -102,7 +103,14 @@ class _Recorder:
         return self._cells[first.cell].target.label == self._cells[second.cell].target.label
 
 
-def run_plan(plan: StudyPlan, store: Store, progress: Progress, placement: Placement | None = None) -> None:
+def run_plan(
+    plan: StudyPlan,
+    store: Store,
+    progress: Progress,
+    placement: Placement | None = None,
+    verify_claims: Callable[[], Path] | None = None,
+) -> None:
+    """`verify_claims` stores the verdicts on the plan's claims, and gives their file."""
     plan = with_current_keys(plan, store)
     placement, manifest, total = placement or Placement(), manifest_of(plan), len(plan.cells)
     store.check_free_for(manifest)
@@ -123,6 +131,10 @@ def run_plan(plan: StudyPlan, store: Store, progress: Progress, placement: Place
                 kept, refiner = total - len(backlog.waiting), Refiner(plan, store, backlog)
             recorder.record_all(backlog, refiner, pool, announce)
             store.write_manifest({**manifest, "refinements": refiner.keys})
+            if verify_claims:
+                stack.close()  # the workers have nothing left to do
+                verdicts = verify_claims().name
+                store.write_manifest({**manifest, "refinements": refiner.keys, "verdicts": verdicts})
     notes = [
         "done",
         f"{kept} cells were already in {store.folder}" if kept else "",

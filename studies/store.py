@@ -43,6 +43,7 @@ class Manifest(TypedDict):
     tunings: NotRequired[list[str]]
     portraits: NotRequired[dict[str, str]]  # the key of the plot data of each target, by its label
     refinements: NotRequired[list[str]]  # since format 3, and whole only once the run has ended
+    verdicts: NotRequired[str]  # the file of verdicts on the study's claims, once this run has written it
 
 
 def _name(kind: str, key: str) -> str:
@@ -83,6 +84,11 @@ class Store:
         if not isinstance(cells, list) or not all(isinstance(key, str) for key in cells):
             raise Error(f"{path} is damaged: it has no list of cells. Name another folder.")
         return cast(Manifest, manifest)
+
+    def verdict_files(self) -> list[Path]:
+        """The one that answers this plan, if any. Others in the folder are from earlier runs."""
+        name = self.manifest().get("verdicts")
+        return [self._root / name] if name else []
 
     def _folders(self, kind: str) -> dict[str, Path]:
         """Where the file of each key lies. In a large study, a `Path` for every file would be slow."""

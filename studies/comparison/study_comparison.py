@@ -183,8 +183,8 @@ def compare_studies(old: Results, new: Results, tolerance: float = 0.0) -> list[
     rows: list[Row] = []
     sides: tuple[tuple[str, Results, Verdict], ...] = (("old", old, "cannot tell"), ("new", new, "worse"))
     for name, results, verdict in sides:
-        if results.missing:
-            note = f"The {name} study is unfinished; cells missing: {results.missing}. Run it again."
+        if results.undone:
+            note = f"The {name} study is unfinished; {results.undone}. Run it again."
             rows.append(ComparisonFinding("cells", f"{name} folder", verdict, note=note))
     olds, news = pairs_of(old), pairs_of(new)
     for key, pair in (olds | news).items():

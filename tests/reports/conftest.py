@@ -79,7 +79,7 @@ def _folder(*methods, name="a", source="0", start=3.0, data="", tunings=(), draw
     } | study
     machine = {"system": "", "processor": "", "cores": 1, "memory_gib": 1}
     manifest = {"format": 3, "study": study, "versions": {"source": source}, "machine": machine}
-    return StudyFolder(Path("/nowhere", name), name, manifest, frame, tunings, draws_plots or {}, {}, 0, {})
+    return StudyFolder(Path("/nowhere", name), name, manifest, frame, tunings, draws_plots or {}, {}, "", {})
 
 
 @pytest.fixture(scope="session")

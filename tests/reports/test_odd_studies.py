@@ -47,7 +47,7 @@ def test_odd_results(folder, rows, methods, told, tmp_path, capsys):
 
 def test_a_study_without_any_cell_says_so(folder, rows, tmp_path):
     whole = folder(rows("a", 1.0))
-    page = Report([replace(whole, frame=whole.frame[:0], missing=1)]).write(tmp_path)
+    page = Report([replace(whole, frame=whole.frame[:0], undone="cells missing: 1")]).write(tmp_path)
     assert "cells missing: 1" in page.read_text(encoding="utf-8")
 
 

@@ -162,3 +162,32 @@ def test_a_study_with_claims_is_compared_in_both(tmp_path):
     assert regressions(old, run("new", 0.9, claims)) == {"accuracy"}
     assert "claim" in set(sb.compare(old, tmp_path / "new")["aspect"])
     assert regressions(old, run("new", 0.1, [])) == {"claim"}  # though its earlier verdicts are still there
+
+
+def test_a_rerun_that_stops_before_its_claims_is_unfinished_and_has_no_verdicts(tmp_path, monkeypatch):
+    claim = {"name": "bias", "algorithm": "ula", "target": "gaussian", "metric": "w2", "quantity": "bias"}
+    study = {"algorithms": ["ula:step=0.1"], "targets": ["gaussian"], "metrics": ["w2"], "evaluations": 64}
+    study |= {"repeats": 2, "claims": [claim | {"order": {"step": 1}}]}
+    old, new = tmp_path / "old", tmp_path / "new"
+    sb.run(study, old, workers=1)
+    shutil.copytree(old, new)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("samplerbench.verification.verify_all", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        sb.run(study, new, workers=1)
+    monkeypatch.undo()
+    notes = " ".join(sb.compare(old, new, time=False).query("regression")["note"])
+    assert "its claims are not verified" in notes
+    report = sb.report(new, out=tmp_path / "page")
+    assert not report.claims
+    assert "its claims are not verified" in (tmp_path / "page/report.html").read_text(encoding="utf-8")
+
+    sb.run(study, new, workers=1)
+    assert not sb.compare(old, new, time=False)["regression"].any()
+
+    sb.run(study | {"repeats": 1, "claims": []}, new, workers=1)
+    (earlier,) = new.glob("earlier/plan-*")
+    assert len(sb.report(earlier, out=tmp_path / "earlier").claims) == 1
