@@ -69,7 +69,7 @@ class Results:
         """What an interrupted run left to do. Empty if the study is finished."""
         if self.missing:
             return f"cells missing: {self.missing}"
-        if self.manifest["study"].get("claims") and "verdicts" not in self.manifest:
+        if self.manifest["study"].get("claims") and not self._store.verdict_files():
             return "its claims are not verified"
         return ""
 

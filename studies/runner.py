@@ -130,11 +130,11 @@ def run_plan(
                 backlog = Backlog(plan, store)
                 kept, refiner = total - len(backlog.waiting), Refiner(plan, store, backlog)
             recorder.record_all(backlog, refiner, pool, announce)
-            store.write_manifest({**manifest, "refinements": refiner.keys})
+            manifest["refinements"] = refiner.keys
+            store.write_manifest(manifest)
             if verify_claims:
                 stack.close()  # the workers have nothing left to do
-                verdicts = verify_claims().name
-                store.write_manifest({**manifest, "refinements": refiner.keys, "verdicts": verdicts})
+                store.write_manifest({**manifest, "verdicts": verify_claims().name})
     notes = [
         "done",
         f"{kept} cells were already in {store.folder}" if kept else "",

@@ -86,9 +86,9 @@ class Store:
         return cast(Manifest, manifest)
 
     def verdict_files(self) -> list[Path]:
-        """The one that answers this plan, if any. Others in the folder are from earlier runs."""
+        """The one that answers this plan, if it is stored. Others in the folder are from earlier runs."""
         name = self.manifest().get("verdicts")
-        return [self._root / name] if name else []
+        return [self._root / name] if name and (self._root / name).exists() else []
 
     def _folders(self, kind: str) -> dict[str, Path]:
         """Where the file of each key lies. In a large study, a `Path` for every file would be slow."""

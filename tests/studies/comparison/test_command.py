@@ -191,3 +191,7 @@ def test_a_rerun_that_stops_before_its_claims_is_unfinished_and_has_no_verdicts(
     sb.run(study | {"repeats": 1, "claims": []}, new, workers=1)
     (earlier,) = new.glob("earlier/plan-*")
     assert len(sb.report(earlier, out=tmp_path / "earlier").claims) == 1
+
+    (verdicts,) = old.glob("verdicts-*")
+    verdicts.unlink()  # as the message about a damaged file advises
+    assert "its claims are not verified" in " ".join(sb.compare(earlier, old, time=False)["note"])
