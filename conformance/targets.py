@@ -29,7 +29,7 @@ def check_target(target: TargetSpec, seed: int = 0) -> list[CheckResult]:
 
     Returns
     -------
-    list[Finding]
+    list[CheckResult]
         One for each declaration. What cannot be tested passes, with a detail that begins "cannot tell".
 
     Examples

@@ -23,8 +23,8 @@ class RiemannianLangevin(Stepped):
     whatever the Hessian. ∇·D is estimated from a second Hessian, so a step costs 2·dim + 1 evaluations.
     Where V is steep but hardly curved, hD∇V would overshoot, so it is cut to √dim local standard deviations.
 
-    `divergence=false` leaves ∇·D out, as the survey's (4.1) does. That samples another law: in one
-    dimension, π/D.
+    `divergence=false` leaves ∇·D out, as (4.1) of García Trillos, Hosseini and Sanz-Alonso (2023) does.
+    That samples another law: in one dimension, π/D.
     """
 
     name = "riemannian-langevin"
